@@ -1,0 +1,54 @@
+/* Times the block requests of the calls under study, and those of the target's journal. */
+#pragma once
+
+#include "common.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 16384);
+    __type(key, __u64);
+    __type(value, struct disk_event);
+} disk_requests SEC(".maps");
+
+static __always_inline bool is_target_disk(const struct request *request)
+{
+    const struct gendisk *disk = request->q->disk;
+    __u32 device = (__u32)disk->major << 20 | disk->first_minor;
+    for (int i = 0; i < MAX_DISKS && settings.disks[i]; i++)
+        if (settings.disks[i] == device)
+            return true;
+    return false;
+}
+
+SEC("tp_btf/block_rq_issue")
+int disk_request_begins(__u64 *context)
+{
+    const struct request *request = ARGUMENT(struct request *, 0);
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct task_state *state = find_state(task);
+    bool by_kernel = task->flags & PF_KTHREAD;
+    bool studied =
+        (__u32)task->tgid == own_process || (state && state->call_start && state->placed);
+    if (!studied && !(by_kernel && is_target_disk(request)))
+        return 0;
+    struct disk_event disk = {};
+    disk.event = (struct event){EVENT_DISK, thread_id(task), bpf_ktime_get_ns(), 0};
+    disk.pid = process_id(task);
+    disk.by_kernel = by_kernel;
+    if (bpf_map_update_elem(&disk_requests, &(__u64){(__u64)request}, &disk, BPF_ANY))
+        count_loss();
+    return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int disk_request_ends(__u64 *context)
+{
+    __u64 key = context[0];
+    struct disk_event *disk = bpf_map_lookup_elem(&disk_requests, &key);
+    if (!disk)
+        return 0;
+    disk->event.end = bpf_ktime_get_ns();
+    emit(disk, sizeof(*disk));
+    bpf_map_delete_elem(&disk_requests, &key);
+    return 0;
+}

@@ -1,0 +1,124 @@
+/* The state that all probes share, and the way out to user space. */
+#pragma once
+
+#include "kernel.h"
+
+#include "events.h"
+
+const volatile struct probe_settings settings = {};
+
+/* Process ids here are the kernel's own. The programs that start the probes fill them in. */
+__u32 own_process, client_process;
+__u32 namespace_level;
+__u64 own_namespace;
+
+/* User space changes these while the probes run. */
+__u32 target_device; /* where the application's calls go: the layer, or the backing mount */
+__u32 layer_device;
+__u64 slow_threshold;
+__u64 intents[INTENT_SLOTS];
+
+__u64 lost_events;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 16 << 20);
+} events SEC(".maps");
+
+struct task_state {
+    __u64 call_start; /* or 0 */
+    __u64 slept, woken, woken_node;
+    __u64 answered_node, answered; /* the last FUSE request that this daemon thread ended */
+    struct vfsmount *mount;
+    struct dentry *dentry;
+    __u64 inode;
+    __u16 syscall;
+    __u8 op, sleep_reason;
+    bool placed; /* the call is known to concern the target */
+    bool direct, create_sent;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct task_state);
+} task_states SEC(".maps");
+
+static __always_inline struct task_state *find_state(struct task_struct *task)
+{
+    return bpf_task_storage_get(&task_states, task, 0, 0);
+}
+
+static __always_inline struct task_state *make_state(struct task_struct *task)
+{
+    return bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline void count_loss(void)
+{
+    __sync_fetch_and_add(&lost_events, 1);
+}
+
+/* User space comes by on a timer. Waking it for each event would disturb what is measured. */
+static __always_inline void emit(void *event, __u64 size)
+{
+    bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
+    if (bpf_ringbuf_output(&events, event, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        count_loss();
+}
+
+static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)
+{
+    __u64 first = (__u64)__builtin_preserve_access_index(&pid->numbers[0]);
+    return (const struct upid *)(first + (__u64)level * bpf_core_type_size(struct upid));
+}
+
+/* A thread outside fsprism's PID namespace keeps its global id, marked so as not to collide. */
+static __always_inline __u32 thread_id(const struct task_struct *task)
+{
+    if (!namespace_level)
+        return BPF_CORE_READ(task, pid);
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *upid = upid_at(pid, namespace_level);
+    if (BPF_CORE_READ(pid, level) >= namespace_level &&
+        (__u64)BPF_CORE_READ(upid, ns) == own_namespace)
+        return BPF_CORE_READ(upid, nr);
+    return BPF_CORE_READ(task, pid) | 1U << 31;
+}
+
+static __always_inline __u32 process_id(const struct task_struct *task)
+{
+    return thread_id(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline const volatile struct syscall_form *form_of(long number)
+{
+    __u64 index = number;
+    if (index >= MAX_SYSCALLS)
+        return 0;
+    barrier_var(index); /* or the compiler indexes before it checks, which the verifier refuses */
+    return &settings.syscalls[index % MAX_SYSCALLS];
+}
+
+/* Run once by user space, to learn who that is. */
+SEC("raw_tp")
+int introduce(void *context)
+{
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    namespace_level = BPF_CORE_READ(pid, level);
+    const struct upid *upid = upid_at(pid, namespace_level);
+    own_namespace = (__u64)BPF_CORE_READ(upid, ns);
+    own_process = BPF_CORE_READ(task, tgid);
+    return 0;
+}
+
+SEC("iter/task")
+int find_client(struct bpf_iter__task *context)
+{
+    const struct task_struct *task = context->task;
+    if (task && thread_id(task) == settings.client_pid)
+        client_process = task->tgid;
+    return 0;
+}

@@ -1,0 +1,252 @@
+/* The few kernel types that the probes read. CO-RE finds their real layout when they are loaded. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#define PF_KTHREAD 0x00200000
+#define TASK_INTERRUPTIBLE 1
+#define AT_FDCWD (-100)
+#define AT_REMOVEDIR 0x200
+#define AF_INET 2
+#define AF_INET6 10
+#define IPPROTO_TCP 6
+#define FUSE_DEVICE (10 << 20 | 229)
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#if defined(TARGET_x86_64)
+struct pt_regs {
+    unsigned long di, si, dx, r10, r8, orig_ax;
+};
+struct thread_info {
+    __u32 status;
+};
+#elif defined(TARGET_aarch64)
+struct pt_regs {
+    __u64 regs[31], orig_x0;
+    __s32 syscallno;
+};
+struct thread_info {
+    unsigned long flags;
+};
+#else
+#error "the probes support x86_64 and aarch64"
+#endif
+
+struct upid {
+    int nr;
+    void *ns;
+};
+struct pid {
+    unsigned level;
+    struct upid numbers[1];
+};
+struct super_block {
+    __u32 s_dev;
+};
+typedef struct {
+    long counter;
+} atomic_long_t;
+struct rw_semaphore {
+    atomic_long_t count, owner;
+};
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    __u32 i_rdev;
+    struct rw_semaphore i_rwsem;
+};
+struct qstr {
+    const unsigned char *name;
+};
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct super_block *d_sb;
+};
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    unsigned f_flags;
+};
+struct fdtable {
+    unsigned max_fds;
+    struct file **fd;
+};
+struct files_struct {
+    struct fdtable *fdt;
+};
+struct fs_struct {
+    struct path pwd;
+};
+struct filename {
+    const char *name;
+};
+struct nameidata {
+    struct inode *inode;
+    struct filename *name;
+};
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned __state, flags;
+    unsigned in_iowait : 1;
+    int pid, tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    char comm[16];
+    struct nameidata *nameidata;
+    struct fs_struct *fs;
+    struct files_struct *files;
+};
+
+struct fuse_conn {
+    __u32 dev;
+};
+struct fuse_mount {
+    struct fuse_conn *fc;
+};
+struct fuse_chan {
+    struct fuse_conn *conn;
+};
+struct fuse_in_arg {
+    const void *value;
+};
+struct fuse_args {
+    struct fuse_in_arg in_args[1];
+};
+struct fuse_in_header {
+    __u32 opcode;
+    __u64 nodeid;
+};
+struct fuse_req {
+    struct fuse_args *args;
+    unsigned long flags;
+    struct {
+        struct fuse_in_header h;
+    } in;
+    struct fuse_mount *fm;  /* older kernels */
+    struct fuse_chan *chan; /* newer ones */
+};
+
+struct gendisk {
+    int major, first_minor;
+};
+struct request_queue {
+    struct gendisk *disk;
+};
+struct request {
+    struct request_queue *q;
+};
+
+struct ns_common {
+    unsigned inum;
+};
+struct net {
+    struct ns_common ns;
+};
+typedef struct {
+    struct net *net;
+} possible_net_t;
+struct in6_addr {
+    __u32 words[4];
+};
+struct sock_common {
+    __be32 skc_daddr, skc_rcv_saddr;
+    __be16 skc_dport;
+    __u16 skc_num, skc_family;
+    volatile unsigned char skc_state;
+    int skc_bound_dev_if;
+    possible_net_t skc_net;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+struct sock {
+    struct sock_common __sk_common;
+    __u16 sk_protocol;
+};
+struct socket {
+    struct sock *sk;
+};
+struct tcp_sock {
+    __u32 rcv_nxt, write_seq, snd_wnd, max_window, mss_cache;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+struct bpf_iter__task_file {
+    struct task_struct *task;
+    struct file *file;
+};
+
+#pragma clang attribute pop
+
+/* A tp_btf program's arguments come as an array of words. */
+#define ARGUMENT(type, index) ((type)context[index])
+
+static __always_inline long syscall_number(const struct pt_regs *regs)
+{
+#if defined(TARGET_x86_64)
+    return (long)regs->orig_ax;
+#else
+    return regs->syscallno;
+#endif
+}
+
+static __always_inline __u64 syscall_argument(const struct pt_regs *regs, unsigned index)
+{
+#if defined(TARGET_x86_64)
+    __u64 all[] = {regs->di, regs->si, regs->dx, regs->r10, regs->r8};
+#else
+    __u64 all[] = {regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]};
+#endif
+    return index < 5 ? all[index] : 0;
+}
+
+/* 32-bit programs number their system calls differently. */
+static __always_inline bool in_compat_syscall(const struct task_struct *task)
+{
+#if defined(TARGET_x86_64)
+    return task->thread_info.status & 2;
+#else
+    return task->thread_info.flags & 1UL << 22;
+#endif
+}
+
+static __always_inline struct pt_regs *task_regs(struct task_struct *task)
+{
+    return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline struct file *file_of(const struct task_struct *task, __u64 descriptor)
+{
+    const struct fdtable *table = task->files->fdt;
+    struct file *file = 0;
+    if ((__u32)descriptor < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + (__u32)descriptor);
+    return file;
+}
+
+static __always_inline __u32 fuse_request_device(const struct fuse_req *request)
+{
+    if (bpf_core_field_exists(request->fm))
+        return request->fm->fc->dev;
+    return request->chan->conn->dev;
+}

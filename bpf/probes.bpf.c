@@ -1,0 +1,8 @@
+/* One object holds every probe, so that they share their maps. User space picks which to load. */
+#include "block.bpf.h"
+#include "fuse.bpf.h"
+#include "sched.bpf.h"
+#include "syscalls.bpf.h"
+#include "wire.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

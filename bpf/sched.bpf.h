@@ -1,0 +1,94 @@
+/* Times the sleeps of callers, of the layer's workers and of the client daemon, and their causes.
+ */
+#pragma once
+
+#include "common.bpf.h"
+
+#define ANSWER_TO_WAKE_NS 1000000
+
+static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct *task)
+{
+    const struct pt_regs *regs = task_regs(task);
+    const volatile struct syscall_form *form = form_of(syscall_number(regs));
+    if (form && form->class == SYSCALL_SLEEP)
+        return SLEEP_TIMER;
+    if (form && form->class == SYSCALL_FILE && form->path == NO_ARGUMENT) {
+        const struct file *file = file_of(task, syscall_argument(regs, 0));
+        if (BPF_CORE_READ(file, f_inode, i_rdev) == FUSE_DEVICE)
+            return SLEEP_IDLE;
+    }
+    return SLEEP_BLOCKED;
+}
+
+static __always_inline void falls_asleep(struct task_struct *task, bool preempted)
+{
+    bool daemon = client_process && (__u32)task->tgid == client_process;
+    struct task_state *state = daemon ? make_state(task) : find_state(task);
+    if (!state || !(daemon || state->call_start))
+        return;
+    state->slept = bpf_ktime_get_ns();
+    state->woken = state->woken_node = state->answered = 0;
+    if (preempted || !task->__state)
+        state->sleep_reason = SLEEP_PREEMPTED;
+    else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+        state->sleep_reason = SLEEP_IO;
+    else
+        state->sleep_reason = daemon ? daemon_sleep_reason(task) : SLEEP_BLOCKED;
+}
+
+static __always_inline void runs_again(struct task_struct *task)
+{
+    struct task_state *state = find_state(task);
+    if (!state || !state->slept)
+        return;
+    __u32 process = task->tgid;
+    if (state->placed || process == own_process || process == client_process) {
+        struct sleep_event sleep = {};
+        sleep.event =
+            (struct event){EVENT_SLEEP, thread_id(task), state->slept, bpf_ktime_get_ns()};
+        sleep.woken = state->woken;
+        sleep.woken_node = state->woken_node;
+        sleep.reason = state->sleep_reason;
+        emit(&sleep, sizeof(sleep));
+    }
+    state->slept = 0;
+}
+
+SEC("tp_btf/sched_switch")
+int task_switches(__u64 *context)
+{
+    falls_asleep(ARGUMENT(struct task_struct *, 1), ARGUMENT(__u8, 0));
+    runs_again(ARGUMENT(struct task_struct *, 2));
+    return 0;
+}
+
+/* Whoever wakes a caller tells what it waited for. */
+SEC("tp_btf/sched_waking")
+int task_wakes(__u64 *context)
+{
+    struct task_state *state = find_state(ARGUMENT(struct task_struct *, 0));
+    if (!state || !state->slept || state->sleep_reason == SLEEP_PREEMPTED)
+        return 0;
+    state->woken = bpf_ktime_get_ns();
+    struct task_struct *waker = bpf_get_current_task_btf();
+    __u32 process = waker->tgid;
+    if (!state->call_start || !process || (process != own_process && process != client_process))
+        return 0;
+    const volatile struct syscall_form *form = form_of(syscall_number(task_regs(waker)));
+    if (!form || !form->replies)
+        return 0;
+    if (process == client_process) {
+        const struct task_state *daemon = find_state(waker);
+        bool known = daemon && state->woken - daemon->answered < ANSWER_TO_WAKE_NS;
+        state->woken_node = known ? daemon->answered_node : WOKEN_BY_CLIENT;
+    } else if (layer_device) {
+        const struct file *file = file_of(waker, syscall_argument(task_regs(waker), 0));
+        if (BPF_CORE_READ(file, f_inode, i_rdev) != FUSE_DEVICE)
+            return 0;
+        /* A disk's interrupt can land on a worker as it replies. */
+        if (state->sleep_reason != SLEEP_IO)
+            state->sleep_reason = SLEEP_LAYER;
+        state->placed = true;
+    }
+    return 0;
+}

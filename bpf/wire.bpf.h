@@ -1,0 +1,241 @@
+/*
+ * Follows the client daemon's TCP connections. Payloads lie in pages that no tracepoint can read,
+ * so the packets are seen from cgroup programs, which let every one of them pass.
+ */
+#pragma once
+
+#include "common.bpf.h"
+
+#include "wire/follow.h"
+
+#define PASS 1
+#define MAX_MESSAGES_PER_PACKET 8192
+#define TCP_FLAG_SYN 0x02
+#define TCP_FLAG_ACK 0x10
+
+struct socket_state {
+    __u32 id;
+    __u8 dialect;
+    struct {
+        struct stream stream;
+        struct message_event scratch;
+    } directions[2];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 16384);
+    __type(key, __u64); /* the socket's address in the kernel */
+    __type(value, struct socket_state);
+} sockets SEC(".maps");
+
+char new_socket[sizeof(struct socket_state)]; /* zeros, too many for the stack */
+
+static __always_inline void map_ipv4(__u32 *address, __be32 ipv4)
+{
+    address[2] = bpf_htonl(0xffff);
+    address[3] = ipv4;
+}
+
+static __always_inline void adopt(struct sock *socket)
+{
+    const struct sock_common *common = &socket->__sk_common;
+    if (socket->sk_protocol != IPPROTO_TCP ||
+        (common->skc_family != AF_INET && common->skc_family != AF_INET6))
+        return;
+    __u64 key = (__u64)socket;
+    bpf_map_update_elem(&sockets, &key, new_socket, BPF_NOEXIST);
+    struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+    if (!state) {
+        count_loss();
+        return;
+    }
+    if (state->id)
+        return;
+    state->id = bpf_get_prandom_u32() | 1;
+    struct socket_event event = {};
+    event.event.kind = EVENT_SOCKET;
+    event.socket = state->id;
+    event.network_namespace = common->skc_net.net->ns.inum;
+    event.interface = common->skc_bound_dev_if;
+    event.local_port = common->skc_num;
+    event.peer_port = bpf_ntohs(common->skc_dport);
+    event.listening = common->skc_state == BPF_TCP_LISTEN;
+    event.established = common->skc_state == BPF_TCP_ESTABLISHED;
+    if (common->skc_family == AF_INET) {
+        map_ipv4(event.local, common->skc_rcv_saddr);
+        map_ipv4(event.peer, common->skc_daddr);
+    } else if (bpf_core_field_exists(common->skc_v6_daddr)) {
+        bpf_core_read(event.local, sizeof(event.local), &common->skc_v6_rcv_saddr);
+        bpf_core_read(event.peer, sizeof(event.peer), &common->skc_v6_daddr);
+    }
+    emit(&event, sizeof(event));
+}
+
+/* Run once by user space, for the connections that are already open. */
+SEC("iter/task_file")
+int find_sockets(struct bpf_iter__task_file *context)
+{
+    const struct task_struct *task = context->task;
+    struct file *file = context->file;
+    if (!task || !file || (__u32)task->tgid != client_process)
+        return 0;
+    const struct socket *socket = bpf_sock_from_file(file);
+    struct sock *inner = socket ? socket->sk : 0;
+    if (inner && (inner->__sk_common.skc_state == BPF_TCP_ESTABLISHED ||
+                  inner->__sk_common.skc_state == BPF_TCP_SYN_SENT ||
+                  inner->__sk_common.skc_state == BPF_TCP_LISTEN))
+        adopt(inner);
+    return 0;
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int socket_changes(__u64 *context)
+{
+    __u64 key = context[0];
+    int previous = ARGUMENT(int, 1), next = ARGUMENT(int, 2);
+    if (previous == BPF_TCP_SYN_SENT && next == BPF_TCP_ESTABLISHED)
+        return 0;
+    /* Any other change ends the connection, or shows that its memory is another socket's now. */
+    const struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+    if (state) {
+        struct socket_event event = {};
+        event.event.kind = EVENT_SOCKET_CLOSED;
+        event.event.end = bpf_ktime_get_ns();
+        event.socket = state->id;
+        bpf_map_delete_elem(&sockets, &key);
+        emit(&event, sizeof(event));
+    }
+    if (next == BPF_TCP_SYN_SENT && bpf_get_current_pid_tgid() >> 32 == client_process)
+        adopt(ARGUMENT(struct sock *, 0));
+    return 0;
+}
+
+struct payload {
+    struct __sk_buff *buffer;
+    __u32 offset;
+};
+
+static __always_inline bool follow_load(void *source, __u32 offset, __u8 *to, __u32 size)
+{
+    const struct payload *payload = source;
+    __u64 bounded = size;
+    barrier_var(bounded);
+    return bounded >= 1 && bounded <= HEAD_MAX &&
+           bpf_skb_load_bytes(payload->buffer, payload->offset + offset, to, bounded) == 0;
+}
+
+struct reading {
+    struct payload payload;
+    struct packet_event event;
+    struct socket_state *state;
+    struct cursor *cursor;
+    struct message_event *scratch;
+};
+
+static long read_message(__u32 index, struct reading *reading)
+{
+    struct message *message = &reading->scratch->message;
+    struct frame frame = {};
+    if (!follow_next(reading->cursor, settings.protocol, &reading->state->dialect,
+                     &reading->event.packet, &reading->payload, &frame, &message->sequence))
+        return 1;
+    __u64 keep = frame.keep;
+    barrier_var(keep);
+    if (keep > HEAD_MAX)
+        return 1;
+    message->length = frame.length;
+    message->kept = keep;
+    message->dialect = reading->state->dialect;
+    bpf_probe_read_kernel(message->head, keep, reading->cursor->head);
+    emit(reading->scratch, __builtin_offsetof(struct message_event, message.head) + keep);
+    return 0;
+}
+
+static __always_inline void read_messages(struct reading *reading, enum direction direction)
+{
+    struct packet *packet = &reading->event.packet;
+    struct stream *stream = &reading->state->directions[direction].stream;
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    reading->cursor = follow_begin(stream, packet);
+    if (reading->cursor) {
+        struct message_event *scratch = &reading->state->directions[direction].scratch;
+        bool by_client =
+            direction == OUTBOUND && (__u32)BPF_CORE_READ(task, tgid) == client_process;
+        scratch->kind = EVENT_MESSAGE;
+        scratch->socket = reading->event.socket;
+        scratch->message.time = packet->time;
+        scratch->message.direction = direction;
+        scratch->message.thread = by_client ? thread_id(task) : 0;
+        reading->scratch = scratch;
+        bpf_loop(MAX_MESSAGES_PER_PACKET, read_message, reading, 0);
+        follow_end(stream);
+    }
+    packet->framed = stream->main.synced;
+}
+
+/* Fills in what the IP and TCP headers say. IPv6 extension headers are not followed. */
+static __always_inline bool read_headers(struct payload *payload, struct packet *packet)
+{
+    __u8 ip[8], tcp[14];
+    if (bpf_skb_load_bytes(payload->buffer, 0, ip, sizeof(ip)))
+        return false;
+    bool ipv4 = ip[0] >> 4 == 4;
+    __u32 offset = ipv4 ? (ip[0] & 15U) * 4 : 40;
+    if ((!ipv4 && ip[6] != IPPROTO_TCP) ||
+        bpf_skb_load_bytes(payload->buffer, offset, tcp, sizeof(tcp)))
+        return false;
+    payload->offset = offset + (tcp[12] >> 4) * 4U;
+    packet->ip_id = ipv4 ? big16(ip + 4) : 0;
+    packet->sequence = big32(tcp + 4);
+    packet->acknowledged = big32(tcp + 8);
+    packet->opens = tcp[13] & TCP_FLAG_SYN;
+    packet->length = payload->buffer->len - payload->offset;
+    return packet->opens || tcp[13] & TCP_FLAG_ACK;
+}
+
+static __always_inline void watch(struct __sk_buff *buffer, enum direction direction)
+{
+    struct bpf_sock *socket = buffer->sk;
+    const struct tcp_sock *tcp = socket ? bpf_skc_to_tcp_sock(socket) : 0;
+    struct socket_state *state = tcp ? bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp}) : 0;
+    if (!state || !state->id)
+        return;
+    struct reading reading = {};
+    struct packet *packet = &reading.event.packet;
+    reading.payload.buffer = buffer;
+    if (!read_headers(&reading.payload, packet) ||
+        (direction == OUTBOUND && !packet->length && !packet->opens))
+        return;
+    reading.state = state;
+    reading.event.kind = EVENT_PACKET;
+    reading.event.socket = state->id;
+    packet->time = bpf_ktime_get_ns();
+    packet->direction = direction;
+    packet->settled = tcp->rcv_nxt;
+    packet->written = tcp->write_seq;
+    packet->segment_size = tcp->mss_cache;
+    packet->segments = buffer->gso_segs;
+    /* Merged packets do not always say how many they were. */
+    if (!packet->segments && buffer->gso_size)
+        packet->segments = (packet->length + buffer->gso_size - 1) / buffer->gso_size;
+    packet->squeezed = tcp->snd_wnd < tcp->max_window / 2;
+    if (packet->length && !packet->opens && settings.protocol != PROTOCOL_OPAQUE)
+        read_messages(&reading, direction);
+    emit(&reading.event, sizeof(reading.event));
+}
+
+SEC("cgroup_skb/egress")
+int packet_leaves(struct __sk_buff *buffer)
+{
+    watch(buffer, OUTBOUND);
+    return PASS;
+}
+
+SEC("cgroup_skb/ingress")
+int packet_arrives(struct __sk_buff *buffer)
+{
+    watch(buffer, INBOUND);
+    return PASS;
+}

@@ -1,0 +1,24 @@
+project('fsprism', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'])
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFSPRISM_VERSION="@0@"'.format(meson.project_version()),
+  compiler.get_supported_arguments(
+    '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wmissing-prototypes', '-Wstrict-prototypes',
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-nonliteral'),
+  language: 'c')
+
+subdir('bpf')
+subdir('src')
+executable('fsprism', main_source, dependencies: core, install: true)
+subdir('man')
+if get_option('tools')
+  subdir('tools/lab')
+  subdir('tools/bench')
+endif
+subdir('tests/unit')

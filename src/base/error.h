@@ -1,0 +1,18 @@
+/* Libraries describe a failure and return a negative errno; commands log it. */
+#pragma once
+
+#include "base/util.h"
+
+struct error {
+    char text[1024]; /* the cause, then the cure */
+};
+
+/* Returns `code`, so that `return fail(...)` both describes and reports. */
+#define fail(error, code, ...) (error_describe(error, __VA_ARGS__), (code))
+void error_describe(struct error *error, const char *pattern, ...) PRINTF(2, 3);
+
+/* One line on standard error, safe for a terminal whatever the arguments hold. */
+void log_line(const char *pattern, ...) PRINTF(1, 2);
+
+/* For a daemon that has left its terminal. */
+void log_to_syslog(void);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Reads the start of a small file, such as one in /proc, and ends it with a zero byte. */
+ssize_t read_text_at(int directory, const char *path, char *buffer, size_t size);
+
+int write_all(int fd, const void *bytes, size_t size);
+int write_text(const char *path, const char *text);
+
+/* Removes a folder and all in it. It follows no link and enters no other mount. */
+int remove_tree(int parent, const char *name);

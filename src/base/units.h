@@ -1,0 +1,22 @@
+/* Sizes, durations and counts as people type and read them. */
+#pragma once
+
+#include <stdint.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* Each returns 0, -EINVAL or -ERANGE. */
+int parse_count(const char *text, uint64_t *count);
+int parse_size(const char *text, uint64_t *bytes);  /* 4096, 4k, 4KiB, 1.5M: always binary */
+int parse_duration(const char *text, uint64_t *ns); /* 250us, 10ms, 2s, 5m, 1h; bare is seconds */
+
+/* Returned by value, so that a call can stand inside a printf: show_size(n).text */
+struct label {
+    char text[32];
+};
+
+struct label show_duration(double ns);
+struct label show_size(double bytes);
+struct label show_percent(double part, double whole);

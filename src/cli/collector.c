@@ -1,0 +1,205 @@
+#include "cli/collector.h"
+
+#include "base/clock.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+#define BUSY_TICK_MS 20
+#define IDLE_TICK_MS 250
+#define IDLE_AFTER SECOND
+#define IDLE_RECORD_EVERY (60 * SECOND)
+/* A call is divided this long after it ends: all its evidence is in by then, and so is an echo. */
+#define LOCAL_LAG (100 * MILLISECOND)
+#define REMOTE_LAG (300 * MILLISECOND)
+#define FIRST_ECHOES (120 * MILLISECOND)
+
+struct collector {
+    struct collector_parts parts;
+    struct splitter *splitter;
+    struct profile interval; /* what has not been added to the run yet */
+    pthread_t thread;
+    pthread_mutex_t lock;
+    int wake;
+    atomic_bool stopping, run_changed;
+    _Atomic uint64_t slow_threshold;
+    uint64_t busy_since, last_busy, last_drain, last_close, last_recorded;
+    int recording_error;
+};
+
+static void split_span(void *context, const struct span *span)
+{
+    struct collector *collector = context;
+    splitter_add(collector->splitter, span, &collector->interval);
+}
+
+static void gather(struct collector *collector, uint64_t now)
+{
+    struct span_sink sink = {split_span, collector};
+    uint64_t lost = collector->parts.probes ? probes_drain(collector->parts.probes) : 0;
+    struct arrivals arrivals = inbox_gather(collector->parts.inbox, splitter_wants_early, &sink);
+    if (lost + arrivals.dropped) {
+        collector->interval.lost_events += lost + arrivals.dropped;
+        sink_put(
+            &sink,
+            &(struct span){.kind = SPAN_BLIND, .start = collector->last_drain, .end = clock_now()});
+    }
+    if (arrivals.busy && elapsed(collector->last_busy, now) > IDLE_AFTER)
+        collector->busy_since = now;
+    if (arrivals.busy)
+        collector->last_busy = now;
+    collector->last_drain = now;
+}
+
+static void release(struct collector *collector, uint64_t time)
+{
+    inbox_release(collector->parts.inbox, time, &(struct span_sink){split_span, collector});
+    uint64_t threshold = MAX(profile_slow_threshold(&collector->interval),
+                             profile_slow_threshold(&collector->parts.run->profile));
+    collector->slow_threshold = threshold;
+    splitter_set_slow_threshold(collector->splitter, threshold);
+    if (collector->parts.probes)
+        probes_set_slow_threshold(collector->parts.probes, threshold);
+}
+
+static bool is_recording(const struct collector *collector)
+{
+    return collector->parts.recorder && !collector->recording_error;
+}
+
+static void check_recorded(struct collector *collector, int result)
+{
+    collector->recording_error = result;
+    if (result < 0)
+        log_line(
+            "the recording has stopped: %s; what it holds so far can be read, and all else goes on",
+            strerror(-result));
+}
+
+static void record_run(struct collector *collector, bool finished)
+{
+    pthread_mutex_lock(&collector->lock);
+    struct run *run = collector->parts.run;
+    bool echoed = run->probes[PROBE_ECHO].attached;
+    if (collector->parts.probes && echoed)
+        probes_review(collector->parts.probes, run);
+    bool changed = atomic_exchange(&collector->run_changed, false) ||
+                   echoed != run->probes[PROBE_ECHO].attached;
+    if ((changed || finished) && is_recording(collector))
+        check_recorded(collector, recorder_add_run(collector->parts.recorder, run, finished));
+    pthread_mutex_unlock(&collector->lock);
+}
+
+static void close_interval(struct collector *collector, uint64_t now, bool last)
+{
+    struct profile *interval = &collector->interval, *whole = &collector->parts.run->profile;
+    if (collector->parts.probes) {
+        probes_list_waiting(collector->parts.probes, now - SPLITTER_STUCK_AFTER, last);
+        gather(collector, now);
+    }
+    interval->end = elapsed(collector->parts.conditions.origin, now);
+    bool eventful = interval->phases.count || interval->servers.count || interval->lost_events ||
+                    interval->waiting.count || whole->waiting.count;
+    if ((eventful || last || elapsed(collector->last_recorded, now) > IDLE_RECORD_EVERY) &&
+        is_recording(collector)) {
+        check_recorded(collector, recorder_add_profile(collector->parts.recorder, interval));
+        collector->last_recorded = now;
+    }
+    profile_merge(whole, interval);
+    profile_free(interval);
+    collector->last_close = now;
+}
+
+static void wait_for_tick(struct collector *collector)
+{
+    struct probes *probes = collector->parts.probes;
+    struct pollfd fds[] = {{.fd = collector->wake, .events = POLLIN},
+                           {.fd = probes ? probes_fd(probes) : -1, .events = POLLIN}};
+    bool busy = elapsed(collector->last_busy, clock_now()) < IDLE_AFTER;
+    poll(fds, LENGTH(fds), busy ? BUSY_TICK_MS : IDLE_TICK_MS);
+}
+
+static void finish(struct collector *collector)
+{
+    uint64_t end = clock_now();
+    gather(collector, end);
+    /* After a short burst of work, the echoes that it set off have yet to come back. */
+    if (collector->parts.run->probes[PROBE_ECHO].attached &&
+        elapsed(collector->busy_since, end) < FIRST_ECHOES)
+        clock_sleep(FIRST_ECHOES);
+    gather(collector, clock_now());
+    release(collector, UINT64_MAX);
+    close_interval(collector, end, true);
+    record_run(collector, true);
+}
+
+static void *collect(void *argument)
+{
+    struct collector *collector = argument;
+    uint64_t lag = collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
+    pthread_setname_np(pthread_self(), "fsprism-split");
+    /* It gets its share of the CPU, but does not push the measured threads off theirs to get it. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    while (!collector->stopping) {
+        wait_for_tick(collector);
+        uint64_t now = clock_now();
+        gather(collector, now);
+        if (elapsed(collector->busy_since, now) >= lag)
+            release(collector, now - lag);
+        record_run(collector, false);
+        if (elapsed(collector->last_close, now) >= SECOND)
+            close_interval(collector, now, false);
+    }
+    finish(collector);
+    return NULL;
+}
+
+struct collector *collector_start(const struct collector_parts *parts)
+{
+    struct collector *collector = NEW(struct collector);
+    collector->parts = *parts;
+    collector->splitter = splitter_new(&parts->conditions, parts->servers);
+    collector->wake = eventfd(0, EFD_CLOEXEC);
+    collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
+        clock_now();
+    collector->run_changed = true;
+    pthread_mutex_init(&collector->lock, NULL);
+    record_run(collector, false);
+    if (pthread_create(&collector->thread, NULL, collect, collector) != 0)
+        must(NULL);
+    return collector;
+}
+
+void collector_lock(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+}
+
+void collector_unlock(struct collector *collector)
+{
+    collector->run_changed = true;
+    pthread_mutex_unlock(&collector->lock);
+}
+
+const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector)
+{
+    return &collector->slow_threshold;
+}
+
+int collector_stop(struct collector *collector)
+{
+    collector->stopping = true;
+    eventfd_write(collector->wake, 1);
+    pthread_join(collector->thread, NULL);
+    return collector->recording_error;
+}
+
+void collector_free(struct collector *collector)
+{
+    splitter_free(collector->splitter);
+    close(collector->wake);
+    free(collector);
+}

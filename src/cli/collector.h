@@ -1,0 +1,31 @@
+/* The thread that takes spans through the split into the run's profile, and into its recording. */
+#pragma once
+
+#include "model/inbox.h"
+#include "probe/probes.h"
+#include "record/recording.h"
+#include "split/splitter.h"
+
+struct collector_parts {
+    struct run *run; /* others may touch it only under collector_lock() until the collector stops */
+    struct inbox *inbox;
+    struct probes *probes;     /* or NULL */
+    struct recorder *recorder; /* or NULL */
+    const struct servers *servers;
+    struct conditions conditions;
+};
+
+struct collector;
+
+struct collector *collector_start(const struct collector_parts *parts);
+
+void collector_lock(struct collector *collector);
+void collector_unlock(struct collector *collector); /* and record the run's circumstances anew */
+
+const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector);
+
+/* Finishes the profile and the recording. Negative if the recording could not be written. */
+int collector_stop(struct collector *collector);
+
+/* Not while a thread may still be looking at its threshold. */
+void collector_free(struct collector *collector);

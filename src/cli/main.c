@@ -1,0 +1,79 @@
+#include "cli/options.h"
+
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <locale.h>
+
+static const struct command *const commands[] = {
+    &bench_command, &run_command, &mount_command, &report_command, &doctor_command,
+};
+
+static void print_usage(FILE *out)
+{
+    fputs(
+        "fsprism says who spent each file operation's time: the client, the network, the metadata\n"
+        "server or the data server.\n\nUsage: fsprism COMMAND [OPTION]...\n\n",
+        out);
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        fprintf(out, "  %-7s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`fsprism COMMAND --help` lists its options. Example:\n  sudo fsprism bench "
+          "/mnt/cephfs\n",
+          out);
+}
+
+static const struct command *nearest_command(const char *name, unsigned *distance)
+{
+    const struct command *nearest = commands[0];
+    for (size_t i = 1; i < LENGTH(commands); i++)
+        if (text_distance(name, commands[i]->name) < text_distance(name, nearest->name))
+            nearest = commands[i];
+    *distance = text_distance(name, nearest->name);
+    return nearest;
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+    /* Threads that are stuck in a filesystem may look at them until the process is gone. */
+    static struct options options;
+    struct error error;
+    int parsed = options_parse(&options, command, count, words, &error);
+    if (parsed)
+        return parsed < 0 ? complain(EXIT_USAGE, &error) : EXIT_DONE;
+    return command->run(&options);
+}
+
+/* A file that took the place of a closed standard stream would get our messages written into it. */
+static void fill_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            exit(EXIT_FAILED);
+}
+
+int main(int count, char **words)
+{
+    fill_standard_streams();
+    setlocale(LC_CTYPE, "");
+    if (count < 2 || equal(words[1], "--help") || equal(words[1], "-h") ||
+        equal(words[1], "help")) {
+        print_usage(count < 2 ? stderr : stdout);
+        return count < 2 ? EXIT_USAGE : EXIT_DONE;
+    }
+    if (equal(words[1], "--version")) {
+        puts("fsprism " FSPRISM_VERSION);
+        return EXIT_DONE;
+    }
+    /* mount(8) runs its helper as `fsprism SOURCE MOUNTPOINT -o OPTIONS`. */
+    if (words[1][0] == '/' && count > 3 && equal(words[3], "-o"))
+        return run(&mount_command, count, words);
+    unsigned distance;
+    const struct command *command = nearest_command(words[1], &distance);
+    if (distance == 0)
+        return run(command, count - 1, words + 1);
+    if (distance <= 2)
+        log_line("there is no command '%s'; did you mean %s?", words[1], command->name);
+    else
+        log_line("there is no command '%s'; `fsprism --help` lists them", words[1]);
+    return EXIT_USAGE;
+}

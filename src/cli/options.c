@@ -1,0 +1,314 @@
+#include "cli/options.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+
+#define FIRST_LONG 256
+#define ALL_PROBES ((1U << PROBE_LAYER) - 1)
+
+struct option_form;
+
+/* Returns 0, or fails with what the value should have been like. */
+typedef int setter(struct options *options, const struct option_form *form, char *value,
+                   struct error *error);
+
+struct option_form {
+    const char *name;
+    char letter;
+    unsigned group;
+    const char
+        *value; /* its name in the help, or for a choice the alternatives; NULL for a switch */
+    setter *set;
+    size_t field;
+    uint64_t most;
+    const char *help;
+};
+
+#define FIELD(member) offsetof(struct options, member)
+
+static void *field_of(struct options *options, const struct option_form *form)
+{
+    return (char *)options + form->field;
+}
+
+static int set_switch(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    *(bool *)field_of(options, form) = true;
+    return 0;
+}
+
+static int set_text(struct options *options, const struct option_form *form, char *value,
+                    struct error *error)
+{
+    *(const char **)field_of(options, form) = value;
+    return value[0] ? 0 : fail(error, -EINVAL, "it must not be empty");
+}
+
+static int set_count(struct options *options, const struct option_form *form, char *value,
+                     struct error *error)
+{
+    uint64_t *count = field_of(options, form);
+    if (parse_count(value, count) < 0 || *count < 1 || *count > form->most)
+        return fail(error, -EINVAL, "give a whole number from 1 to %" PRIu64, form->most);
+    return 0;
+}
+
+static int set_size(struct options *options, const struct option_form *form, char *value,
+                    struct error *error)
+{
+    uint64_t *size = field_of(options, form);
+    if (parse_size(value, size) < 0 || *size < 1 || *size > form->most)
+        return fail(error, -EINVAL, "give a size such as 4k, 1M or 2G, of at most %s",
+                    show_size((double)form->most).text);
+    return 0;
+}
+
+static int set_duration(struct options *options, const struct option_form *form, char *value,
+                        struct error *error)
+{
+    uint64_t *ns = field_of(options, form);
+    if (parse_duration(value, ns) < 0 || (*ns == 0 && form->group == FOR_WORKLOADS) ||
+        *ns > form->most)
+        return fail(error, -EINVAL, "give a time such as 500ms, 10s or 2m, of at most %" PRIu64 "h",
+                    form->most / SECOND / 3600);
+    return 0;
+}
+
+/* The alternatives stand in the order of the enumeration, the first of them at `most`. */
+static int set_choice(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    AUTO_FREE char *choices = COPY_TEXT(form->value);
+    unsigned number = (unsigned)form->most;
+    for (char *rest = choices, *choice; (choice = strsep(&rest, "|")); number++)
+        if (equal(choice, value)) {
+            *(unsigned *)field_of(options, form) = number;
+            return 0;
+        }
+    return fail(error, -EINVAL, "give one of %s", form->value);
+}
+
+static int set_format(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    options->format = report_format_named(value);
+    return options->format ? 0 : fail(error, -EINVAL, "give one of %s", form->value);
+}
+
+static int skip_probes(struct options *options, const struct option_form *form, char *value,
+                       struct error *error)
+{
+    enum probe probe = value ? probe_named(value) : 0;
+    if (probe >= PROBE_LAYER)
+        return fail(error, -EINVAL, "give one of syscalls, sched, fuse, wire, block and echo");
+    options->skipped_probes |= value ? 1U << probe : (unsigned)form->most;
+    return 0;
+}
+
+static int name_server(struct options *options, const struct option_form *form, char *value,
+                       struct error *error)
+{
+    AUTO_FREE char *address = COPY_TEXT(value);
+    char *role = strrchr(address, '=');
+    if (role)
+        *role++ = '\0';
+    struct named_role *named = PUSH(options->named_roles);
+    named->role = role ? role_named(role) : ROLE_UNKNOWN;
+    if (!named->role || address_parse(address, &named->address) < 0)
+        return fail(error, -EINVAL,
+                    "give an IP address, a port if need be, and a role, as in "
+                    "10.0.0.2:6800=metadata or [2001:db8::2]=data");
+    return 0;
+}
+
+static int set_mount_options(struct options *options, const struct option_form *form, char *value,
+                             struct error *error)
+{
+    return mount_options_parse(options, value, error);
+}
+
+static const struct option_form forms[] = {
+    {"workload", 0, FOR_WORKLOADS, "NAME", set_text, FIELD(workload.name), 0,
+     "smallfile, direct, or default for both"},
+    {"phases", 0, FOR_WORKLOADS, "LIST", set_text, FIELD(workload.phases), 0,
+     "measure only these, such as stat,rand-read"},
+    {"via", 0, FOR_WORKLOADS, "layer|direct", set_choice, FIELD(via), VIA_LAYER,
+     "through the layer (default), or straight at DIR"},
+    {"files", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.files), MAX_FILES,
+     "small files for each thread (up to 2000, in 4s)"},
+    {"file-size", 0, FOR_WORKLOADS, "SIZE", set_size, FIELD(workload.file_size),
+     1024 * KIB *GIB / 16, "of each file (small: 4k; direct: up to 64M)"},
+    {"threads", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.threads), MAX_THREADS,
+     "each in a folder of its own (1)"},
+    {"block-size", 0, FOR_WORKLOADS, "SIZE", set_size, FIELD(workload.block_size), MAX_BLOCK_SIZE,
+     "of reads and writes (sequential: 1M; random: 4k)"},
+    {"depth", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.depth), MAX_DEPTH,
+     "O_DIRECT calls in flight for each thread (1)"},
+    {"engine", 0, FOR_WORKLOADS, "sync|io_uring", set_choice, FIELD(workload.engine), ENGINE_SYNC,
+     "for O_DIRECT (sync at depth 1, else io_uring)"},
+    {"duration", 0, FOR_WORKLOADS, "TIME", set_duration, FIELD(workload.duration),
+     SECOND * 3600 * 720, "of each O_DIRECT phase; the most for create"},
+    {"dry-run", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(dry_run), 0,
+     "print the plan and touch nothing"},
+    {"foreground", 'f', FOR_MOUNT, NULL, set_switch, FIELD(foreground), 0,
+     "stay in the foreground, and report at the end"},
+    {"options", 'o', FOR_LAYER, "LIST", set_mount_options, 0, 0,
+     "mount options, such as ro; also any option below, as in cache=1,no_ping"},
+    {"cache", 0, FOR_LAYER, "SECONDS", set_duration, FIELD(cache), SECOND * 3600 * 24,
+     "let the kernel cache names and attributes (0)"},
+    {"passthrough", 0, FOR_LAYER, "auto|always|never", set_choice, FIELD(passthrough),
+     PASSTHROUGH_AUTO, "let the kernel move file data itself (auto)"},
+    {"record", 0, FOR_RECORDING, "FILE", set_text, FIELD(record), 0,
+     "keep a recording, for `fsprism report`"},
+    {"format", 0, FOR_REPORTS, "text|json", set_format, 0, 0, "of the report (text)"},
+    {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
+    {"details", 0, FOR_REPORTS, NULL, set_switch, FIELD(report.details), 0,
+     "add request types, processes, intervals and more slow calls"},
+    {"no-probes", 0, FOR_PROBES, NULL, skip_probes, 0, ALL_PROBES, "attach no eBPF probes"},
+    {"no-ping", 0, FOR_PROBES, NULL, skip_probes, 0, 1U << PROBE_ECHO, "send no round-trip probes"},
+    {"skip-probe", 0, FOR_PROBES, "NAME", skip_probes, 0, 0, "leave one probe out"},
+    {"server", 0, FOR_PROBES, "ADDRESS=ROLE", name_server, 0, 0,
+     "say that a server is metadata or data"},
+};
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: fsprism %s [OPTION]... %s\n%s\n\n", command->name, command->arguments,
+           command->summary);
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++) {
+        char letter[] = {'-', form->letter, ',', '\0'};
+        AUTO_FREE char *usage =
+            format("%3s --%s %s", form->letter ? letter : "", form->name, form->value ?: "");
+        if (form->group & command->groups)
+            printf(" %-36s %s\n", usage, form->help);
+    }
+    printf(" %-36s %s\n\nExample:\n  %s\n", "-h, --help", "show this", command->example);
+}
+
+static int apply(struct options *options, const struct option_form *form, char *value,
+                 struct error *error)
+{
+    struct error why;
+    if (!value != !form->value)
+        return fail(error, -EINVAL, "--%s takes %s%s", form->name,
+                    form->value ? "a value: " : "no value", form->value ?: "");
+    if (form->set == set_mount_options)
+        return form->set(options, form, value, error);
+    if (form->set(options, form, value, &why) < 0)
+        return fail(error, -EINVAL, "--%s cannot be '%s': %.400s", form->name, value, why.text);
+    return 0;
+}
+
+int options_apply(struct options *options, unsigned groups, const char *name, char *value,
+                  struct error *error)
+{
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++)
+        if (form->group & groups && !form->letter && equal(form->name, name))
+            return apply(options, form, value, error);
+    return -ENOENT;
+}
+
+static int refuse_option(const struct command *command, const char *word, struct error *error)
+{
+    AUTO_FREE char *name =
+        must(strndup(word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "=")));
+    const struct option_form *nearest = NULL;
+    unsigned best = 3;
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++)
+        if (form->group & command->groups && text_distance(name, form->name) < best) {
+            best = text_distance(name, form->name);
+            nearest = form;
+        }
+    if (nearest && best == 0 && starts_with(word, "--"))
+        return fail(error, -EINVAL, "--%s takes no value", nearest->name);
+    if (nearest)
+        return fail(error, -EINVAL, "%s has no option %s; did you mean --%s?", command->name, word,
+                    nearest->name);
+    return fail(error, -EINVAL, "%s has no option %s; `fsprism %s --help` lists them",
+                command->name, word, command->name);
+}
+
+static const struct option_form *form_for(int key)
+{
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++)
+        if (key == form->letter || key == FIRST_LONG + (form - forms))
+            return form;
+    return NULL;
+}
+
+static void describe_to_getopt(const struct command *command, struct option *longs, char *letters)
+{
+    letters = stpcpy(letters, "-:h");
+    *longs++ = (struct option){"help", no_argument, NULL, 'h'};
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++) {
+        if (!(form->group & command->groups))
+            continue;
+        *longs++ = (struct option){form->name, form->value ? required_argument : no_argument, NULL,
+                                   FIRST_LONG + (int)(form - forms)};
+        if (form->letter)
+            letters += sprintf(letters, "%c%s", form->letter, form->value ? ":" : "");
+    }
+}
+
+static int check_arguments(const struct options *options, const struct command *command,
+                           struct error *error)
+{
+    size_t count = options->arguments.count;
+    if (count > command->most_arguments)
+        return fail(error, -EINVAL, "'%s' is one argument too many; usage: fsprism %s %s",
+                    options->arguments.items[command->most_arguments], command->name,
+                    command->arguments);
+    if (count < command->least_arguments || (command->runs_command && !options->command))
+        return fail(error, -EINVAL, "something is missing; usage: fsprism %s %s", command->name,
+                    command->arguments);
+    return 0;
+}
+
+/* getopt takes any unique start of a name, which would then have to stay unique for ever. */
+static bool is_abbreviated(const char *word, const struct option_form *form)
+{
+    return starts_with(word, "--") && strcspn(word + 2, "=") != strlen(form->name);
+}
+
+int options_parse(struct options *options, const struct command *command, int count, char **words,
+                  struct error *error)
+{
+    struct option longs[LENGTH(forms) + 2] = {0};
+    char letters[2 * LENGTH(forms) + 4];
+    describe_to_getopt(command, longs, letters);
+    *options = (struct options){.format = report_format_named("text")};
+    optind = 0;
+    for (int key, at = 1; (key = getopt_long(count, words, letters, longs, NULL)) != -1;
+         at = optind) {
+        const struct option_form *form = form_for(key == ':' ? optopt : key);
+        int result = 0;
+        if (key == 'h') {
+            print_help(command);
+            return 1;
+        }
+        if (key == 1)
+            *PUSH(options->arguments) = optarg;
+        else if (!form || is_abbreviated(words[at], form))
+            result = refuse_option(command, words[at], error);
+        else
+            result = apply(options, form, key == ':' ? NULL : optarg, error);
+        if (result < 0)
+            return result;
+    }
+    if (command->runs_command && optind < count)
+        options->command = words + optind;
+    for (int rest = optind; !command->runs_command && rest < count; rest++)
+        *PUSH(options->arguments) = words[rest];
+    return check_arguments(options, command, error);
+}
+
+enum exit_status complain(enum exit_status status, const struct error *error)
+{
+    log_line("%s", error->text);
+    return status;
+}

@@ -1,0 +1,66 @@
+/* The command line. One table in options.c drives both parsing and help. */
+#pragma once
+
+#include "job/workload.h"
+#include "layer/layer.h"
+#include "model/address.h"
+#include "report/report.h"
+
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+/* Groups of options, which commands combine. */
+enum {
+    FOR_REPORTS = 1 << 0,
+    FOR_RECORDING = 1 << 1,
+    FOR_PROBES = 1 << 2,
+    FOR_LAYER = 1 << 3,
+    FOR_WORKLOADS = 1 << 4,
+    FOR_MOUNT = 1 << 5,
+};
+
+enum via { VIA_LAYER_IF_POSSIBLE, VIA_LAYER, VIA_DIRECT };
+
+struct options {
+    VECTOR(char *) arguments;
+    char **command; /* what follows "--" for a command that runs one, or NULL */
+
+    const struct report_format *format;
+    struct report_options report;
+    const char *output, *record;
+    unsigned skipped_probes;
+    VECTOR(struct named_role) named_roles;
+
+    enum passthrough passthrough;
+    uint64_t cache;
+    char *kernel_options;
+    bool foreground;
+
+    struct workload_options workload;
+    enum via via;
+    bool dry_run;
+};
+
+struct command {
+    const char *name, *arguments, *summary, *example;
+    unsigned groups;
+    size_t least_arguments, most_arguments;
+    bool runs_command;
+    enum exit_status (*run)(const struct options *options);
+};
+
+extern const struct command bench_command, run_command, mount_command, report_command,
+    doctor_command;
+
+/* 1 means that it has printed the help. Options point into `words`, and may change them. */
+int options_parse(struct options *options, const struct command *command, int count, char **words,
+                  struct error *error);
+
+/* For -o: reads one list of mount options. */
+int mount_options_parse(struct options *options, char *list, struct error *error);
+
+/* Applies `--name value`. `value` is NULL if none was given. -ENOENT if there is no such option. */
+int options_apply(struct options *options, unsigned groups, const char *name, char *value,
+                  struct error *error);
+
+/* Logs the error and gives the status. */
+enum exit_status complain(enum exit_status status, const struct error *error);

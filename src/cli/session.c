@@ -1,0 +1,210 @@
+#include "cli/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/signals.h"
+
+#include <sched.h>
+#include <sys/mount.h>
+
+int session_open(struct session *session, const struct options *options, const char *command,
+                 const char *path, FILE *usual_output, struct error *error)
+{
+    *session = (struct session){.options = options};
+    signals_take_over();
+    int result = target_find(&session->target, path, error);
+    if (result == 0 && options->record)
+        result = recorder_open(&session->recorder, options->record, error);
+    result = result ?: output_open(&session->output, options, usual_output, options->record, error);
+    if (result < 0)
+        return result;
+    const struct target *target = &session->target;
+    session->run = (struct run){
+        .command = COPY_TEXT(command),
+        .path = text_as_utf8(target->path),
+        .filesystem = text_as_utf8(target->filesystem),
+        .client = target->client_name ? COPY_TEXT(target->client_name) : NULL,
+        .remote = target->remote,
+    };
+    FOR_EACH (named, options->named_roles)
+        *PUSH(session->servers.named) = *named;
+    session->inbox = inbox_new();
+    return 0;
+}
+
+void session_attach_probes(struct session *session, bool with_layer)
+{
+    struct probe_options options = {session->options->skipped_probes, !session->times_own_calls,
+                                    with_layer};
+    session->probes = probes_start(&session->target, &options, &session->servers,
+                                   inbox_sink(session->inbox), &session->run);
+}
+
+int session_mount(struct session *session, const char *source, const char *mountpoint, bool guard,
+                  struct error *error)
+{
+    const struct options *options = session->options;
+    struct layer_options layer = {
+        .source = source,
+        .mountpoint = mountpoint,
+        .mount_options = options->kernel_options,
+        .passthrough = options->passthrough,
+        .cache = options->cache,
+        .remote = session->target.remote,
+        .stacked = session->target.stacked,
+        .inodes_flush = session->target.inodes_flush,
+        .guard = guard,
+        .report_calls = !session->times_own_calls && !session->run.probes[PROBE_SYSCALLS].attached,
+        .intents = session->probes ? probes_intents(session->probes) : NULL,
+        .sink = inbox_sink(session->inbox),
+    };
+    int result = layer_start(&session->layer, &layer, error);
+    if (result < 0)
+        return result;
+    if (session->probes)
+        probes_watch_layer(session->probes, layer_device(session->layer),
+                           layer_is_topmost(session->layer));
+    session->run.via_layer = true;
+    session->run.passthrough = layer_passes_through(session->layer);
+    session->run.cache = options->cache;
+    return 0;
+}
+
+void session_do_without_layer(struct session *session, const struct error *error)
+{
+    AUTO_FREE char *reason = text_as_utf8(error->text);
+    char *cure = strrchr(reason, ';');
+    if (cure)
+        *cure = '\0';
+    run_probe_missing(&session->run, PROBE_LAYER, reason,
+                      cure ? cure + strspn(cure + 1, " ") + 1 : "run `fsprism doctor`");
+}
+
+void session_begin(struct session *session)
+{
+    const struct probe_status *probes = session->run.probes;
+    const struct target *target = &session->target;
+    bool sees_disks = target->in_memory || probes[PROBE_BLOCK].attached;
+    session->origin = clock_now();
+    session->run.started = time(NULL);
+    struct conditions conditions = {
+        .origin = session->origin,
+        .via_layer = session->run.via_layer,
+        .remote = target->remote,
+        .sched = probes[PROBE_SCHED].attached,
+        .fuse = probes[PROBE_FUSE].attached,
+        .wire = probes[PROBE_WIRE].attached,
+        .daemon = target->client,
+        .block = sees_disks,
+        .disks = sees_disks && (target->in_memory || target->disks.count),
+        .nodes_are_inodes = target->nodes_are_inodes,
+    };
+    session->collector = collector_start(
+        &(struct collector_parts){&session->run, session->inbox, session->probes, session->recorder,
+                                  &session->servers, conditions});
+}
+
+uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files)
+{
+    collector_lock(session->collector);
+    uint16_t number = (uint16_t)session->run.phases.count;
+    *PUSH(session->run.phases) = (struct phase){
+        COPY_TEXT(name), elapsed(session->origin, clock_now()), .counts_files = counts_files};
+    collector_unlock(session->collector);
+    return number;
+}
+
+void session_end_phase(struct session *session, uint64_t start, uint64_t end, uint64_t files)
+{
+    collector_lock(session->collector);
+    struct phase *phase = &session->run.phases.items[session->run.phases.count - 1];
+    phase->start = elapsed(session->origin, start);
+    phase->length = MAX(elapsed(start, end), 1);
+    phase->files = files;
+    collector_unlock(session->collector);
+}
+
+void session_cut_short(struct session *session, const char *why)
+{
+    collector_lock(session->collector);
+    if (!session->run.incomplete)
+        session->run.incomplete = text_as_utf8(why);
+    collector_unlock(session->collector);
+}
+
+void session_unmount(struct session *session)
+{
+    if (!session->layer)
+        return;
+    int ended = layer_ended_fd(session->layer);
+    if (!wait_for(ended, 0).ready)
+        layer_detach(session->layer);
+    if (session->abandoned)
+        return;
+    struct wakening wakening = wait_for(ended, 1000);
+    if (!wakening.ready && !wakening.signal)
+        log_line("processes still have files open through the layer; serving them until they "
+                 "close, or until Ctrl-C");
+    while (!wakening.ready && !wakening.signal)
+        wakening = wait_for(ended, -1);
+    session->abandoned = !wakening.ready;
+}
+
+void session_end(struct session *session)
+{
+    session->recording_failed = collector_stop(session->collector) < 0;
+}
+
+int session_report(struct session *session, struct error *error)
+{
+    int result = output_report(&session->output, session->options, &session->run, error);
+    if (result == 0 && session->recording_failed)
+        return fail(error, -EIO,
+                    "the recording %s is not whole; record to a filesystem with free space",
+                    session->options->record);
+    return result;
+}
+
+void session_close(struct session *session)
+{
+    output_close(&session->output);
+    if (session->recorder && recorder_close(session->recorder) < 0)
+        log_line("the end of the recording may be lost: %m");
+    if (session->abandoned)
+        return;
+    if (session->layer)
+        layer_free(session->layer);
+    if (session->collector)
+        collector_free(session->collector);
+    if (session->probes)
+        probes_stop(session->probes);
+    if (session->inbox)
+        inbox_free(session->inbox);
+    servers_free(&session->servers);
+    run_free(&session->run);
+    target_free(&session->target);
+}
+
+/* The user stays who they are there, with the right to mount. */
+static int enter_user_namespace(void)
+{
+    AUTO_FREE char *users = format("%u %u 1", geteuid(), geteuid());
+    AUTO_FREE char *groups = format("%u %u 1", getegid(), getegid());
+    return (int)or_errno(unshare(CLONE_NEWUSER | CLONE_NEWNS))
+               ?: write_text("/proc/self/setgroups", "deny")
+               ?: write_text("/proc/self/uid_map", users)
+               ?: write_text("/proc/self/gid_map", groups);
+}
+
+int enter_private_mounts(bool or_user_namespace, struct error *error)
+{
+    int result = (int)or_errno(unshare(CLONE_NEWNS));
+    if (result == -EPERM && or_user_namespace)
+        result = enter_user_namespace();
+    result = result ?: (int)or_errno(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL));
+    if (result < 0)
+        return fail(error, result, "cannot make a private mount namespace: %s; run it with sudo",
+                    strerror(-result));
+    return 0;
+}

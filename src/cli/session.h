@@ -1,0 +1,50 @@
+/* One measurement from start to report: the target, the probes, the layer and the collector. */
+#pragma once
+
+#include "cli/collector.h"
+#include "cli/output.h"
+
+struct session {
+    const struct options *options;
+    struct target target;
+    struct run run;
+    struct servers servers;
+    struct output output;
+    struct recorder *recorder;
+    struct inbox *inbox;
+    struct probes *probes;
+    struct layer *layer;
+    struct collector *collector;
+    uint64_t origin;
+    bool times_own_calls; /* the generator does, and no other process is watched */
+    bool abandoned;       /* threads are stuck in the filesystem, so nothing can be freed */
+    bool recording_failed;
+};
+
+/* Checks all that the user named, and changes nothing. A failure here is one of usage. */
+int session_open(struct session *session, const struct options *options, const char *command,
+                 const char *path, FILE *usual_output, struct error *error);
+
+/* These three follow in this order. The layer may be left out, and may fail. */
+void session_attach_probes(struct session *session, bool with_layer);
+int session_mount(struct session *session, const char *source, const char *mountpoint, bool guard,
+                  struct error *error);
+void session_begin(struct session *session);
+
+/* Notes that the layer could not be mounted. `error` holds the cause, a semicolon and the cure. */
+void session_do_without_layer(struct session *session, const struct error *error);
+
+/* Returns the phase's number. */
+uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files);
+void session_end_phase(struct session *session, uint64_t start, uint64_t end, uint64_t files);
+void session_cut_short(struct session *session, const char *why);
+
+/* Detaches the layer and waits for its last user. A signal ends the wait. */
+void session_unmount(struct session *session);
+
+void session_end(struct session *session);
+int session_report(struct session *session, struct error *error);
+void session_close(struct session *session);
+
+/* A mount namespace of our own, from which nothing spreads. Before any thread starts. */
+int enter_private_mounts(bool or_user_namespace, struct error *error);

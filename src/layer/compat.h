@@ -1,0 +1,29 @@
+/*
+ * The differences between libfuse 3.14 and later releases, and the few requests that libfuse does
+ * not know. Before 3.17 it has no kernel passthrough, so the replies are amended on their way out.
+ */
+#pragma once
+
+#include "layer/core.h"
+
+/* After the mount. Routes every reply past dispatch_replying(). */
+int compat_take_over_io(struct fuse_session *session);
+
+/* In the init handler: asks for what the layer needs, and notes what the kernel offers. */
+void compat_negotiate(struct layer *layer, struct fuse_conn_info *connection);
+
+/* True if it has answered the request. Otherwise it may have put it in a form that libfuse knows.
+ */
+bool compat_intercept(struct fuse_in_header *request);
+
+/* 0 if the kernel refuses. */
+int compat_backing_open(fuse_req_t request, int fd);
+void compat_backing_close(fuse_req_t request, int backing_id);
+
+/* For the reply to an open. */
+void compat_pass_through(struct fuse_file_info *info, int backing_id);
+void compat_allow_parallel_writes(struct fuse_file_info *info);
+
+#define COMPAT_STATX 52
+#define COMPAT_TMPFILE 51
+#define COMPAT_COPY_FILE_RANGE_64 53

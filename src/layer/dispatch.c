@@ -1,0 +1,184 @@
+/* Serves one request: takes on the caller's identity, runs the handler, and reports its time. */
+#include "layer/compat.h"
+#include "layer/pool.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <linux/capability.h>
+#include <sys/uio.h>
+
+#define WRITE_CLEARS_SETUID (1U << 2)
+
+_Thread_local struct worker *self;
+
+enum who {
+    ANYONE, /* access was decided when the file was opened, or there is none to decide */
+    CALLER,
+    CALLER_IF_REMOTE,
+    WRITER, /* the caller's ids, for quotas and setuid; its groups do not matter */
+};
+
+struct form {
+    enum op op; /* OP_NONE for what no call waits for */
+    enum who who;
+    bool slow; /* it may wait for a disk or a lock, even on a local filesystem */
+};
+
+static const struct form forms[] = {
+    [FUSE_LOOKUP] = {OP_LOOKUP, CALLER},
+    [FUSE_GETATTR] = {OP_STAT, CALLER_IF_REMOTE},
+    [COMPAT_STATX] = {OP_STAT, CALLER_IF_REMOTE},
+    [FUSE_SETATTR] = {OP_CHMOD, CALLER},
+    [FUSE_READLINK] = {OP_READLINK, CALLER_IF_REMOTE},
+    [FUSE_SYMLINK] = {OP_SYMLINK, CALLER},
+    [FUSE_MKNOD] = {OP_MKNOD, CALLER},
+    [FUSE_MKDIR] = {OP_MKDIR, CALLER},
+    [FUSE_UNLINK] = {OP_DELETE, CALLER},
+    [FUSE_RMDIR] = {OP_RMDIR, CALLER},
+    [FUSE_RENAME] = {OP_RENAME, CALLER},
+    [FUSE_RENAME2] = {OP_RENAME, CALLER},
+    [FUSE_LINK] = {OP_LINK, CALLER},
+    [FUSE_OPEN] = {OP_OPEN, CALLER},
+    [FUSE_CREATE] = {OP_CREATE, CALLER},
+    [COMPAT_TMPFILE] = {OP_CREATE, CALLER},
+    [FUSE_READ] = {OP_READ, ANYONE, true},
+    [FUSE_WRITE] = {OP_WRITE, WRITER, true},
+    [FUSE_STATFS] = {OP_STATFS, CALLER_IF_REMOTE},
+    [FUSE_FSYNC] = {OP_FSYNC, ANYONE, true},
+    [FUSE_FSYNCDIR] = {OP_FSYNC, ANYONE, true},
+    [FUSE_SETXATTR] = {OP_SETXATTR, CALLER},
+    [FUSE_GETXATTR] = {OP_GETXATTR, CALLER},
+    [FUSE_LISTXATTR] = {OP_LISTXATTR, CALLER},
+    [FUSE_REMOVEXATTR] = {OP_REMOVEXATTR, CALLER},
+    [FUSE_FLUSH] = {OP_CLOSE, CALLER_IF_REMOTE},
+    [FUSE_OPENDIR] = {OP_OPEN, CALLER},
+    [FUSE_READDIR] = {OP_READDIR, CALLER_IF_REMOTE},
+    [FUSE_GETLK] = {OP_LOCK, ANYONE},
+    [FUSE_SETLK] = {OP_LOCK, ANYONE, true},
+    [FUSE_SETLKW] = {OP_LOCK, ANYONE, true},
+    [FUSE_ACCESS] = {OP_ACCESS, CALLER},
+    [FUSE_FALLOCATE] = {OP_FALLOCATE, CALLER, true},
+    [FUSE_COPY_FILE_RANGE] = {OP_COPY, CALLER, true},
+    [COMPAT_COPY_FILE_RANGE_64] = {OP_COPY, CALLER, true},
+    [FUSE_INTERRUPT] = {OP_NONE, ANYONE, true},
+};
+
+static const struct form *form_of(const struct fuse_in_header *request)
+{
+    return &forms[request->opcode < LENGTH(forms) ? request->opcode : 0];
+}
+
+bool may_block(const struct layer *layer, const struct fuse_in_header *request)
+{
+    return layer->options.remote || form_of(request)->slow;
+}
+
+static int become_writer(const struct fuse_in_header *request)
+{
+    const struct identity *own = &self->layer->own;
+    const struct fuse_write_in *write = (const void *)(request + 1);
+    struct identity *writer = &self->identities.caller;
+    if (writer->uid != request->uid)
+        writer->group_count = 0;
+    writer->uid = request->uid;
+    writer->gid = request->gid;
+    writer->capabilities = request->uid == 0 ? own->capabilities : 0;
+    if (write->write_flags & WRITE_CLEARS_SETUID)
+        writer->capabilities &= ~CAPABILITY(CAP_FSETID);
+    return become_caller();
+}
+
+static int take_identity(const struct fuse_in_header *request, enum who who)
+{
+    const struct layer *layer = self->layer;
+    if (!layer->switches_identity || who == ANYONE ||
+        (who == CALLER_IF_REMOTE && !layer->options.remote))
+        return 0;
+    if (who == WRITER)
+        return become_writer(request);
+    int result = identity_of_caller(&self->identities, layer->processes_fd, &layer->own,
+                                    request->uid, request->gid, (pid_t)request->pid)
+                     ?: become_caller();
+    /* A dying process may be beyond asking, but its close must still drop its locks. */
+    return request->opcode == FUSE_FLUSH ? 0 : result;
+}
+
+static void refuse(const struct fuse_in_header *request, int result)
+{
+    struct fuse_out_header reply = {sizeof(reply), result == -ESRCH ? -EACCES : result,
+                                    request->unique};
+    dispatch_replying(&reply);
+    if (write(self->layer->device_fd, &reply, sizeof(reply)) < 0 && errno != ENOENT)
+        log_line("cannot answer the kernel: %m");
+}
+
+void dispatch_replying(const struct fuse_out_header *reply)
+{
+    if (self->backing.start)
+        self->backing.end = clock_now();
+    if (reply->error)
+        self->result = reply->error;
+    pool_replying(self);
+}
+
+static enum op op_of(const struct fuse_in_header *request)
+{
+    const struct fuse_setattr_in *change = (const void *)(request + 1);
+    if (request->opcode != FUSE_SETATTR || change->valid & FATTR_MODE)
+        return form_of(request)->op;
+    if (change->valid & FATTR_SIZE)
+        return OP_TRUNCATE;
+    return change->valid & (FATTR_ATIME | FATTR_MTIME) ? OP_UTIMES : OP_CHOWN;
+}
+
+static void learn_caller(uint32_t thread)
+{
+    char path[32], status[512];
+    if (self->last_caller.thread == thread)
+        return;
+    snprintf(path, sizeof(path), "%u/status", thread);
+    read_text_at(self->layer->processes_fd, path, status, sizeof(status));
+    const char *name = starts_with(status, "Name:\t") ? status + strlen("Name:\t") : "?";
+    const char *process = strstr(status, "\nTgid:");
+    snprintf(self->last_caller.name, PROCESS_NAME_SIZE, "%.*s", (int)strcspn(name, "\n"), name);
+    self->last_caller.pid =
+        process ? (uint32_t)strtoul(process + strlen("\nTgid:"), NULL, 10) : thread;
+    self->last_caller.thread = thread;
+}
+
+static void report_as_call(const struct fuse_in_header *request, uint64_t received)
+{
+    struct span span = {
+        .start = received, .end = clock_now(), .thread = request->pid, .kind = SPAN_CALL};
+    span.call =
+        (struct call){.op = op_of(request), .pid = self->last_caller.pid, .result = self->result};
+    memcpy(span.call.process, self->last_caller.name, PROCESS_NAME_SIZE);
+    sink_put(&self->layer->options.sink, &span);
+}
+
+void dispatch(size_t size)
+{
+    const struct layer *layer = self->layer;
+    struct fuse_in_header *request = (struct fuse_in_header *)self->request;
+    const struct form *form = form_of(request);
+    bool as_call = form->op && layer->options.report_calls;
+    uint64_t received = as_call ? clock_now() : 0;
+    if (as_call)
+        learn_caller(request->pid);
+    int result = take_identity(request, form->who);
+
+    self->result = 0;
+    self->backing.thread = request->pid;
+    self->backing.backing.size = self->backing.end = 0;
+    self->backing.start = form->op ? clock_now() : 0;
+    if (result < 0)
+        refuse(request, result);
+    else if (!compat_intercept(request))
+        fuse_session_process_buf(layer->session, &(struct fuse_buf){.size = size, .mem = request});
+
+    if (self->backing.end)
+        sink_put(&layer->options.sink, &self->backing);
+    if (as_call)
+        report_as_call(request, received);
+}

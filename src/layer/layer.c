@@ -1,0 +1,264 @@
+/* Mounts the layer and takes it down. */
+#include "layer/compat.h"
+#include "layer/guard.h"
+#include "layer/pool.h"
+
+#include "base/file.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#define SPARE_DESCRIPTORS 4096
+#define MAX_BACKGROUND 1024
+#define SWITCHES_IDENTITY (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID))
+
+static char last_complaint[256];
+
+/* libfuse says why a mount failed only through its log. */
+static void keep_complaint(enum fuse_log_level level, const char *pattern, va_list arguments)
+{
+    if (self)
+        return;
+    vsnprintf(last_complaint, sizeof(last_complaint), pattern, arguments);
+    last_complaint[strcspn(last_complaint, "\n")] = '\0';
+}
+
+static void on_init(void *context, struct fuse_conn_info *connection)
+{
+    struct layer *layer = context;
+    unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS |
+                      FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS | FUSE_CAP_ATOMIC_O_TRUNC |
+                      FUSE_CAP_DONT_MASK | FUSE_CAP_AUTO_INVAL_DATA |
+                      (layer->kernel_checks_access ? FUSE_CAP_POSIX_ACL : 0);
+    connection->want = connection->capable & wanted;
+    connection->max_write = LAYER_MAX_WRITE;
+    connection->max_background = MAX_BACKGROUND;
+    connection->congestion_threshold = MAX_BACKGROUND;
+    compat_negotiate(layer, connection);
+    layer->negotiated = true;
+}
+
+/* A node finds its file again with the daemon's rights: the caller's were checked at the lookup. */
+static int open_name(int parent, const char *name, struct stat *attributes)
+{
+    bool privileged = self->identity.capabilities == self->layer->own.capabilities;
+    AUTO_CLOSE int fd = (privileged ? 0 : become_daemon())
+                            ?: (int)or_errno(openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    int result = fd < 0 ? fd : read_attributes(fd, "", false, attributes);
+    return (privileged ? 0 : become_caller()) ?: (result ?: take_fd(&fd));
+}
+
+static bool in_first_user_namespace(void)
+{
+    char map[128];
+    return read_text_at(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) <= 0 ||
+           strstr(map, "4294967295");
+}
+
+static bool has_option(const char *options, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = options; at && (at = strstr(at, name)); at += length)
+        if ((at == options || at[-1] == ',') && (at[length] == ',' || !at[length]))
+            return true;
+    return false;
+}
+
+static void choose_behaviour(struct layer *layer)
+{
+    const struct layer_options *options = &layer->options;
+    uint64_t powers = layer->own.capabilities;
+    bool shared = has_option(options->mount_options, "allow_other");
+    layer->switches_identity =
+        layer->own.uid == 0 && (powers & SWITCHES_IDENTITY) == SWITCHES_IDENTITY;
+    /* A cached name skips our lookup, and with it the check of the folder's permissions. */
+    layer->kernel_checks_access = options->cache || (shared && !layer->switches_identity) ||
+                                  has_option(options->mount_options, "default_permissions");
+    if (options->passthrough == PASSTHROUGH_NEVER || !(powers & CAPABILITY(CAP_SYS_ADMIN)) ||
+        !in_first_user_namespace())
+        return;
+    layer->stack_depth = options->stacked || options->remote ? 2 : 1;
+    /* Where writes must come to us anyway, the kernel's second open would only load the server. */
+    layer->may_pass_through = options->passthrough == PASSTHROUGH_ALWAYS ||
+                              (options->inodes_flush && !options->report_calls);
+}
+
+/* The source's own restrictions carry over. Devices never work: FUSE would not check their modes.
+ */
+static int add_mount_options(const struct layer *layer, int source, char **list)
+{
+    struct statvfs backing;
+    if (fstatvfs(source, &backing) < 0)
+        return -errno;
+    AUTO_FREE char *name = format("fsname=%s", layer->options.source);
+    const char *given = layer->options.mount_options;
+    bool privileged = layer->switches_identity;
+    const char *all[] = {
+        "subtype=fsprism",
+        privileged ? "allow_other" : NULL,
+        privileged && !(backing.f_flag & ST_NOSUID) ? "suid" : NULL,
+        layer->kernel_checks_access ? "default_permissions" : NULL,
+        given && given[0] ? given : NULL,
+        backing.f_flag & ST_RDONLY ? "ro" : NULL,
+        backing.f_flag & ST_NOEXEC ? "noexec" : NULL,
+        backing.f_flag & ST_NOSUID ? "nosuid" : NULL,
+        "nodev",
+    };
+    int result = fuse_opt_add_opt_escaped(list, name);
+    for (size_t i = 0; i < LENGTH(all) && result == 0; i++)
+        result = all[i] ? fuse_opt_add_opt(list, all[i]) : 0;
+    return result < 0 ? -ENOMEM : 0;
+}
+
+static int new_session(struct layer *layer, int source, struct error *error)
+{
+    struct fuse_lowlevel_ops handlers = {.init = on_init};
+    add_name_handlers(&handlers);
+    add_attribute_handlers(&handlers);
+    add_xattr_handlers(&handlers);
+    add_open_handlers(&handlers);
+    add_io_handlers(&handlers);
+    add_folder_handlers(&handlers);
+    add_lock_handlers(&handlers);
+    AUTO_FREE char *list = NULL;
+    int result = add_mount_options(layer, source, &list);
+    if (result < 0)
+        return fail(error, result, "cannot examine %s: %s", layer->options.source,
+                    strerror(-result));
+    char program[] = "fsprism", flag[] = "-o", *words[] = {program, flag, list};
+    struct fuse_args arguments = FUSE_ARGS_INIT(LENGTH(words), words);
+    layer->session = fuse_session_new(&arguments, &handlers, sizeof(handlers), layer);
+    fuse_opt_free_args(&arguments);
+    if (!layer->session)
+        return fail(error, -EINVAL, "%s; see `fsprism mount --help` for the options",
+                    last_complaint);
+    return 0;
+}
+
+static unsigned raise_descriptor_limit(void)
+{
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return (unsigned)MIN(limit.rlim_cur / 4, SPARE_DESCRIPTORS);
+}
+
+static int prepare(struct layer *layer, struct error *error)
+{
+    const char *path = layer->options.source;
+    AUTO_CLOSE int source = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (source < 0)
+        return fail(error, -errno, "cannot open %s: %m", path);
+    layer->processes_fd = open("/proc", O_PATH | O_CLOEXEC);
+    layer->descriptors_fd = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    if (layer->descriptors_fd < 0 || identity_of_self(&layer->own) < 0)
+        return fail(error, -ENOENT, "the layer needs /proc; mount it");
+    choose_behaviour(layer);
+    int result = new_session(layer, source, error);
+    if (result < 0)
+        return result;
+    struct store_options store = {raise_descriptor_limit(), !layer->options.remote, open_name};
+    layer->store = store_new(take_fd(&source), &store);
+    return layer->store ? 0 : fail(error, -ENOMEM, "out of memory");
+}
+
+static int mount_session(struct layer *layer, struct error *error)
+{
+    const char *path = layer->options.mountpoint;
+    if (access("/dev/fuse", R_OK | W_OK) < 0)
+        return fail(error, -errno, "cannot open /dev/fuse: %m; %s",
+                    errno == ENOENT ? "run `modprobe fuse`, or give the container that device"
+                                    : "run it with sudo, or `chmod 666 /dev/fuse`");
+    if (fuse_session_mount(layer->session, path) != 0)
+        return fail(error, -EPERM,
+                    "cannot mount on %s%s%s; run it with sudo, or install fusermount3", path,
+                    last_complaint[0] ? ": " : "", last_complaint);
+    layer->device_fd = fuse_session_fd(layer->session);
+    layer->device = mounted_device(path);
+    fcntl(layer->device_fd, F_SETFD, FD_CLOEXEC);
+    int result = compat_take_over_io(layer->session);
+    if (result == 0 && layer->options.guard)
+        result = layer->guard_fd = guard_start(path, layer->device);
+    if (result >= 0)
+        result = pool_start(layer);
+    if (result < 0) {
+        layer_detach(layer);
+        layer->device = (dev_t)-1;
+        return fail(error, result, "cannot start the layer: %s", strerror(-result));
+    }
+    return 0;
+}
+
+int layer_start(struct layer **out, const struct layer_options *options, struct error *error)
+{
+    struct layer *layer = NEW(struct layer);
+    layer->options = *options;
+    layer->device_fd = layer->descriptors_fd = layer->processes_fd = layer->guard_fd = -1;
+    fuse_set_log_func(keep_complaint);
+    int result = prepare(layer, error) ?: mount_session(layer, error);
+    if (result < 0) {
+        layer_free(layer);
+        return result;
+    }
+    /* The kernel's first request is waiting already. */
+    for (int waited = 0; !layer->negotiated && waited < 10000; waited++)
+        usleep(500);
+    *out = layer;
+    return 0;
+}
+
+dev_t layer_device(const struct layer *layer)
+{
+    return layer->device;
+}
+
+bool layer_passes_through(const struct layer *layer)
+{
+    return layer->passes_through;
+}
+
+bool layer_is_topmost(const struct layer *layer)
+{
+    return layer->stack_depth == 2;
+}
+
+int layer_ended_fd(const struct layer *layer)
+{
+    return pool_ended_fd(layer->pool);
+}
+
+void layer_detach(struct layer *layer)
+{
+    unmount_lazily(layer->options.mountpoint, layer->device);
+}
+
+static bool is_dead(const char *mountpoint)
+{
+    return statvfs(mountpoint, &(struct statvfs){0}) < 0 &&
+           (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+void layer_free(struct layer *layer)
+{
+    pool_free(layer->pool);
+    /* A connection that was aborted leaves its mount behind, dead. */
+    if (layer->pool && mounted_device(layer->options.mountpoint) == layer->device &&
+        is_dead(layer->options.mountpoint))
+        layer_detach(layer);
+    /* The device number may soon be another mount's, so the guard must stand down. */
+    if (layer->guard_fd >= 0)
+        write_all(layer->guard_fd, "", 1);
+    if (layer->session) {
+        fuse_session_unmount(layer->session); /* does nothing once the connection is over */
+        fuse_session_destroy(layer->session);
+    }
+    store_free(layer->store);
+    close_fd(&layer->guard_fd);
+    close_fd(&layer->descriptors_fd);
+    close_fd(&layer->processes_fd);
+    free(layer->own.groups);
+    free(layer);
+}

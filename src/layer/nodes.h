@@ -1,0 +1,85 @@
+/*
+ * The inodes that the kernel knows, and the names by which it found them.
+ *
+ * A node reaches its backing file through an O_PATH descriptor. Only a few of those are kept, so a
+ * node may have to open its name again, one component at a time and following no link; it then
+ * checks that it has found the same file. The store has one lock, and makes no system call that
+ * could wait for the backing filesystem while it holds it.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct store;
+struct node;
+
+/* What the open files of one node share. Its lock comes before the store's. */
+struct opened {
+    pthread_mutex_t lock;
+    unsigned holders; /* the store's to change */
+    unsigned handles;
+    int backing_id; /* of kernel passthrough, or 0 */
+    uid_t backing_uid;
+    unsigned writers, closing_with_locks;
+    struct lock_owner *lock_owners;
+};
+
+struct hold {
+    struct store *store;
+    struct node *node;
+    int fd; /* or a negative errno */
+};
+
+struct store_options {
+    unsigned descriptors;   /* how many to keep that nobody is using */
+    bool check_generations; /* the backing filesystem has file handles that last */
+    int (*open_name)(int parent, const char *name, struct stat *attributes);
+};
+
+/* Takes over `root_fd`. NULL when memory runs out. */
+struct store *store_new(int root_fd, const struct store_options *options);
+void store_free(struct store *store);
+struct node *store_root(struct store *store);
+
+/* While it is held, a node stays, and so does its descriptor. */
+struct hold store_hold(struct store *store, struct node *node);
+void store_let_go(struct hold *hold);
+
+/*
+ * The node last seen under this name, or NULL in `node`. Its descriptor is -EBADF unless one is at
+ * hand: this never waits.
+ */
+struct hold store_hold_name(struct store *store, struct node *parent, const char *name);
+
+/* Each of these counts one lookup by the kernel. store_enter() takes over `fd`; `name` may be NULL.
+ */
+int store_enter(struct store *store, struct node *parent, const char *name, int fd,
+                const struct stat *attributes, struct node **node);
+void store_enter_again(struct store *store, struct node *node);
+struct node *store_enter_stand_in(struct store *store);
+void store_forget(struct store *store, struct node *node, uint64_t lookups);
+
+void store_drop_name(struct store *store, struct node *parent, const char *name);
+void store_rename(struct store *store, struct node *parent, const char *name,
+                  struct node *new_parent, const char *new_name, bool exchange);
+
+/*
+ * Before a name is removed. A descriptor of ours would put off the deletion, and with it its cost,
+ * until after the reply; so a file that nobody has open loses it, and keeps its `last` attributes.
+ */
+void store_prepare_removal(struct hold *hold, const struct stat *last);
+bool store_last_attributes(struct store *store, struct node *node, struct stat *attributes);
+
+/* A held node's `opened`, made on first use. NULL when memory runs out. */
+struct opened *store_open(struct store *store, struct node *node, bool create);
+void store_close(struct store *store, struct node *node);
+
+/* Closes the descriptors of files, which would keep deleted ones on disk, and returns memory. */
+void store_rest(struct store *store);
+
+bool node_is(const struct node *node, const struct stat *attributes);
+mode_t node_type(const struct node *node);
+uint64_t node_inode(const struct node *node);

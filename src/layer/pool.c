@@ -1,0 +1,292 @@
+#include "layer/pool.h"
+
+#include "base/clock.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#define MAX_WORKERS 4096 /* each blocked lock waiter keeps one */
+#define MAX_IDLE_WORKERS 64
+#define STACK_SIZE (1U << 20)
+#define POLL_FOR (50 * MICROSECOND)
+#define TICK_MS 2
+#define QUIET_TICKS 10
+#define REST_AFTER_MS 1000
+#define ALIGNMENT 65536U
+
+/* A request lies where the data of a write falls on a boundary that suits O_DIRECT. */
+#define REQUEST_OFFSET (ALIGNMENT - sizeof(struct fuse_in_header) - sizeof(struct fuse_write_in))
+#define REQUEST_ROOM (LAYER_MAX_WRITE + ALIGNMENT)
+#define SCRATCH_OFFSET (REQUEST_ROOM + ALIGNMENT)
+#define BUFFER_SIZE (SCRATCH_OFFSET + LAYER_MAX_WRITE)
+
+struct pool {
+    struct layer *layer;
+    pthread_t supervisor;
+    int standby;                /* the epoll set in which idle workers sleep */
+    int alarm, stopping, ended; /* eventfds: for the supervisor, the workers and the owner */
+    bool polls;
+    unsigned most_running; /* more workers than CPUs help only those that block */
+    atomic_bool has_receiver, on_call, supervisor_sleeps, stopped;
+    atomic_uint workers, idle;
+    atomic_uint_fast64_t taken;
+};
+
+static void signal_event(int fd)
+{
+    eventfd_write(fd, 1);
+}
+
+/* Has the next request wake one idle worker. Always safe: at worst one wakes in vain. */
+static void put_on_call(struct pool *pool)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT};
+    int device = pool->layer->device_fd;
+    pool->on_call = true;
+    while (epoll_ctl(pool->standby, EPOLL_CTL_ADD, device, &event) < 0 && errno == EEXIST &&
+           epoll_ctl(pool->standby, EPOLL_CTL_MOD, device, &event) < 0 && errno == ENOENT)
+        continue;
+    pool->on_call = true;
+}
+
+/* Only the receiver takes the others off call, and it puts them back after it gives the role up. */
+static bool become_receiver(struct worker *worker)
+{
+    struct pool *pool = worker->layer->pool;
+    if (!worker->receives && !pool->has_receiver && !atomic_exchange(&pool->has_receiver, true)) {
+        worker->receives = true;
+        if (pool->on_call && atomic_exchange(&pool->on_call, false))
+            epoll_ctl(pool->standby, EPOLL_CTL_DEL, pool->layer->device_fd, NULL);
+    }
+    return worker->receives;
+}
+
+static void stop_receiving(struct worker *worker)
+{
+    worker->receives = false;
+    worker->layer->pool->has_receiver = false;
+}
+
+void pool_replying(struct worker *worker)
+{
+    become_receiver(worker);
+}
+
+/* The size of a request, 0 if none is waiting, or a negative errno when the connection is over. */
+static long try_receive(struct worker *worker)
+{
+    long size = or_errno(read(worker->layer->device_fd, (void *)worker->request, REQUEST_ROOM));
+    return size == -EAGAIN || size == -EINTR || size == -ENOENT ? 0 : size;
+}
+
+static long poll_briefly(struct worker *worker)
+{
+    long size = 0;
+    for (uint64_t until = clock_now() + POLL_FOR; size == 0 && clock_now() < until;) {
+        sched_yield(); /* the caller may be waiting for this very CPU */
+        size = try_receive(worker);
+    }
+    return size;
+}
+
+static bool stand_by(struct pool *pool)
+{
+    if (pool->idle >= MAX_IDLE_WORKERS)
+        return false;
+    pool->idle++;
+    epoll_wait(pool->standby, &(struct epoll_event){0}, 1, -1);
+    pool->idle--;
+    return !pool->stopped;
+}
+
+/* `queued` tells that the request was there already. 0 means that this worker should end. */
+static long receive(struct worker *worker, bool *queued)
+{
+    struct pool *pool = worker->layer->pool;
+    for (*queued = true;; *queued = false) {
+        bool receives = become_receiver(worker);
+        long size = try_receive(worker);
+        if (size == 0 && receives && pool->polls) {
+            *queued = false;
+            size = poll_briefly(worker);
+        }
+        if (receives)
+            stop_receiving(worker);
+        if (size)
+            return size;
+        if (receives)
+            put_on_call(pool);
+        if (!stand_by(pool))
+            return 0;
+    }
+}
+
+static void serve(struct worker *worker)
+{
+    struct pool *pool = worker->layer->pool;
+    uint32_t last_caller = 0;
+    bool queued;
+    long size;
+    while ((size = receive(worker, &queued)) > 0) {
+        uint32_t caller = worker->request->pid;
+        bool crowded = queued && caller && caller != last_caller && pool->polls;
+        bool blocks = may_block(worker->layer, worker->request);
+        last_caller = caller ?: last_caller;
+        pool->taken++;
+        if ((blocks || (crowded && pool->workers - pool->idle < pool->most_running)) &&
+            !pool->has_receiver)
+            put_on_call(pool);
+        if ((blocks && !pool->idle) ||
+            (pool->supervisor_sleeps && atomic_exchange(&pool->supervisor_sleeps, false)))
+            signal_event(pool->alarm);
+        dispatch((size_t)size);
+    }
+    if (size < 0) {
+        pool->stopped = true;
+        signal_event(pool->stopping);
+    }
+}
+
+static void *run_worker(void *argument)
+{
+    struct layer *layer = argument;
+    struct pool *pool = layer->pool;
+    struct worker worker = {.layer = layer, .umask = (mode_t)-1};
+    worker.backing = (struct span){.kind = SPAN_BACKING, .backing.worker = (uint32_t)gettid()};
+    char *buffer =
+        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pool->idle--; /* it counted as idle while it started */
+    /* A working directory and a umask of its own. */
+    if (buffer != MAP_FAILED && unshare(CLONE_FS) == 0 && fchdir(layer->descriptors_fd) == 0 &&
+        identity_of_self(&worker.identity) == 0) {
+        worker.request = (const void *)(buffer + REQUEST_OFFSET);
+        worker.scratch = buffer + SCRATCH_OFFSET;
+        self = &worker;
+        serve(&worker);
+        self = NULL;
+    } else {
+        log_line("cannot start a worker: %m");
+        clock_sleep(SECOND);
+    }
+    if (buffer != MAP_FAILED)
+        munmap(buffer, BUFFER_SIZE);
+    free(worker.identity.groups);
+    identity_cache_free(&worker.identities);
+    signal_event(pool->alarm);
+    pool->workers--; /* the last use of the pool */
+    return NULL;
+}
+
+/* Threads inherit an identity, so only the supervisor, which never changes its own, starts them. */
+static void keep_one_idle(struct pool *pool)
+{
+    if (pool->idle || pool->workers >= MAX_WORKERS)
+        return;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pool->workers++;
+    pool->idle++;
+    if (pthread_create(&thread, &attributes, run_worker, pool->layer) != 0) {
+        pool->workers--;
+        pool->idle--;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+static bool wait_for_alarm(struct pool *pool, int milliseconds)
+{
+    bool rang = poll(&(struct pollfd){.fd = pool->alarm, .events = POLLIN}, 1, milliseconds) > 0;
+    if (rang)
+        eventfd_read(pool->alarm, &(eventfd_t){0});
+    return rang;
+}
+
+/* With no request for a while, the supervisor sleeps until a worker takes one. */
+static void doze(struct pool *pool, uint64_t taken)
+{
+    pool->supervisor_sleeps = true;
+    if (pool->taken == taken && !wait_for_alarm(pool, REST_AFTER_MS)) {
+        store_rest(pool->layer->store);
+        wait_for_alarm(pool, -1);
+    }
+    pool->supervisor_sleeps = false;
+}
+
+static void *supervise(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_setname_np(pthread_self(), "fsprism-layer");
+    uint64_t seen = 0;
+    for (unsigned quiet = 0; !pool->stopped;) {
+        keep_one_idle(pool);
+        if (quiet >= QUIET_TICKS)
+            doze(pool, seen);
+        else if (wait_for_alarm(pool, TICK_MS))
+            continue;
+        uint64_t taken = pool->taken;
+        quiet = taken == seen ? quiet + 1 : 0;
+        seen = taken;
+        if (quiet == 1 && !pool->has_receiver)
+            put_on_call(pool);
+    }
+    while (pool->workers)
+        wait_for_alarm(pool, TICK_MS);
+    signal_event(pool->ended);
+    return NULL;
+}
+
+int pool_start(struct layer *layer)
+{
+    struct pool *pool = calloc(1, sizeof(*pool));
+    if (!pool)
+        return -ENOMEM;
+    cpu_set_t cpus;
+    unsigned cpu_count =
+        sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 2;
+    pool->layer = layer;
+    pool->polls = cpu_count > 1;
+    pool->most_running = cpu_count;
+    pool->standby = epoll_create1(EPOLL_CLOEXEC);
+    pool->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pool->stopping = eventfd(0, EFD_CLOEXEC);
+    pool->ended = eventfd(0, EFD_CLOEXEC);
+    layer->pool = pool;
+    if (pool->alarm < 0 || pool->ended < 0 ||
+        epoll_ctl(pool->standby, EPOLL_CTL_ADD, pool->stopping,
+                  &(struct epoll_event){.events = EPOLLIN}) < 0 ||
+        fcntl(layer->device_fd, F_SETFL, O_NONBLOCK) < 0)
+        return -errno;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int result = -pthread_create(&pool->supervisor, NULL, supervise, pool);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result < 0)
+        pool->supervisor = 0;
+    return result;
+}
+
+int pool_ended_fd(const struct pool *pool)
+{
+    return pool->ended;
+}
+
+void pool_free(struct pool *pool)
+{
+    if (!pool)
+        return;
+    if (pool->supervisor)
+        pthread_join(pool->supervisor, NULL);
+    close_fd(&pool->standby);
+    close_fd(&pool->alarm);
+    close_fd(&pool->stopping);
+    close_fd(&pool->ended);
+    free(pool);
+}

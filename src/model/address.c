@@ -1,0 +1,86 @@
+#include "model/address.h"
+
+#include "base/units.h"
+
+#include <arpa/inet.h>
+
+static int parse_ip(const char *text, size_t length, struct in6_addr *ip)
+{
+    char host[ADDRESS_TEXT_SIZE];
+    if (length >= INET6_ADDRSTRLEN)
+        return -EINVAL;
+    snprintf(host, sizeof(host), "%s%.*s", memchr(text, ':', length) ? "" : "::ffff:", (int)length,
+             text);
+    return inet_pton(AF_INET6, host, ip) == 1 && (length < 1 || strpbrk(text, ".:")) ? 0 : -EINVAL;
+}
+
+int address_parse(const char *text, struct address *address)
+{
+    const char *end = strchr(text, '\0'), *port = NULL, *colon = strchr(text, ':');
+    if (text[0] == '[') {
+        end = strchr(++text, ']');
+        if (!end || (end[1] && end[1] != ':'))
+            return -EINVAL;
+        port = end[1] ? end + 2 : NULL;
+    } else if (colon && colon == strrchr(text, ':')) {
+        end = colon;
+        port = colon + 1;
+    }
+    uint64_t number = 0;
+    if (port && (parse_count(port, &number) < 0 || number == 0 || number > UINT16_MAX))
+        return -EINVAL;
+    address->port = (uint16_t)number;
+    return parse_ip(text, (size_t)(end - text), &address->ip);
+}
+
+void address_show(const struct address *address, char text[ADDRESS_TEXT_SIZE])
+{
+    char host[INET6_ADDRSTRLEN];
+    bool ipv4 = IN6_IS_ADDR_V4MAPPED(&address->ip);
+    inet_ntop(ipv4 ? AF_INET : AF_INET6, address->ip.s6_addr + (ipv4 ? 12 : 0), host, sizeof(host));
+    if (address->port)
+        snprintf(text, ADDRESS_TEXT_SIZE, ipv4 ? "%s:%u" : "[%s]:%u", host, address->port);
+    else
+        snprintf(text, ADDRESS_TEXT_SIZE, "%s", host);
+}
+
+bool address_covers(const struct address *pattern, const struct address *address)
+{
+    return IN6_ARE_ADDR_EQUAL(&pattern->ip, &address->ip) &&
+           (!pattern->port || pattern->port == address->port);
+}
+
+static uint32_t host_index(struct servers *servers, const struct in6_addr *ip)
+{
+    FOR_EACH (host, servers->hosts)
+        if (IN6_ARE_ADDR_EQUAL(host, ip))
+            return (uint32_t)(host - servers->hosts.items);
+    *PUSH(servers->hosts) = *ip;
+    return (uint32_t)servers->hosts.count - 1;
+}
+
+uint32_t servers_index(struct servers *servers, const struct address *address)
+{
+    FOR_EACH (server, servers->list)
+        if (address_covers(&server->address, address))
+            return (uint32_t)(server - servers->list.items);
+    struct server *server = PUSH(servers->list);
+    server->address = *address;
+    server->host = host_index(servers, &address->ip);
+    address_show(address, server->name);
+    FOR_EACH (named, servers->named)
+        if (address_covers(&named->address, address) &&
+            (named->address.port || !server->role_named)) {
+            server->role = named->role;
+            server->role_named = true;
+        }
+    return (uint32_t)servers->list.count - 1;
+}
+
+void servers_free(struct servers *servers)
+{
+    free(servers->list.items);
+    free(servers->hosts.items);
+    free(servers->named.items);
+    *servers = (struct servers){0};
+}

@@ -1,0 +1,43 @@
+/* The servers of a run, and the hosts that they are on. Spans refer to both by index. */
+#pragma once
+
+#include "base/util.h"
+#include "model/cause.h"
+
+#include <netinet/in.h>
+
+#define ADDRESS_TEXT_SIZE 64
+
+/* IPv4 is held in its mapped form. */
+struct address {
+    struct in6_addr ip;
+    uint16_t port; /* 0 stands for any */
+};
+
+/* 10.0.0.2, 10.0.0.2:9421, 2001:db8::2 or [2001:db8::2]:6800 */
+int address_parse(const char *text, struct address *address);
+void address_show(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
+bool address_covers(const struct address *pattern, const struct address *address);
+
+struct server {
+    struct address address;
+    char name[ADDRESS_TEXT_SIZE];
+    uint32_t host;
+    enum role role; /* unknown until its traffic shows it, or the user names it */
+    bool role_named;
+};
+
+struct named_role {
+    struct address address;
+    enum role role;
+};
+
+struct servers {
+    VECTOR(struct server) list;
+    VECTOR(struct in6_addr) hosts;
+    VECTOR(struct named_role) named;
+};
+
+/* Finds or adds. */
+uint32_t servers_index(struct servers *servers, const struct address *address);
+void servers_free(struct servers *servers);

@@ -1,0 +1,96 @@
+#include "model/cause.h"
+
+#include "base/util.h"
+
+static const char *const parts[PART_COUNT] = {
+    [PART_LAYER] = "layer",       [PART_CLIENT] = "client", [PART_NETWORK] = "network",
+    [PART_METADATA] = "metadata", [PART_DATA] = "data",     [PART_DISK] = "disk",
+    [PART_UNKNOWN] = "unknown",
+};
+
+static const struct {
+    const char *name;
+    enum part part;
+} causes[CAUSE_COUNT] = {
+    [CAUSE_LAYER] = {"layer", PART_LAYER},
+    [CAUSE_KERNEL] = {"kernel", PART_CLIENT},
+    [CAUSE_FUSE_QUEUE] = {"fuse_queue", PART_CLIENT},
+    [CAUSE_DAEMON] = {"daemon", PART_CLIENT},
+    [CAUSE_RUN_QUEUE] = {"run_queue", PART_CLIENT},
+    [CAUSE_LOCK] = {"lock", PART_CLIENT},
+    [CAUSE_ROUND_TRIP] = {"round_trip", PART_NETWORK},
+    [CAUSE_TRANSFER] = {"transfer", PART_NETWORK},
+    [CAUSE_RETRANSMISSION] = {"retransmission", PART_NETWORK},
+    [CAUSE_METADATA] = {"metadata", PART_METADATA},
+    [CAUSE_DATA] = {"data", PART_DATA},
+    [CAUSE_DISK] = {"disk", PART_DISK},
+    [CAUSE_UNDIVIDED] = {"network_or_server", PART_UNKNOWN},
+    [CAUSE_UNEXPLAINED] = {"unexplained", PART_UNKNOWN},
+};
+
+static const char *const roles[ROLE_COUNT] = {
+    [ROLE_UNKNOWN] = "unknown",
+    [ROLE_METADATA] = "metadata",
+    [ROLE_DATA] = "data",
+    [ROLE_MONITOR] = "monitor",
+};
+
+const char *part_name(enum part part)
+{
+    return parts[part];
+}
+
+const char *cause_name(enum cause cause)
+{
+    return causes[cause].name;
+}
+
+const char *role_name(enum role role)
+{
+    return roles[role];
+}
+
+enum role role_named(const char *name)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (equal(roles[role], name))
+            return role;
+    return ROLE_UNKNOWN;
+}
+
+enum part part_of(enum cause cause)
+{
+    return causes[cause].part;
+}
+
+void split_add(struct split *sum, const struct split *more)
+{
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        sum->ns[cause] += more->ns[cause];
+}
+
+uint64_t split_part(const struct split *split, enum part part)
+{
+    uint64_t ns = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (part_of(cause) == part)
+            ns += split->ns[cause];
+    return ns;
+}
+
+uint64_t split_total(const struct split *split)
+{
+    uint64_t ns = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        ns += split->ns[cause];
+    return ns;
+}
+
+enum part split_largest_part(const struct split *split)
+{
+    enum part largest = 0;
+    for (enum part part = 1; part < PART_COUNT; part++)
+        if (split_part(split, part) > split_part(split, largest))
+            largest = part;
+    return largest;
+}

@@ -1,0 +1,72 @@
+#include "model/histogram.h"
+
+#include "base/util.h"
+
+#include <math.h>
+
+static uint64_t bucket_middle(unsigned bucket)
+{
+    if (bucket < HISTOGRAM_ROW)
+        return bucket;
+    unsigned shift = bucket / HISTOGRAM_ROW - 1;
+    uint64_t lowest = (uint64_t)(HISTOGRAM_ROW + bucket % HISTOGRAM_ROW) << shift;
+    return lowest + (UINT64_C(1) << shift) / 2;
+}
+
+uint64_t histogram_bucket_count(const struct histogram *histogram, unsigned bucket)
+{
+    const uint64_t *row = histogram->rows[bucket / HISTOGRAM_ROW];
+    return row ? row[bucket % HISTOGRAM_ROW] : 0;
+}
+
+void histogram_add_to_bucket(struct histogram *histogram, unsigned bucket, uint64_t count)
+{
+    uint64_t **row = &histogram->rows[bucket / HISTOGRAM_ROW];
+    if (!*row)
+        *row = must(calloc(HISTOGRAM_ROW, sizeof(**row)));
+    (*row)[bucket % HISTOGRAM_ROW] += count;
+    histogram->count += count;
+}
+
+void histogram_add(struct histogram *histogram, uint64_t value)
+{
+    histogram_add_to_bucket(histogram, histogram_bucket(value), 1);
+    histogram->sum += value;
+    histogram->max = MAX(histogram->max, value);
+}
+
+void histogram_merge(struct histogram *sum, const struct histogram *more)
+{
+    for (unsigned row = 0; row < HISTOGRAM_ROWS; row++)
+        for (unsigned column = 0; more->rows[row] && column < HISTOGRAM_ROW; column++)
+            histogram_add_to_bucket(sum, row * HISTOGRAM_ROW + column, more->rows[row][column]);
+    sum->sum += more->sum;
+    sum->max = MAX(sum->max, more->max);
+}
+
+void histogram_free(struct histogram *histogram)
+{
+    for (unsigned row = 0; row < HISTOGRAM_ROWS; row++)
+        free(histogram->rows[row]);
+    *histogram = (struct histogram){0};
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, double percent)
+{
+    /* The small term keeps 99.9% of 1,000 at rank 999 despite rounding. */
+    double rank = MAX(1, ceil(percent / 100 * (double)histogram->count - 1e-6));
+    if (rank >= (double)histogram->count)
+        return histogram->max;
+    uint64_t seen = 0;
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        seen += histogram_bucket_count(histogram, bucket);
+        if ((double)seen >= rank)
+            return MIN(bucket_middle(bucket), histogram->max);
+    }
+    return histogram->max;
+}
+
+double histogram_mean(const struct histogram *histogram)
+{
+    return ratio((double)histogram->sum, (double)histogram->count);
+}

@@ -1,0 +1,35 @@
+/* A log-linear histogram of nanoseconds. A percentile is within 0.8% of a true sample. */
+#pragma once
+
+#include <stdint.h>
+
+#define HISTOGRAM_ROW_BITS 6
+#define HISTOGRAM_ROW (1U << HISTOGRAM_ROW_BITS)
+#define HISTOGRAM_ROWS (64 - HISTOGRAM_ROW_BITS + 1)
+#define HISTOGRAM_BUCKETS (HISTOGRAM_ROWS * HISTOGRAM_ROW)
+
+/* Zeroed, it is empty. Each row covers a power of two and exists only once it is used. */
+struct histogram {
+    uint64_t count, sum, max;
+    uint64_t *rows[HISTOGRAM_ROWS];
+};
+
+static inline unsigned histogram_bucket(uint64_t value)
+{
+    if (value < HISTOGRAM_ROW)
+        return (unsigned)value;
+    unsigned shift = 63 - (unsigned)__builtin_clzll(value) - HISTOGRAM_ROW_BITS;
+    return shift * HISTOGRAM_ROW + (unsigned)(value >> shift);
+}
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_merge(struct histogram *sum, const struct histogram *more);
+void histogram_free(struct histogram *histogram);
+
+/* For formats that store buckets. Adding leaves `sum` and `max` to the caller. */
+uint64_t histogram_bucket_count(const struct histogram *histogram, unsigned bucket);
+void histogram_add_to_bucket(struct histogram *histogram, unsigned bucket, uint64_t count);
+
+/* By nearest rank. These two give 0 for an empty histogram, which a report must show as null. */
+uint64_t histogram_percentile(const struct histogram *histogram, double percent);
+double histogram_mean(const struct histogram *histogram);

@@ -1,0 +1,243 @@
+#include "model/profile.h"
+
+#include "base/clock.h"
+
+#define OTHER_PROCESSES "(others)"
+
+void tally_add(struct tally *sum, uint64_t count, const struct split *split)
+{
+    sum->count += count;
+    split_add(&sum->split, split);
+}
+
+void requests_add(request_counts *counts, const char *type, enum role role, uint64_t count)
+{
+    FOR_EACH (known, *counts)
+        if (known->role == role && equal(known->type, type)) {
+            known->count += count;
+            return;
+        }
+    struct request_count *added = PUSH(*counts);
+    SET_TEXT(added->type, type);
+    added->role = role;
+    added->count = count;
+}
+
+uint64_t requests_of_role(const request_counts *counts, enum role role)
+{
+    uint64_t total = 0;
+    FOR_EACH (known, *counts)
+        if (known->role == role)
+            total += known->count;
+    return total;
+}
+
+uint64_t requests_total(const request_counts *counts)
+{
+    uint64_t total = 0;
+    FOR_EACH (known, *counts)
+        total += known->count;
+    return total;
+}
+
+static void requests_merge(request_counts *sum, const request_counts *more)
+{
+    FOR_EACH (known, *more)
+        requests_add(sum, known->type, known->role, known->count);
+}
+
+struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op)
+{
+    while (profile->phases.count <= phase)
+        PUSH(profile->phases);
+    struct op_stats **stats = &profile->phases.items[phase].ops[op];
+    if (!*stats)
+        *stats = NEW(struct op_stats);
+    return *stats;
+}
+
+const struct op_stats *profile_find_op(const struct profile *profile, size_t phase, enum op op)
+{
+    const struct op_stats *stats =
+        phase < profile->phases.count ? profile->phases.items[phase].ops[op] : NULL;
+    return stats && stats->latency.count ? stats : NULL;
+}
+
+struct server_stats *profile_server(struct profile *profile, const char *address)
+{
+    FOR_EACH (server, profile->servers)
+        if (equal(server->address, address))
+            return server;
+    struct server_stats *server = PUSH(profile->servers);
+    SET_TEXT(server->address, address);
+    return server;
+}
+
+struct tally *profile_process(struct profile *profile, const char *name)
+{
+    FOR_EACH (process, profile->processes)
+        if (equal(process->name, name))
+            return &process->tally;
+    if (profile->processes.count >= PROFILE_MAX_PROCESSES && !equal(name, OTHER_PROCESSES))
+        return profile_process(profile, OTHER_PROCESSES);
+    struct process_stats *process = PUSH(profile->processes);
+    SET_TEXT(process->name, name);
+    return &process->tally;
+}
+
+static void double_intervals(struct profile *profile)
+{
+    profile->interval_length *= 2;
+    size_t kept = 0;
+    FOR_EACH (interval, profile->intervals) {
+        interval->start -= interval->start % profile->interval_length;
+        struct interval *next = &profile->intervals.items[kept];
+        if (kept && next[-1].start == interval->start)
+            tally_add(&next[-1].tally, interval->tally.count, &interval->tally.split);
+        else
+            profile->intervals.items[kept++] = *interval;
+    }
+    profile->intervals.count = kept;
+}
+
+struct tally *profile_interval(struct profile *profile, uint64_t time)
+{
+    if (!profile->interval_length)
+        profile->interval_length = SECOND;
+    while (profile->intervals.count > PROFILE_MAX_INTERVALS)
+        double_intervals(profile);
+    uint64_t start = time - time % profile->interval_length;
+    size_t place = profile->intervals.count;
+    while (place && profile->intervals.items[place - 1].start > start)
+        place--;
+    if (place && profile->intervals.items[place - 1].start == start)
+        return &profile->intervals.items[place - 1].tally;
+    PUSH(profile->intervals);
+    struct interval *interval = &profile->intervals.items[place];
+    memmove(interval + 1, interval, (profile->intervals.count - 1 - place) * sizeof(*interval));
+    *interval = (struct interval){.start = start};
+    return &interval->tally;
+}
+
+struct story story_copy(const struct story *story)
+{
+    struct story copy = *story;
+    copy.path = story->path ? COPY_TEXT(story->path) : NULL;
+    memset(&copy.steps, 0, sizeof(copy.steps));
+    FOR_EACH (step, story->steps)
+        *PUSH(copy.steps) = *step;
+    return copy;
+}
+
+void story_free(struct story *story)
+{
+    free(story->path);
+    free(story->steps.items);
+}
+
+static void stories_free(stories *list)
+{
+    FOR_EACH (story, *list)
+        story_free(story);
+    free(list->items);
+    *list = (stories){0};
+}
+
+uint64_t profile_slow_threshold(const struct profile *profile)
+{
+    bool full = profile->slowest.count == PROFILE_MAX_SLOWEST;
+    return full ? profile->slowest.items[PROFILE_MAX_SLOWEST - 1].length + 1 : 0;
+}
+
+static int slowest_first(const void *a, const void *b)
+{
+    const struct story *first = a, *second = b;
+    return COMPARE(second->length, first->length) ?: COMPARE(first->start, second->start);
+}
+
+void profile_keep_if_slow(struct profile *profile, const struct story *story)
+{
+    if (story->length < profile_slow_threshold(profile))
+        return;
+    if (profile->slowest.count == PROFILE_MAX_SLOWEST)
+        story_free(&profile->slowest.items[--profile->slowest.count]);
+    *PUSH(profile->slowest) = story_copy(story);
+    SORT(profile->slowest, slowest_first);
+}
+
+void op_stats_merge(struct op_stats *sum, const struct op_stats *more)
+{
+    histogram_merge(&sum->latency, &more->latency);
+    split_add(&sum->split, &more->split);
+    sum->errors += more->errors;
+    sum->bytes += more->bytes;
+    sum->local += more->local;
+    sum->direct += more->direct;
+    sum->direct_local += more->direct_local;
+    sum->estimated += more->estimated;
+    requests_merge(&sum->requests, &more->requests);
+}
+
+void op_stats_free(struct op_stats *stats)
+{
+    histogram_free(&stats->latency);
+    free(stats->requests.items);
+}
+
+static void server_merge(struct server_stats *sum, const struct server_stats *more)
+{
+    sum->role = more->role ?: sum->role;
+    sum->sent += more->sent;
+    sum->received += more->received;
+    sum->retransmissions += more->retransmissions;
+    sum->waited += more->waited;
+    requests_merge(&sum->requests, &more->requests);
+    histogram_merge(&sum->round_trip, &more->round_trip);
+    histogram_merge(&sum->service, &more->service);
+}
+
+void profile_merge(struct profile *sum, const struct profile *later)
+{
+    sum->end = MAX(sum->end, later->end);
+    sum->lost_events += later->lost_events;
+    for (size_t phase = 0; phase < later->phases.count; phase++)
+        for (enum op op = 0; op < OP_COUNT; op++) {
+            const struct op_stats *stats = profile_find_op(later, phase, op);
+            if (stats)
+                op_stats_merge(profile_op(sum, phase, op), stats);
+        }
+    FOR_EACH (server, later->servers)
+        server_merge(profile_server(sum, server->address), server);
+    FOR_EACH (process, later->processes)
+        tally_add(profile_process(sum, process->name), process->tally.count, &process->tally.split);
+    FOR_EACH (interval, later->intervals)
+        tally_add(profile_interval(sum, interval->start), interval->tally.count,
+                  &interval->tally.split);
+    FOR_EACH (story, later->slowest)
+        profile_keep_if_slow(sum, story);
+    stories_free(&sum->waiting);
+    FOR_EACH (story, later->waiting)
+        *PUSH(sum->waiting) = story_copy(story);
+}
+
+void profile_free(struct profile *profile)
+{
+    FOR_EACH (phase, profile->phases)
+        for (enum op op = 0; op < OP_COUNT; op++) {
+            if (phase->ops[op])
+                op_stats_free(phase->ops[op]);
+            free(phase->ops[op]);
+        }
+    FOR_EACH (server, profile->servers) {
+        free(server->requests.items);
+        histogram_free(&server->round_trip);
+        histogram_free(&server->service);
+    }
+    free(profile->phases.items);
+    free(profile->servers.items);
+    free(profile->processes.items);
+    free(profile->intervals.items);
+    stories_free(&profile->slowest);
+    stories_free(&profile->waiting);
+    *profile = (struct profile){0};
+}

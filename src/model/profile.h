@@ -1,0 +1,127 @@
+/*
+ * A profile is what was measured over some time. Profiles merge, so a run is the sum of its
+ * intervals, whether they come from live spans or from a recording. Zeroed, a profile is empty.
+ */
+#pragma once
+
+#include "base/util.h"
+#include "model/address.h"
+#include "model/histogram.h"
+#include "model/span.h"
+
+#define PROFILE_MAX_PHASES 4096
+#define PROFILE_MAX_PROCESSES 256
+#define PROFILE_MAX_INTERVALS 600
+#define PROFILE_MAX_SLOWEST 10
+#define PROFILE_MAX_WAITING 64
+#define PROFILE_MAX_STEPS 16
+#define REQUEST_TYPE_SIZE 24
+
+/* A count of operations and where their time went. */
+struct tally {
+    uint64_t count;
+    struct split split;
+};
+
+struct request_count {
+    char type[REQUEST_TYPE_SIZE];
+    enum role role;
+    uint64_t count;
+};
+
+typedef VECTOR(struct request_count) request_counts;
+
+struct op_stats {
+    struct histogram latency;
+    struct split split;
+    uint64_t errors, bytes;
+    uint64_t local;                /* waited for no server and no disk */
+    uint64_t direct, direct_local; /* the same, among O_DIRECT calls */
+    uint64_t estimated;            /* divided on weaker evidence */
+    request_counts requests;       /* those that the operations waited for */
+};
+
+struct phase_stats {
+    struct op_stats *ops[OP_COUNT];
+};
+
+struct server_stats {
+    char address[ADDRESS_TEXT_SIZE];
+    enum role role;
+    uint64_t sent, received, retransmissions;
+    uint64_t waited; /* how long operations waited for the server itself */
+    request_counts requests;
+    struct histogram round_trip, service;
+};
+
+struct process_stats {
+    char name[PROCESS_NAME_SIZE];
+    struct tally tally;
+};
+
+struct interval {
+    uint64_t start; /* since the run began */
+    struct tally tally;
+};
+
+/* One server request in the story of an operation. */
+struct step {
+    char server[ADDRESS_TEXT_SIZE], type[REQUEST_TYPE_SIZE];
+    enum role role;
+    uint64_t id;
+    int64_t start; /* since the operation began; writeback may have begun earlier */
+    uint64_t length;
+    struct split split; /* what the operation was charged for it */
+};
+
+/* One operation, kept whole. */
+struct story {
+    enum op op;
+    uint32_t pid, thread, phase;
+    char process[PROCESS_NAME_SIZE];
+    char *path; /* or NULL */
+    uint64_t start, length;
+    int64_t result;
+    struct split split;
+    uint64_t requests; /* `steps` holds the longest of them */
+    VECTOR(struct step) steps;
+};
+
+typedef VECTOR(struct story) stories;
+
+struct profile {
+    uint64_t end; /* since the run began */
+    uint64_t lost_events;
+    VECTOR(struct phase_stats) phases;
+    VECTOR(struct server_stats) servers;
+    VECTOR(struct process_stats) processes;
+    VECTOR(struct interval) intervals;
+    uint64_t interval_length; /* doubles as the run grows */
+    stories slowest;          /* slowest first */
+    stories waiting;          /* at `end` */
+};
+
+/* These find or add. Addresses hold until the next addition of the same kind. */
+struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op);
+struct server_stats *profile_server(struct profile *profile, const char *address);
+struct tally *profile_process(struct profile *profile, const char *name);
+struct tally *profile_interval(struct profile *profile, uint64_t time);
+
+/* NULL if there was no such operation. */
+const struct op_stats *profile_find_op(const struct profile *profile, size_t phase, enum op op);
+
+/* How slow an operation must be to enter `slowest`. */
+uint64_t profile_slow_threshold(const struct profile *profile);
+void profile_keep_if_slow(struct profile *profile, const struct story *story);
+
+void profile_merge(struct profile *sum, const struct profile *later);
+void profile_free(struct profile *profile);
+
+void tally_add(struct tally *sum, uint64_t count, const struct split *split);
+void op_stats_merge(struct op_stats *sum, const struct op_stats *more);
+void op_stats_free(struct op_stats *stats);
+void requests_add(request_counts *counts, const char *type, enum role role, uint64_t count);
+uint64_t requests_of_role(const request_counts *counts, enum role role);
+uint64_t requests_total(const request_counts *counts);
+struct story story_copy(const struct story *story);
+void story_free(struct story *story);

@@ -1,0 +1,79 @@
+#include "model/run.h"
+
+#include "base/clock.h"
+
+static const char *const probe_names[PROBE_COUNT] = {
+    [PROBE_SYSCALLS] = "syscalls", [PROBE_SCHED] = "sched", [PROBE_FUSE] = "fuse",
+    [PROBE_WIRE] = "wire",         [PROBE_BLOCK] = "block", [PROBE_ECHO] = "echo",
+    [PROBE_LAYER] = "layer",
+};
+
+const char *probe_name(enum probe probe)
+{
+    return probe_names[probe];
+}
+
+enum probe probe_named(const char *name)
+{
+    enum probe probe = 0;
+    while (probe < PROBE_COUNT && !equal(probe_names[probe], name))
+        probe++;
+    return probe;
+}
+
+void run_probe_missing(struct run *run, enum probe probe, const char *reason, const char *cure)
+{
+    struct probe_status *status = &run->probes[probe];
+    free(status->reason);
+    free(status->cure);
+    *status = (struct probe_status){.reason = COPY_TEXT(reason), .cure = COPY_TEXT(cure)};
+}
+
+bool run_measures(const struct run *run, const struct split *split, enum part part)
+{
+    if (part == PART_LAYER || part == PART_UNKNOWN || split_part(split, part))
+        return true;
+    if (!run->probes[PROBE_SCHED].attached)
+        return false;
+    if (part == PART_CLIENT)
+        return true;
+    if (part == PART_DISK)
+        return !run->probes[PROBE_BLOCK].reason;
+    return !run->remote || (run->probes[PROBE_WIRE].attached && !split->ns[CAUSE_UNDIVIDED]);
+}
+
+uint64_t run_phase_length(const struct run *run, size_t phase)
+{
+    const struct phase *about = &run->phases.items[phase];
+    return about->length ?: elapsed(about->start, run->profile.end);
+}
+
+struct op_stats run_total(const struct run *run, enum op op)
+{
+    struct op_stats total = {0};
+    for (size_t phase = 0; phase < run->profile.phases.count; phase++)
+        for (enum op each = 0; each < OP_COUNT; each++) {
+            const struct op_stats *stats = profile_find_op(&run->profile, phase, each);
+            if (stats && (op == OP_NONE || op == each))
+                op_stats_merge(&total, stats);
+        }
+    return total;
+}
+
+void run_free(struct run *run)
+{
+    free(run->command);
+    free(run->path);
+    free(run->filesystem);
+    free(run->client);
+    free(run->incomplete);
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        free(run->probes[probe].reason);
+        free(run->probes[probe].cure);
+    }
+    FOR_EACH (phase, run->phases)
+        free(phase->name);
+    free(run->phases.items);
+    profile_free(&run->profile);
+    *run = (struct run){0};
+}

@@ -1,0 +1,58 @@
+/* A run is a profile with its circumstances: all that a report or a recording needs. */
+#pragma once
+
+#include "model/profile.h"
+
+enum probe {
+    PROBE_SYSCALLS,
+    PROBE_SCHED,
+    PROBE_FUSE,
+    PROBE_WIRE,
+    PROBE_BLOCK,
+    PROBE_ECHO,
+    PROBE_LAYER, /* no probe, but it can be missing in the same way */
+    PROBE_COUNT,
+};
+
+const char *probe_name(enum probe probe);
+enum probe probe_named(const char *name); /* PROBE_COUNT if there is none */
+
+/* A probe that this target has no use for is neither attached nor missing. */
+struct probe_status {
+    bool attached;
+    char *reason, *cure; /* set when it is missing */
+};
+
+struct phase {
+    char *name;
+    uint64_t start;  /* since the run began */
+    uint64_t length; /* 0 for a phase that lasts as long as the run */
+    uint64_t files;
+    bool counts_files;
+};
+
+struct run {
+    char *command;
+    char *path, *filesystem;
+    char *client; /* the name of the mount's daemon, or NULL */
+    bool remote;
+    bool via_layer, passthrough;
+    uint64_t cache;   /* how long the layer lets the kernel cache, in ns */
+    int64_t started;  /* seconds since 1970 */
+    char *incomplete; /* why the run was cut short, or NULL */
+    struct probe_status probes[PROBE_COUNT];
+    VECTOR(struct phase) phases;
+    struct profile profile;
+};
+
+void run_probe_missing(struct run *run, enum probe probe, const char *reason, const char *cure);
+
+/* Whether the run had the means to measure a part. Where not, a report says null, never 0. */
+bool run_measures(const struct run *run, const struct split *split, enum part part);
+
+uint64_t run_phase_length(const struct run *run, size_t phase);
+
+/* All operations of one kind, or with OP_NONE of every kind. The caller frees it. */
+struct op_stats run_total(const struct run *run, enum op op);
+
+void run_free(struct run *run);

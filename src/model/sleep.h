@@ -1,0 +1,14 @@
+/* Why a thread was off the CPU. BPF includes this file too. */
+#pragma once
+
+enum sleep_reason {
+    SLEEP_PREEMPTED,
+    SLEEP_BLOCKED,
+    SLEEP_IO,
+    SLEEP_TIMER, /* it chose to */
+    SLEEP_IDLE,  /* a daemon's thread waited for work */
+    SLEEP_LAYER, /* until the layer answered its request */
+};
+
+/* In place of a FUSE node: the client daemon ended the sleep, for a request that is not known. */
+#define WOKEN_BY_CLIENT (~0ULL)

@@ -1,0 +1,120 @@
+/* A span is one timed thing at one place. The generator, the layer and the probes all make them. */
+#pragma once
+
+#include "model/cause.h"
+#include "model/op.h"
+#include "model/sleep.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROCESS_NAME_SIZE 16
+
+enum span_kind {
+    SPAN_CALL,       /* an operation of the application; `thread` made it */
+    SPAN_BACKING,    /* the layer's calls to the backing directory; `thread` is the application's */
+    SPAN_FUSE,       /* a request to the backing client's daemon; `thread` sent it */
+    SPAN_SLEEP,      /* `thread` was off the CPU */
+    SPAN_DISK,       /* a block request; `thread` issued it */
+    SPAN_REQUEST,    /* from a request's first packet to its reply's last; `thread` sent it, or 0 */
+    SPAN_ROUND_TRIP, /* one sample of the network alone */
+    SPAN_BLIND,      /* evidence is missing: events were lost, or a connection broke */
+    SPAN_WAITING,    /* a call that has not returned yet */
+    SPAN_UNANSWERED, /* a request that has no reply yet */
+};
+
+struct call {
+    enum op op;
+    uint32_t pid;
+    int64_t result;         /* a negative errno, or what the call returned */
+    uint64_t inode, offset; /* these find the requests of an asynchronous call */
+    char *path;             /* of slow calls only, or NULL; owned by whoever holds the span */
+    uint16_t phase;
+    bool asynchronous;
+    bool direct; /* O_DIRECT */
+    char process[PROCESS_NAME_SIZE];
+};
+
+struct backing {
+    uint32_t worker;
+    uint64_t inode, offset, size; /* of reads and writes */
+};
+
+struct fuse_request {
+    uint32_t handler; /* the daemon's thread that replied */
+    bool background;
+    uint64_t node;
+    uint64_t offset, size; /* of reads and writes */
+};
+
+struct sleep {
+    enum sleep_reason reason;
+    uint64_t woken;      /* from here on it waited for a CPU */
+    uint64_t woken_node; /* the FUSE node whose request ended the sleep, or 0 */
+};
+
+struct disk_request {
+    uint32_t pid;
+    bool by_kernel; /* a journal or writeback thread */
+};
+
+enum request_kind {
+    REQUEST_FOREGROUND, /* someone waits for the whole of it */
+    REQUEST_BACKGROUND, /* may be writeback or read-ahead */
+    REQUEST_HANDSHAKE,  /* a TCP handshake: network alone */
+    REQUEST_GRANT,      /* not a request: the server handed out a capability */
+    REQUEST_GUESSED,    /* unreadable traffic, out and then in */
+    REQUEST_CROWDED,    /* the same, among others: only its end means anything */
+};
+
+struct request {
+    const char *type; /* static */
+    uint64_t id;      /* as the server's log shows it */
+    uint64_t inode;   /* or 0 */
+    uint32_t server;  /* an index into the run's servers */
+    uint32_t sent, received;
+    /* What the packets showed of the network, in microseconds: */
+    uint32_t queued;   /* before the span, behind other data in the socket */
+    uint32_t upload;   /* until its bulk was acknowledged, so with one round trip in it */
+    uint32_t download; /* while its reply was arriving */
+    uint32_t stalled;  /* until lost packets were sent again */
+    uint16_t retransmissions;
+    uint8_t role; /* enum role */
+    uint8_t kind; /* enum request_kind */
+};
+
+struct round_trip {
+    uint32_t host;
+    bool passive; /* read off the connection's own packets, not from an echo */
+};
+
+struct span {
+    uint64_t start, end;
+    uint32_t thread;
+    enum span_kind kind;
+    union {
+        struct call call; /* also SPAN_WAITING */
+        struct backing backing;
+        struct fuse_request fuse;
+        struct sleep sleep;
+        struct disk_request disk;
+        struct request request; /* also SPAN_UNANSWERED */
+        struct round_trip round_trip;
+    };
+};
+
+static inline uint64_t span_length(const struct span *span)
+{
+    return span->end - span->start;
+}
+
+/* Where a source puts its spans. `put` copies the span and takes over its path. */
+struct span_sink {
+    void (*put)(void *context, const struct span *span);
+    void *context;
+};
+
+static inline void sink_put(const struct span_sink *sink, const struct span *span)
+{
+    sink->put(sink->context, span);
+}

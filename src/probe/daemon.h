@@ -1,0 +1,10 @@
+/* Finds the process that serves a FUSE mount. */
+#pragma once
+
+#include <sys/types.h>
+
+/* 0 if there is none that we may see, or several that it could be. */
+pid_t daemon_of_mount(dev_t device, const char *mountpoint);
+
+/* The caller frees it. */
+char *daemon_name(pid_t pid);

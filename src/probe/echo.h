@@ -1,0 +1,34 @@
+/*
+ * Measures the network alone, with ICMP echoes. They go only to hosts that the mount's client is
+ * connected to, from that connection's own network namespace and address, at most 20 a second.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/span.h"
+
+#include <netinet/in.h>
+#include <sys/types.h>
+
+struct echo_route {
+    struct in6_addr local, peer;
+    uint32_t interface, network_namespace;
+};
+
+struct echo;
+
+/* Samples go to `sink`, from a thread of the echo's own. */
+int echo_start(struct echo **echo, pid_t client, struct span_sink sink, struct error *error);
+
+/* False if the connection is in a namespace other than the daemon's: it gets no echoes. */
+bool echo_connected(struct echo *echo, uint32_t host, const struct echo_route *route);
+void echo_disconnected(struct echo *echo, uint32_t host);
+
+/* Echoes stop when the mount is idle, and favour the hosts that it talks to. */
+void echo_mount_used(struct echo *echo, uint64_t time);
+void echo_host_used(struct echo *echo, uint32_t host, uint64_t time);
+
+/* Whether a fair number were sent and none came back. */
+bool echo_is_filtered(struct echo *echo);
+
+void echo_stop(struct echo *echo);

@@ -1,0 +1,19 @@
+/* Loads and attaches the BPF programs. One that the kernel refuses costs only its own probe. */
+#pragma once
+
+#include "events.h"
+#include "model/run.h"
+#include "probe/target.h"
+
+struct probes_bpf;
+
+/*
+ * `wanted` has a bit for each probe. Says in `run` which are attached and why others are not, and
+ * gives NULL if none is.
+ */
+struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned wanted,
+                                 struct run *run);
+
+/* Runs an iterator program over the kernel's objects. */
+struct bpf_program;
+int loader_iterate(struct bpf_program *program);

@@ -1,0 +1,98 @@
+#include "probe/translate.h"
+
+#include "base/text.h"
+
+/* `names` holds the path as given, then the names of where it starts from, last name first. */
+static char *assemble_path(const char *names, size_t size)
+{
+    char path[PATH_BYTES + 2], *out = path;
+    const char *base = strchr(names, '\0') + 1;
+    for (const char *end = names + size - 1; end >= base;) {
+        const char *name = (const char *)memrchr(names, '\0', (size_t)(end - names)) + 1;
+        *out++ = '/';
+        out = mempcpy(out, name, (size_t)(end - name));
+        end = name - 1;
+    }
+    if (names[0] != '/' && (names[0] || out == path))
+        *out++ = '/';
+    memcpy(out, names, (size_t)(base - names));
+    return text_as_utf8(path);
+}
+
+static struct call translate_call(const struct call_event *event, size_t size)
+{
+    struct call call = {
+        .op = event->op,
+        .pid = event->pid,
+        .result = event->result,
+        .inode = event->inode,
+        .direct = event->direct,
+    };
+    /* The kernel's own codes for "restart this call" reach no application. */
+    if (call.result <= -512 && call.result >= -516)
+        call.result = -EINTR;
+    memcpy(call.process, event->process, sizeof(call.process) - 1);
+    if (size > sizeof(*event))
+        call.path = assemble_path(event->path, size - sizeof(*event));
+    return call;
+}
+
+static struct sleep translate_sleep(const struct sleep_event *event)
+{
+    bool preempted = event->reason == SLEEP_PREEMPTED;
+    uint64_t woken = event->woken ? MIN(event->woken, event->event.end) : event->event.end;
+    return (struct sleep){event->reason, preempted ? event->event.start : woken, event->woken_node};
+}
+
+static void translate_span(const void *bytes, size_t size, const struct span_sink *sink)
+{
+    const struct event *event = bytes;
+    const struct fuse_event *fuse = bytes;
+    const struct disk_event *disk = bytes;
+    struct span span = {.start = event->start, .end = event->end, .thread = event->thread};
+    if (event->kind == EVENT_SLEEP) {
+        span.kind = SPAN_SLEEP;
+        span.sleep = translate_sleep(bytes);
+    } else if (event->kind == EVENT_FUSE) {
+        span.kind = SPAN_FUSE;
+        span.fuse = (struct fuse_request){fuse->handler, fuse->background, fuse->node, fuse->offset,
+                                          fuse->size};
+    } else if (event->kind == EVENT_DISK) {
+        span.kind = SPAN_DISK;
+        span.disk = (struct disk_request){disk->pid, disk->by_kernel};
+    } else {
+        span.kind = event->kind == EVENT_CALL ? SPAN_CALL : SPAN_WAITING;
+        span.call = translate_call(bytes, size);
+    }
+    sink_put(sink, &span);
+}
+
+/* A daemon's own sleeps go on while the mount is idle. */
+static bool shows_use(const struct event *event)
+{
+    return event->kind != EVENT_SLEEP || ((const struct sleep_event *)event)->woken_node;
+}
+
+void translate_event(const void *event, size_t size, struct sockets *sockets,
+                     const struct span_sink *sink)
+{
+    const struct event *header = event;
+    switch (header->kind) {
+    case EVENT_SOCKET:
+        sockets_opened(sockets, event);
+        break;
+    case EVENT_SOCKET_CLOSED:
+        sockets_closed(sockets, event);
+        break;
+    case EVENT_PACKET:
+        sockets_packet(sockets, event);
+        break;
+    case EVENT_MESSAGE:
+        sockets_message(sockets, event);
+        break;
+    default:
+        if (sockets->echo && shows_use(event))
+            echo_mount_used(sockets->echo, header->end);
+        translate_span(event, size, sink);
+    }
+}

@@ -1,0 +1,13 @@
+/* The JSON inside a recording's chunks. Private to this folder. */
+#pragma once
+
+#include "model/run.h"
+
+#include <jansson.h>
+
+json_t *encode_run(const struct run *run, bool finished);
+json_t *encode_profile(const struct profile *profile);
+
+/* False if the JSON is not what it should be. Keys that they do not know are passed over. */
+bool decode_run(json_t *json, struct run *run, bool *finished);
+bool decode_profile(json_t *json, struct profile *profile);

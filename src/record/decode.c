@@ -1,0 +1,212 @@
+/* A recording may come from anywhere, so nothing in it is taken on trust. */
+#include "record/codec.h"
+
+#include "base/text.h"
+
+#define MAX_SERVERS 65536
+#define MAX_REQUEST_TYPES 256
+
+static uint64_t number(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static bool flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static char *copy_or_null(const json_t *object, const char *key)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+    return value ? COPY_TEXT(value) : NULL;
+}
+
+#define GET_TEXT(array, object, key) text_fit(array, sizeof(array), text(object, key))
+
+#define FOR_ITEMS(item, object, key)                                                               \
+    for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                   \
+        for (json_t * (item);                                                                      \
+             ((item) = json_array_get(json_object_get(object, key), item##_index++));)
+
+/* Time under a cause from a later release stays in the total, as unexplained. */
+static struct split decode_split(json_t *object)
+{
+    struct split split = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(object, "split"), name, value) {
+        enum cause cause = 0;
+        while (cause < CAUSE_UNEXPLAINED && !equal(cause_name(cause), name))
+            cause++;
+        split.ns[cause] += (uint64_t)json_integer_value(value);
+    }
+    return split;
+}
+
+static bool decode_histogram(const json_t *object, const char *key, struct histogram *histogram)
+{
+    const json_t *json = json_object_get(object, key), *buckets = json_object_get(json, "buckets");
+    uint64_t bucket = 0;
+    for (size_t i = 0; i + 1 < json_array_size(buckets); i += 2) {
+        json_int_t count = json_integer_value(json_array_get(buckets, i + 1));
+        bucket += (uint64_t)json_integer_value(json_array_get(buckets, i));
+        if (bucket >= (uint64_t)HISTOGRAM_BUCKETS || count < 0)
+            return false;
+        histogram_add_to_bucket(histogram, (unsigned)bucket, (uint64_t)count);
+    }
+    histogram->sum += number(json, "sum");
+    histogram->max = MAX(histogram->max, number(json, "max"));
+    return true;
+}
+
+static bool decode_requests(const json_t *object, request_counts *counts)
+{
+    FOR_ITEMS (item, object, "requests") {
+        char type[REQUEST_TYPE_SIZE];
+        GET_TEXT(type, item, "type");
+        requests_add(counts, type, role_named(text(item, "role")), number(item, "count"));
+        if (counts->count > MAX_REQUEST_TYPES)
+            return false;
+    }
+    return true;
+}
+
+static bool decode_op(json_t *json, struct profile *profile)
+{
+    enum op op = op_named(text(json, "op"));
+    if (op == OP_NONE || number(json, "phase") >= PROFILE_MAX_PHASES)
+        return false;
+    struct op_stats *stats = profile_op(profile, number(json, "phase"), op);
+    stats->split = decode_split(json);
+    stats->errors = number(json, "errors");
+    stats->bytes = number(json, "bytes");
+    stats->local = number(json, "local");
+    stats->direct = number(json, "direct");
+    stats->direct_local = number(json, "direct_local");
+    stats->estimated = number(json, "estimated");
+    return decode_histogram(json, "latency", &stats->latency) &&
+           decode_requests(json, &stats->requests);
+}
+
+static bool decode_server(const json_t *json, struct profile *profile)
+{
+    char address[ADDRESS_TEXT_SIZE];
+    GET_TEXT(address, json, "address");
+    struct server_stats *server = profile_server(profile, address);
+    server->role = role_named(text(json, "role"));
+    server->sent = number(json, "sent");
+    server->received = number(json, "received");
+    server->retransmissions = number(json, "retransmissions");
+    server->waited = number(json, "waited");
+    return profile->servers.count <= MAX_SERVERS && decode_requests(json, &server->requests) &&
+           decode_histogram(json, "round_trip", &server->round_trip) &&
+           decode_histogram(json, "service", &server->service);
+}
+
+static void decode_tally(json_t *json, struct tally *tally)
+{
+    struct split split = decode_split(json);
+    tally_add(tally, number(json, "count"), &split);
+}
+
+static struct step decode_step(json_t *json)
+{
+    struct step step = {
+        .role = role_named(text(json, "role")),
+        .id = number(json, "id"),
+        .start = (int64_t)number(json, "start"),
+        .length = number(json, "length"),
+        .split = decode_split(json),
+    };
+    GET_TEXT(step.server, json, "server");
+    GET_TEXT(step.type, json, "type");
+    return step;
+}
+
+static void decode_stories(const json_t *object, const char *key, stories *list)
+{
+    FOR_ITEMS (json, object, key) {
+        if (list->count == PROFILE_MAX_WAITING)
+            break;
+        struct story *story = PUSH(*list);
+        *story = (struct story){
+            .op = op_named(text(json, "op")),
+            .pid = (uint32_t)number(json, "pid"),
+            .thread = (uint32_t)number(json, "thread"),
+            .phase = (uint32_t)number(json, "phase"),
+            .path = copy_or_null(json, "path"),
+            .start = number(json, "start"),
+            .length = number(json, "length"),
+            .result = (int64_t)number(json, "result"),
+            .requests = number(json, "requests"),
+            .split = decode_split(json),
+        };
+        GET_TEXT(story->process, json, "process");
+        FOR_ITEMS (step, json, "steps")
+            if (story->steps.count < PROFILE_MAX_STEPS)
+                *PUSH(story->steps) = decode_step(step);
+    }
+}
+
+bool decode_profile(json_t *json, struct profile *profile)
+{
+    profile->end = number(json, "end");
+    profile->lost_events = number(json, "lost_events");
+    FOR_ITEMS (op, json, "ops")
+        if (!decode_op(op, profile))
+            return false;
+    FOR_ITEMS (server, json, "servers")
+        if (!decode_server(server, profile))
+            return false;
+    FOR_ITEMS (process, json, "processes") {
+        char name[PROCESS_NAME_SIZE];
+        GET_TEXT(name, process, "name");
+        decode_tally(process, profile_process(profile, name));
+    }
+    FOR_ITEMS (interval, json, "intervals")
+        decode_tally(interval, profile_interval(profile, number(interval, "start") & INT64_MAX));
+    decode_stories(json, "slowest", &profile->slowest);
+    decode_stories(json, "waiting", &profile->waiting);
+    return true;
+}
+
+bool decode_run(json_t *json, struct run *run, bool *finished)
+{
+    if (json_array_size(json_object_get(json, "phases")) > PROFILE_MAX_PHASES)
+        return false;
+    struct profile profile = run->profile;
+    run->profile = (struct profile){0};
+    run_free(run);
+    *run = (struct run){
+        .command = COPY_TEXT(text(json, "command")),
+        .path = COPY_TEXT(text(json, "path")),
+        .filesystem = COPY_TEXT(text(json, "filesystem")),
+        .client = copy_or_null(json, "client"),
+        .incomplete = copy_or_null(json, "incomplete"),
+        .remote = flag(json, "remote"),
+        .via_layer = flag(json, "via_layer"),
+        .passthrough = flag(json, "passthrough"),
+        .cache = number(json, "cache"),
+        .started = (int64_t)number(json, "started"),
+        .profile = profile,
+    };
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        const json_t *status = json_object_get(json_object_get(json, "probes"), probe_name(probe));
+        if (text(status, "reason")[0])
+            run_probe_missing(run, probe, text(status, "reason"), text(status, "cure"));
+        else
+            run->probes[probe].attached = flag(status, "attached");
+    }
+    FOR_ITEMS (phase, json, "phases")
+        *PUSH(run->phases) = (struct phase){COPY_TEXT(text(phase, "name")), number(phase, "start"),
+                                            number(phase, "length"), number(phase, "files"),
+                                            flag(phase, "counts_files")};
+    *finished = flag(json, "finished");
+    return true;
+}

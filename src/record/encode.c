@@ -1,0 +1,166 @@
+#include "record/codec.h"
+
+static json_t *number(uint64_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+/* Zeros are left out: a reader takes a missing number for one. */
+static void put(json_t *object, const char *key, uint64_t value)
+{
+    if (value)
+        json_object_set_new(object, key, number(value));
+}
+
+static json_t *encode_split(const struct split *split)
+{
+    json_t *json = json_object();
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        put(json, cause_name(cause), split->ns[cause]);
+    return json;
+}
+
+static json_t *encode_histogram(const struct histogram *histogram)
+{
+    json_t *buckets = json_array();
+    for (unsigned bucket = 0, previous = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        uint64_t count = histogram_bucket_count(histogram, bucket);
+        if (!count)
+            continue;
+        json_array_append_new(buckets, number(bucket - previous));
+        json_array_append_new(buckets, number(count));
+        previous = bucket;
+    }
+    return json_pack("{so so so}", "sum", number(histogram->sum), "max", number(histogram->max),
+                     "buckets", buckets);
+}
+
+static json_t *encode_requests(const request_counts *counts)
+{
+    json_t *json = json_array();
+    FOR_EACH (count, *counts)
+        json_array_append_new(json,
+                              json_pack("{ss ss so}", "type", count->type, "role",
+                                        role_name(count->role), "count", number(count->count)));
+    return json;
+}
+
+static json_t *encode_op(size_t phase, enum op op, const struct op_stats *stats)
+{
+    json_t *json = json_pack(
+        "{ss so so so}", "op", op_name(op), "latency", encode_histogram(&stats->latency), "split",
+        encode_split(&stats->split), "requests", encode_requests(&stats->requests));
+    put(json, "phase", phase);
+    put(json, "errors", stats->errors);
+    put(json, "bytes", stats->bytes);
+    put(json, "local", stats->local);
+    put(json, "direct", stats->direct);
+    put(json, "direct_local", stats->direct_local);
+    put(json, "estimated", stats->estimated);
+    return json;
+}
+
+static json_t *encode_server(const struct server_stats *server)
+{
+    json_t *json = json_pack(
+        "{ss ss so so so}", "address", server->address, "role", role_name(server->role), "requests",
+        encode_requests(&server->requests), "round_trip", encode_histogram(&server->round_trip),
+        "service", encode_histogram(&server->service));
+    put(json, "sent", server->sent);
+    put(json, "received", server->received);
+    put(json, "retransmissions", server->retransmissions);
+    put(json, "waited", server->waited);
+    return json;
+}
+
+static json_t *encode_tally(const char *key, json_t *value, const struct tally *tally)
+{
+    return json_pack("{so so so}", key, value, "count", number(tally->count), "split",
+                     encode_split(&tally->split));
+}
+
+static json_t *encode_step(const struct step *step)
+{
+    json_t *json = json_pack("{ss ss ss so}", "server", step->server, "type", step->type, "role",
+                             role_name(step->role), "split", encode_split(&step->split));
+    put(json, "id", step->id);
+    put(json, "start", (uint64_t)step->start);
+    put(json, "length", step->length);
+    return json;
+}
+
+static json_t *encode_stories(const stories *list)
+{
+    json_t *all = json_array();
+    FOR_EACH (story, *list) {
+        json_t *steps = json_array();
+        FOR_EACH (step, story->steps)
+            json_array_append_new(steps, encode_step(step));
+        json_t *json =
+            json_pack("{ss ss ss* so so}", "op", op_name(story->op), "process", story->process,
+                      "path", story->path, "split", encode_split(&story->split), "steps", steps);
+        put(json, "pid", story->pid);
+        put(json, "thread", story->thread);
+        put(json, "phase", story->phase);
+        put(json, "start", story->start);
+        put(json, "length", story->length);
+        put(json, "result", (uint64_t)story->result);
+        put(json, "requests", story->requests);
+        json_array_append_new(all, json);
+    }
+    return all;
+}
+
+json_t *encode_profile(const struct profile *profile)
+{
+    json_t *ops = json_array(), *servers = json_array(), *processes = json_array(),
+           *intervals = json_array();
+    for (size_t phase = 0; phase < profile->phases.count; phase++)
+        for (enum op op = 0; op < OP_COUNT; op++) {
+            const struct op_stats *stats = profile_find_op(profile, phase, op);
+            if (stats)
+                json_array_append_new(ops, encode_op(phase, op, stats));
+        }
+    FOR_EACH (server, profile->servers)
+        json_array_append_new(servers, encode_server(server));
+    FOR_EACH (process, profile->processes)
+        json_array_append_new(processes,
+                              encode_tally("name", json_string(process->name), &process->tally));
+    FOR_EACH (interval, profile->intervals)
+        json_array_append_new(intervals,
+                              encode_tally("start", number(interval->start), &interval->tally));
+    json_t *json =
+        json_pack("{so so so so so so}", "ops", ops, "servers", servers, "processes", processes,
+                  "intervals", intervals, "slowest", encode_stories(&profile->slowest), "waiting",
+                  encode_stories(&profile->waiting));
+    put(json, "end", profile->end);
+    put(json, "lost_events", profile->lost_events);
+    return json;
+}
+
+json_t *encode_run(const struct run *run, bool finished)
+{
+    json_t *probes = json_object(), *phases = json_array();
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        const struct probe_status *status = &run->probes[probe];
+        json_object_set_new(probes, probe_name(probe),
+                            json_pack("{sb ss* ss*}", "attached", status->attached, "reason",
+                                      status->reason, "cure", status->cure));
+    }
+    FOR_EACH (phase, run->phases) {
+        json_t *json =
+            json_pack("{ss sb}", "name", phase->name, "counts_files", phase->counts_files);
+        put(json, "start", phase->start);
+        put(json, "length", phase->length);
+        put(json, "files", phase->files);
+        json_array_append_new(phases, json);
+    }
+    json_t *json = json_pack("{ss ss ss ss* ss* sb sb sb sb so so}", "command", run->command,
+                             "path", run->path, "filesystem", run->filesystem, "client",
+                             run->client, "incomplete", run->incomplete, "remote", run->remote,
+                             "via_layer", run->via_layer, "passthrough", run->passthrough,
+                             "finished", finished, "probes", probes, "phases", phases);
+    put(json, "cache", run->cache);
+    put(json, "started", (uint64_t)run->started);
+    return json;
+}

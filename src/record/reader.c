@@ -1,0 +1,88 @@
+#include "record/codec.h"
+#include "record/recording.h"
+
+#include <endian.h>
+#include <zstd.h>
+
+enum outcome { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
+
+static enum outcome read_chunk(FILE *file, json_t **json)
+{
+    uint32_t length;
+    size_t got = fread(&length, 1, sizeof(length), file);
+    if (got < sizeof(length))
+        return got ? CHUNK_CUT : CHUNK_NONE;
+    length = le32toh(length);
+    if (length == 0 || length > RECORDING_MAX_CHUNK)
+        return CHUNK_DAMAGED;
+    AUTO_FREE char *frame = must(malloc(length));
+    if (fread(frame, 1, length, file) < length)
+        return CHUNK_CUT;
+    unsigned long long size = ZSTD_getFrameContentSize(frame, length);
+    if (size == 0 || size > RECORDING_MAX_CHUNK)
+        return CHUNK_DAMAGED;
+    AUTO_FREE char *text = must(malloc(size));
+    if (ZSTD_decompress(text, size, frame, length) != size)
+        return CHUNK_DAMAGED;
+    *json = json_loadb(text, size, 0, NULL);
+    return *json ? CHUNK_READ : CHUNK_DAMAGED;
+}
+
+static enum outcome apply_chunk(FILE *file, struct run *run, bool *finished)
+{
+    json_auto_t *json = NULL;
+    enum outcome outcome = read_chunk(file, &json);
+    json_t *circumstances = json_object_get(json, "run"),
+           *measured = json_object_get(json, "profile");
+    if (circumstances && !decode_run(circumstances, run, finished))
+        return CHUNK_DAMAGED;
+    if (measured) {
+        CLEANUP(profile_free) struct profile profile = {0};
+        if (!decode_profile(measured, &profile))
+            return CHUNK_DAMAGED;
+        profile_merge(&run->profile, &profile);
+    }
+    return outcome;
+}
+
+static int check_header(FILE *file, const char *path, struct error *error)
+{
+    char magic[sizeof(RECORDING_MAGIC)] = {0};
+    uint32_t version;
+    if (fread(magic, sizeof(magic) - 1, 1, file) != 1 && ferror(file))
+        return fail(error, -errno, "cannot read %s: %m; name a file made with --record", path);
+    if (!equal(magic, RECORDING_MAGIC) || fread(&version, sizeof(version), 1, file) != 1)
+        return fail(error, -EINVAL, "%s is not an fsprism recording; make one with --record FILE",
+                    path);
+    if (le32toh(version) != RECORDING_VERSION)
+        return fail(error, -EINVAL,
+                    "%s has format version %u, and this fsprism reads up to %d; upgrade it", path,
+                    le32toh(version), RECORDING_VERSION);
+    return 0;
+}
+
+int recording_read(const char *path, struct run *run, struct error *error)
+{
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(error, -errno, "cannot open %s: %m; %s", path,
+                    errno == EACCES ? "only its owner may read a recording, so use sudo or chown it"
+                                    : "name a file made with --record");
+    int result = check_header(file, path, error);
+    if (result < 0)
+        return result;
+    bool finished = false;
+    enum outcome outcome;
+    while ((outcome = apply_chunk(file, run, &finished)) == CHUNK_READ)
+        continue;
+    if (!run->path)
+        return fail(error, -EINVAL,
+                    "%s is cut or damaged before its first whole chunk; record again", path);
+    if (outcome == CHUNK_DAMAGED || !finished) {
+        free(run->incomplete);
+        run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
+                                        ? "the recording is damaged, and was read up to the damage"
+                                        : "the recording is still being written, or was cut short");
+    }
+    return 0;
+}

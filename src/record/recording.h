@@ -1,0 +1,25 @@
+/* Recordings: append-only files of checksummed chunks. man/fsprism-recording.5.scd has the format.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/run.h"
+
+#define RECORDING_MAGIC "fsprism\n"
+#define RECORDING_VERSION 1
+#define RECORDING_MAX_CHUNK (16U << 20)
+
+struct recorder;
+
+/* Replaces an earlier recording, but no other file, and follows no link. */
+int recorder_open(struct recorder **recorder, const char *path, struct error *error);
+
+/* The circumstances may be written any number of times; the last counts. */
+int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished);
+int recorder_add_profile(struct recorder *recorder, const struct profile *profile);
+
+/* A recording to which nothing was added leaves the file as it was found. */
+int recorder_close(struct recorder *recorder);
+
+/* A cut or damaged file is read up to its last whole chunk, and `run->incomplete` says so. */
+int recording_read(const char *path, struct run *run, struct error *error);

@@ -1,0 +1,104 @@
+#include "record/codec.h"
+#include "record/recording.h"
+
+#include "base/file.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+struct recorder {
+    int fd;
+    char *made; /* the path, if we created the file */
+    bool begun;
+    ZSTD_CCtx *compressor;
+};
+
+static bool may_replace(int fd)
+{
+    struct stat about;
+    char magic[sizeof(RECORDING_MAGIC)] = {0};
+    if (fstat(fd, &about) < 0 || !S_ISREG(about.st_mode))
+        return false;
+    return about.st_size == 0 ||
+           (pread(fd, magic, sizeof(magic) - 1, 0) > 0 && equal(magic, RECORDING_MAGIC));
+}
+
+int recorder_open(struct recorder **out, const char *path, struct error *error)
+{
+    int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    AUTO_CLOSE int fd = open(path, flags | O_CREAT | O_EXCL, 0600);
+    bool made = fd >= 0;
+    if (!made && errno == EEXIST)
+        fd = open(path, flags);
+    if (fd < 0 && errno == ELOOP)
+        return fail(error, -ELOOP, "%s is a symbolic link; record to the file itself", path);
+    if (fd < 0)
+        return fail(error, -errno,
+                    "cannot record to %s: %m; name a file in a folder that you may write to", path);
+    if (!made && !may_replace(fd))
+        return fail(error, -EEXIST,
+                    "%s exists and is not a recording; name another file, or remove it", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return fail(error, -EBUSY, "another fsprism is recording to %s; name another file", path);
+    struct recorder *recorder = NEW(struct recorder);
+    recorder->fd = take_fd(&fd);
+    recorder->made = made ? COPY_TEXT(path) : NULL;
+    recorder->compressor = must(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_checksumFlag, 1);
+    *out = recorder;
+    return 0;
+}
+
+static int begin(struct recorder *recorder)
+{
+    struct {
+        char magic[sizeof(RECORDING_MAGIC) - 1];
+        uint32_t version;
+    } header = {.version = htole32(RECORDING_VERSION)};
+    memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
+    recorder->begun = true;
+    fchmod(recorder->fd, 0600); /* not every filesystem has modes */
+    return (int)or_errno(ftruncate(recorder->fd, 0))
+               ?: write_all(recorder->fd, &header, sizeof(header));
+}
+
+/* One write for each chunk, so that a reader of a live recording rarely meets half of one. */
+static int add_chunk(struct recorder *recorder, const char *kind, json_t *value)
+{
+    json_auto_t *chunk = json_pack("{so}", kind, value);
+    AUTO_FREE char *text = json_dumps(chunk, JSON_COMPACT);
+    size_t size = text ? strlen(text) : 0, room = ZSTD_compressBound(size);
+    if (!text || room > RECORDING_MAX_CHUNK)
+        return -EMSGSIZE;
+    AUTO_FREE uint32_t *bytes = must(malloc(sizeof(uint32_t) + room));
+    size_t length = ZSTD_compress2(recorder->compressor, bytes + 1, room, text, size);
+    if (ZSTD_isError(length))
+        return -ENOMEM;
+    bytes[0] = htole32((uint32_t)length);
+    return (recorder->begun ? 0 : begin(recorder))
+               ?: write_all(recorder->fd, bytes, sizeof(uint32_t) + length);
+}
+
+int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished)
+{
+    return add_chunk(recorder, "run", encode_run(run, finished));
+}
+
+int recorder_add_profile(struct recorder *recorder, const struct profile *profile)
+{
+    return add_chunk(recorder, "profile", encode_profile(profile));
+}
+
+int recorder_close(struct recorder *recorder)
+{
+    if (!recorder->begun && recorder->made)
+        unlink(recorder->made);
+    int result = (int)or_errno(close(recorder->fd));
+    ZSTD_freeCCtx(recorder->compressor);
+    free(recorder->made);
+    free(recorder);
+    return result;
+}

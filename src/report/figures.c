@@ -1,0 +1,74 @@
+#include "report/figures.h"
+
+#include "base/clock.h"
+
+struct op_stats phase_total(const struct run *run, size_t phase)
+{
+    struct op_stats total = {0};
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
+        if (stats)
+            op_stats_merge(&total, stats);
+    }
+    return total;
+}
+
+struct phase_rates phase_rates(const struct run *run, size_t phase)
+{
+    const struct phase *about = &run->phases.items[phase];
+    double seconds = (double)run_phase_length(run, phase) / SECOND, operations = 0, bytes = 0;
+    bool of_blocks = !about->counts_files && equal(run->command, "bench");
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
+        if (stats && (!of_blocks || op_moves_bytes(op))) {
+            operations += (double)stats->latency.count;
+            bytes += (double)stats->bytes;
+        }
+    }
+    double files = ratio((double)about->files, seconds);
+    return (struct phase_rates){seconds, files,
+                                about->counts_files ? files : ratio(operations, seconds),
+                                ratio(bytes, seconds)};
+}
+
+double share_of_part(const struct split *split, enum part part)
+{
+    return ratio((double)split_part(split, part), (double)split_total(split));
+}
+
+double share_of_cause(const struct split *split, enum cause cause)
+{
+    return ratio((double)split->ns[cause], (double)split_total(split));
+}
+
+uint64_t typical_round_trip(const struct run *run)
+{
+    CLEANUP(histogram_free) struct histogram all = {0};
+    FOR_EACH (server, run->profile.servers)
+        histogram_merge(&all, &server->round_trip);
+    return histogram_percentile(&all, 50);
+}
+
+bool sees_requests(const struct run *run)
+{
+    return run->probes[PROBE_SCHED].attached &&
+           (run->remote ? run->probes[PROBE_WIRE].attached : !run->probes[PROBE_BLOCK].reason);
+}
+
+struct vocabulary vocabulary_of(const struct run *run)
+{
+    if (equal(run->filesystem, "moosefs"))
+        return (struct vocabulary){"MooseFS", "master", "chunkserver"};
+    if (equal(run->filesystem, "cephfs"))
+        return (struct vocabulary){"CephFS", "MDS", "OSD"};
+    if (equal(run->filesystem, "glusterfs"))
+        return (struct vocabulary){"GlusterFS", "metadata server", "brick"};
+    return (struct vocabulary){run->filesystem, "metadata server", "data server"};
+}
+
+const char *server_word(const struct run *run, enum role role)
+{
+    if (role == ROLE_METADATA || role == ROLE_DATA)
+        return role == ROLE_DATA ? vocabulary_of(run).data : vocabulary_of(run).metadata;
+    return role == ROLE_MONITOR ? "monitor" : "server";
+}

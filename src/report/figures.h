@@ -1,0 +1,33 @@
+/* Arithmetic and names that more than one format needs. */
+#pragma once
+
+#include "model/run.h"
+
+struct phase_rates {
+    double seconds;
+    double files, operations, bytes; /* each second */
+};
+
+/* `operations` counts reads and writes in a phase of blocks, files in a phase of files, or else
+ * all. */
+struct phase_rates phase_rates(const struct run *run, size_t phase);
+
+/* All operations of one phase. The caller frees it. */
+struct op_stats phase_total(const struct run *run, size_t phase);
+
+double share_of_part(const struct split *split, enum part part);
+double share_of_cause(const struct split *split, enum cause cause);
+
+/* Over all servers, weighted by requests; 0 if none was measured. */
+uint64_t typical_round_trip(const struct run *run);
+
+/* Whether requests to servers, or on a local filesystem to disks, could be seen at all. */
+bool sees_requests(const struct run *run);
+
+struct vocabulary {
+    const char *filesystem, *metadata, *data;
+};
+
+/* What this filesystem calls itself and its servers. */
+struct vocabulary vocabulary_of(const struct run *run);
+const char *server_word(const struct run *run, enum role role);

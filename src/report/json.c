@@ -1,0 +1,258 @@
+/* The JSON report. Keys may be added, never renamed: man/fsprism-json.5.scd lists them. */
+#include "report/report.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "report/figures.h"
+#include "report/findings.h"
+#include "report/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+#define REPORT_VERSION 1
+
+static json_t *integer(uint64_t value)
+{
+    return json_integer((json_int_t)MIN(value, INT64_MAX));
+}
+
+static json_t *real_if(bool measured, double value)
+{
+    return measured ? json_real(value) : json_null();
+}
+
+static json_t *microseconds(double ns)
+{
+    return json_real(ns / MICROSECOND);
+}
+
+static json_t *seconds(uint64_t ns)
+{
+    return json_real((double)ns / SECOND);
+}
+
+static json_t *percentiles(const struct histogram *histogram)
+{
+    if (!histogram->count)
+        return json_null();
+    return json_pack("{so so so so so so}", "mean", microseconds(histogram_mean(histogram)), "p50",
+                     microseconds((double)histogram_percentile(histogram, 50)), "p90",
+                     microseconds((double)histogram_percentile(histogram, 90)), "p99",
+                     microseconds((double)histogram_percentile(histogram, 99)), "p999",
+                     microseconds((double)histogram_percentile(histogram, 99.9)), "max",
+                     microseconds((double)histogram->max));
+}
+
+static json_t *mean_if(bool measured, uint64_t ns, uint64_t count)
+{
+    return real_if(measured, ratio((double)ns, (double)count) / MICROSECOND);
+}
+
+static json_t *parts(const struct run *run, const struct split *split, uint64_t count)
+{
+    json_t *json = json_object();
+    for (enum part part = 0; part < PART_COUNT; part++)
+        json_object_set_new(
+            json, part_name(part),
+            mean_if(run_measures(run, split, part), split_part(split, part), count));
+    return json;
+}
+
+static json_t *causes(const struct run *run, const struct split *split, uint64_t count,
+                      enum part part)
+{
+    if (!run_measures(run, split, part))
+        return json_null();
+    json_t *json = json_object();
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (part_of(cause) == part)
+            json_object_set_new(json, cause_name(cause), mean_if(true, split->ns[cause], count));
+    return json;
+}
+
+static json_t *by_type(const request_counts *counts, uint64_t per)
+{
+    json_t *json = json_object();
+    FOR_EACH (count, *counts) {
+        double sum = json_number_value(json_object_get(json, count->type)) +
+                     ratio((double)count->count, (double)(per ?: 1));
+        json_object_set_new(json, count->type,
+                            per ? json_real(sum) : json_integer((json_int_t)MIN(sum, 1e18)));
+    }
+    return json;
+}
+
+static json_t *requests_per_op(const struct run *run, const struct op_stats *stats)
+{
+    json_t *json = json_object();
+    /* Unreadable traffic has no roles unless the user names them. */
+    bool known = sees_requests(run) && requests_of_role(&stats->requests, ROLE_UNKNOWN) * 2 <=
+                                           requests_total(&stats->requests);
+    for (enum role role = ROLE_METADATA; role <= ROLE_DATA; role++)
+        json_object_set_new(json, role_name(role),
+                            real_if(known, ratio((double)requests_of_role(&stats->requests, role),
+                                                 (double)stats->latency.count)));
+    return json;
+}
+
+static json_t *op_json(const struct run *run, const struct op_stats *stats)
+{
+    uint64_t count = stats->latency.count;
+    const struct split *split = &stats->split;
+    return json_pack(
+        "{so so so so so so so so so so so so}", "count", integer(count), "errors",
+        integer(stats->errors), "bytes", integer(stats->bytes), "latency_us",
+        percentiles(&stats->latency), "split_us", parts(run, split, count), "client_us",
+        causes(run, split, count, PART_CLIENT), "network_us",
+        causes(run, split, count, PART_NETWORK), "unknown_us",
+        causes(run, split, count, PART_UNKNOWN), "requests_per_op", requests_per_op(run, stats),
+        "requests_by_type", sees_requests(run) ? by_type(&stats->requests, count) : json_null(),
+        "local_share", real_if(sees_requests(run), ratio((double)stats->local, (double)count)),
+        "estimated_share", json_real(ratio((double)stats->estimated, (double)count)));
+}
+
+static json_t *phase_json(const struct run *run, size_t phase)
+{
+    const struct phase *about = &run->phases.items[phase];
+    struct phase_rates rates = phase_rates(run, phase);
+    json_t *ops = json_object();
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
+        if (stats)
+            json_object_set_new(ops, op_name(op), op_json(run, stats));
+    }
+    bool timed = rates.seconds > 0, counted = about->counts_files && about->length;
+    return json_pack("{ss so sf so so so so so}", "name", about->name, "start_seconds",
+                     seconds(about->start), "seconds", rates.seconds, "files",
+                     counted ? integer(about->files) : json_null(), "files_per_second",
+                     real_if(counted, rates.files), "iops",
+                     real_if(timed && (counted || !about->counts_files), rates.operations),
+                     "mib_per_second", real_if(timed, rates.bytes / MIB), "ops", ops);
+}
+
+static json_t *server_json(const struct server_stats *server)
+{
+    return json_pack("{ss ss so so so so so so so so}", "address", server->address, "role",
+                     role_name(server->role), "requests",
+                     integer(requests_total(&server->requests)), "requests_by_type",
+                     by_type(&server->requests, 0), "bytes_sent", integer(server->sent),
+                     "bytes_received", integer(server->received), "round_trip_us",
+                     percentiles(&server->round_trip), "service_us", percentiles(&server->service),
+                     "retransmissions", integer(server->retransmissions), "waited_seconds",
+                     seconds(server->waited));
+}
+
+static json_t *step_json(const struct run *run, const struct step *step, bool ended)
+{
+    char id[24]; /* as text, since it may not fit a double */
+    snprintf(id, sizeof(id), "%" PRIu64, step->id);
+    return json_pack("{ss ss ss ss so so so}", "server", step->server, "role",
+                     role_name(step->role), "type", step->type, "id", id, "start_us",
+                     microseconds((double)step->start), "duration_us",
+                     microseconds((double)step->length), "split_us",
+                     ended ? parts(run, &step->split, 1) : json_null());
+}
+
+static json_t *stories_json(const struct run *run, const stories *list, bool ended)
+{
+    json_t *all = json_array();
+    FOR_EACH (story, *list) {
+        json_t *steps = json_array();
+        FOR_EACH (step, story->steps)
+            json_array_append_new(steps, step_json(run, step, ended));
+        const char *phase =
+            ended && story->phase < run->phases.count ? run->phases.items[story->phase].name : NULL;
+        json_array_append_new(
+            all, json_pack("{ss ss? ss so so ss? so so so so so so}", "op", op_name(story->op),
+                           "phase", phase, "process", story->process, "pid", integer(story->pid),
+                           "thread", integer(story->thread), "path", story->path, "start_seconds",
+                           seconds(story->start), "latency_us", microseconds((double)story->length),
+                           "result", ended ? json_integer(story->result) : json_null(), "split_us",
+                           ended ? parts(run, &story->split, 1) : json_null(), "request_count",
+                           integer(story->requests), "requests", steps));
+    }
+    return all;
+}
+
+static json_t *tally_json(const struct run *run, const char *key, json_t *value,
+                          const struct tally *tally)
+{
+    return json_pack("{so so so so}", key, value, "count", integer(tally->count), "mean_us",
+                     mean_if(true, split_total(&tally->split), tally->count), "split_us",
+                     parts(run, &tally->split, tally->count));
+}
+
+static json_t *probes_json(const struct run *run)
+{
+    json_t *attached = json_array(), *missing = json_array(), *problems = json_array();
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        const struct probe_status *status = &run->probes[probe];
+        if (status->attached)
+            json_array_append_new(attached, json_string(probe_name(probe)));
+        if (!status->reason)
+            continue;
+        json_array_append_new(missing, json_string(probe_name(probe)));
+        json_array_append_new(problems, json_pack("{ss ss ss}", "name", probe_name(probe), "reason",
+                                                  status->reason, "cure", status->cure));
+    }
+    return json_pack("{so so so so}", "attached", attached, "missing", missing, "problems",
+                     problems, "lost_events", integer(run->profile.lost_events));
+}
+
+static json_t *findings_json(const struct run *run)
+{
+    CLEANUP(findings_free) findings list = findings_of(run);
+    json_t *all = json_array();
+    FOR_EACH (finding, list)
+        json_array_append_new(all, json_pack("{ss ss ss ss}", "id", finding->id, "severity",
+                                             finding->warning ? "warning" : "note", "text",
+                                             finding->text, "advice", finding->advice));
+    return all;
+}
+
+static void add_lists(json_t *json, const struct run *run)
+{
+    const struct profile *profile = &run->profile;
+    json_t *phases = json_array(), *servers = json_array(), *processes = json_array(),
+           *intervals = json_array();
+    for (size_t phase = 0; phase < run->phases.count; phase++)
+        json_array_append_new(phases, phase_json(run, phase));
+    FOR_EACH (server, profile->servers)
+        json_array_append_new(servers, server_json(server));
+    FOR_EACH (process, profile->processes)
+        json_array_append_new(processes,
+                              tally_json(run, "name", json_string(process->name), &process->tally));
+    FOR_EACH (interval, profile->intervals) {
+        json_t *entry =
+            tally_json(run, "start_seconds", seconds(interval->start), &interval->tally);
+        json_object_set_new(entry, "seconds", seconds(profile->interval_length));
+        json_array_append_new(intervals, entry);
+    }
+    json_object_set_new(json, "phases", phases);
+    json_object_set_new(json, "findings", findings_json(run));
+    json_object_set_new(json, "servers", servers);
+    json_object_set_new(json, "slowest", stories_json(run, &profile->slowest, true));
+    json_object_set_new(json, "waiting", stories_json(run, &profile->waiting, false));
+    json_object_set_new(json, "processes", processes);
+    json_object_set_new(json, "intervals", intervals);
+}
+
+void report_json(FILE *out, const struct run *run, const struct report_options *options)
+{
+    AUTO_FREE char *summary = summarize(run);
+    json_t *layer = run->via_layer ? json_pack("{sb so}", "kernel_passthrough", run->passthrough,
+                                               "cache_seconds", seconds(run->cache))
+                                   : json_null();
+    json_t *json =
+        json_pack("{ss s{ss ss ss?} ss so so sI so ss? ss}", "command", run->command, "target",
+                  "path", run->path, "filesystem", run->filesystem, "client", run->client, "via",
+                  run->via_layer ? "layer" : "direct", "layer", layer, "probes", probes_json(run),
+                  "started", (json_int_t)run->started, "seconds", seconds(run->profile.end),
+                  "incomplete", run->incomplete, "summary", summary);
+    add_lists(json, run);
+    json_auto_t *report = json_pack("{ss si s[o]}", "format", "fsprism-report", "version",
+                                    REPORT_VERSION, "runs", json);
+    json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    fputc('\n', out);
+}

@@ -1,0 +1,14 @@
+#include "report/report.h"
+
+static const struct report_format formats[] = {
+    {"text", report_text},
+    {"json", report_json},
+};
+
+const struct report_format *report_format_named(const char *name)
+{
+    for (size_t i = 0; i < LENGTH(formats); i++)
+        if (equal(formats[i].name, name))
+            return &formats[i];
+    return NULL;
+}

@@ -1,0 +1,260 @@
+/* The report for people: the table, the verdict, and then the detail behind them. */
+#include "report/report.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "report/figures.h"
+#include "report/findings.h"
+#include "report/grid.h"
+#include "report/summary.h"
+#include "report/waterfall.h"
+
+#include <inttypes.h>
+
+#define MOST_SERVERS 12
+
+static char *describe_servers(const struct run *run, enum role role)
+{
+    size_t count = 0;
+    const char *address = NULL;
+    FOR_EACH (server, run->profile.servers)
+        if (server->role == role && requests_total(&server->requests)) {
+            count++;
+            address = server->address;
+        }
+    if (count == 1)
+        return format(", %s %s", server_word(run, role), address);
+    return count ? format(", %zu %ss", count, server_word(run, role)) : COPY_TEXT("");
+}
+
+static void print_heading(FILE *out, const struct run *run)
+{
+    AUTO_FREE char *metadata = describe_servers(run, ROLE_METADATA);
+    AUTO_FREE char *data = describe_servers(run, ROLE_DATA);
+    uint64_t round_trip = typical_round_trip(run);
+    const char *layer =
+        run->passthrough ? "through the layer, with kernel passthrough" : "through the layer";
+    print_line(out, "%s: %s%s%s%s%s, %s", run->path, vocabulary_of(run).filesystem, metadata, data,
+               round_trip ? ", round trip " : "",
+               round_trip ? show_duration((double)round_trip).text : "",
+               run->via_layer ? layer : "direct");
+}
+
+static const char *part_headings(const struct run *run)
+{
+    return run->remote ? "LAYER CLIENT NETWORK METADATA DATA UNKNOWN" : "LAYER CLIENT DISK UNKNOWN";
+}
+
+/* A dash is a part that took no time, and a question mark one that was not measured. */
+static void add_parts(struct grid *grid, const struct run *run, const struct split *split)
+{
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        bool of_servers = part >= PART_NETWORK && part <= PART_DATA;
+        if (run->remote ? part == PART_DISK : of_servers)
+            continue;
+        if (split_part(split, part))
+            grid_cell(grid, "%s", show_percent(share_of_part(split, part), 1).text);
+        else
+            grid_cell(grid, run_measures(run, split, part) ? "-" : "?");
+    }
+}
+
+static void add_duration(struct grid *grid, const struct histogram *histogram, double percent)
+{
+    grid_cell(grid, "%s",
+              histogram->count
+                  ? show_duration((double)histogram_percentile(histogram, percent)).text
+                  : "?");
+}
+
+static void add_op(struct grid *grid, const struct run *run, enum op op,
+                   const struct op_stats *stats)
+{
+    double count = (double)stats->latency.count;
+    grid_cell(grid, "%s%s", op_name(op), stats->estimated * 10 > stats->latency.count ? "~" : "");
+    grid_cell(grid, "%" PRIu64, stats->latency.count);
+    add_duration(grid, &stats->latency, 50);
+    add_duration(grid, &stats->latency, 99);
+    grid_cell(grid, "%s", show_duration(histogram_mean(&stats->latency)).text);
+    add_parts(grid, run, &stats->split);
+    if (run->remote && sees_requests(run))
+        grid_cell(grid, "%.1f", (double)requests_total(&stats->requests) / count);
+}
+
+static void print_operations(FILE *out, const struct run *run, const struct op_stats *total)
+{
+    bool phased = run->phases.count > 1;
+    AUTO_FREE char *headings =
+        format("%s <OP COUNT P50 P99 MEAN %s %s %s", phased ? "<PHASE" : "", part_headings(run),
+               run->remote && sees_requests(run) ? "REQ/OP" : "", total->errors ? "ERRORS" : "");
+    struct grid grid = grid_begin(headings);
+    for (size_t phase = 0; phase < run->phases.count; phase++) {
+        const char *name = run->phases.items[phase].name;
+        for (enum op op = 0; op < OP_COUNT; op++) {
+            const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
+            if (!stats)
+                continue;
+            grid_row(&grid);
+            if (phased)
+                grid_cell(&grid, "%s", name);
+            name = "";
+            add_op(&grid, run, op, stats);
+            if (total->errors)
+                grid_cell(&grid, "%" PRIu64, stats->errors);
+        }
+    }
+    grid_end(&grid, out);
+}
+
+static void print_verdict(FILE *out, const struct run *run)
+{
+    AUTO_FREE char *summary = summarize(run);
+    CLEANUP(findings_free) findings list = findings_of(run);
+    fputc('\n', out);
+    print_paragraph(out, summary);
+    FOR_EACH (finding, list) {
+        AUTO_FREE char *text = format("%s: %s %s", finding->warning ? "Warning" : "Note",
+                                      finding->text, finding->advice);
+        print_paragraph(out, text);
+    }
+}
+
+static void print_rates(FILE *out, const struct run *run)
+{
+    struct grid grid = grid_begin("<PHASE TIME RATE <UNIT MiB/s LOCAL");
+    for (size_t phase = 0; phase < run->phases.count; phase++) {
+        CLEANUP(op_stats_free) struct op_stats total = phase_total(run, phase);
+        struct phase_rates rates = phase_rates(run, phase);
+        const struct phase *about = &run->phases.items[phase];
+        if (!total.latency.count || (about->counts_files && !about->length))
+            continue;
+        grid_row(&grid);
+        grid_cell(&grid, "%s", about->name);
+        grid_cell(&grid, "%s", show_duration(rates.seconds * SECOND).text);
+        grid_cell(&grid, "%.*f", rates.operations < 100, rates.operations);
+        grid_cell(&grid, about->counts_files ? "files/s" : "ops/s");
+        grid_cell(&grid, total.bytes ? "%.1f" : "-", rates.bytes / MIB);
+        grid_cell(&grid, "%s",
+                  sees_requests(run)
+                      ? show_percent((double)total.local, (double)total.latency.count).text
+                      : "?");
+    }
+    grid_end(&grid, out);
+}
+
+static int most_awaited_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct server_stats *)b)->waited,
+                   ((const struct server_stats *)a)->waited);
+}
+
+static void print_servers(FILE *out, const struct run *run, size_t most)
+{
+    VECTOR(struct server_stats) used = {0};
+    FOR_EACH (server, run->profile.servers)
+        if (requests_total(&server->requests))
+            *PUSH(used) = *server;
+    SORT(used, most_awaited_first);
+    struct grid grid =
+        grid_begin("<SERVER <ROLE REQUESTS SENT RECEIVED ROUND-TRIP SERVICE-P50 P99 LOST");
+    for (size_t i = 0; i < MIN(used.count, most); i++) {
+        const struct server_stats *server = &used.items[i];
+        grid_row(&grid);
+        grid_cell(&grid, "%s", server->address);
+        grid_cell(&grid, "%s", role_name(server->role));
+        grid_cell(&grid, "%" PRIu64, requests_total(&server->requests));
+        grid_cell(&grid, "%s", show_size((double)server->sent).text);
+        grid_cell(&grid, "%s", show_size((double)server->received).text);
+        add_duration(&grid, &server->round_trip, 50);
+        add_duration(&grid, &server->service, 50);
+        add_duration(&grid, &server->service, 99);
+        grid_cell(&grid, "%" PRIu64, server->retransmissions);
+    }
+    grid_end(&grid, out);
+    if (used.count > most)
+        print_line(out, "and %zu more servers (--details shows them)", used.count - most);
+    free(used.items);
+}
+
+static void print_causes(FILE *out, const struct split *split, enum part part)
+{
+    double whole = (double)split_part(split, part);
+    const char *separator = "";
+    if (whole == 0)
+        return;
+    fprintf(out, "Within %s:", part_name(part));
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (part_of(cause) == part && (double)split->ns[cause] >= whole / 200) {
+            fprintf(out, "%s %s %s", separator, cause_name(cause),
+                    show_percent((double)split->ns[cause], whole).text);
+            separator = ",";
+        }
+    fputc('\n', out);
+}
+
+static struct grid begin_tallies(const struct run *run, const char *heading)
+{
+    AUTO_FREE char *headings = format("%s COUNT MEAN %s", heading, part_headings(run));
+    return grid_begin(headings);
+}
+
+static void add_tally(struct grid *grid, const struct run *run, const char *name,
+                      const struct tally *tally)
+{
+    grid_row(grid);
+    grid_cell(grid, "%s", name);
+    grid_cell(grid, "%" PRIu64, tally->count);
+    grid_cell(grid, "%s",
+              show_duration(ratio((double)split_total(&tally->split), (double)tally->count)).text);
+    add_parts(grid, run, &tally->split);
+}
+
+static void print_request_types(FILE *out, const struct run *run)
+{
+    struct grid grid = grid_begin("<OP <REQUEST <ROLE PER-OP");
+    for (enum op op = OP_NONE + 1; op < OP_COUNT; op++) {
+        CLEANUP(op_stats_free) struct op_stats total = run_total(run, op);
+        FOR_EACH (count, total.requests) {
+            grid_row(&grid);
+            grid_cell(&grid, "%s", count == total.requests.items ? op_name(op) : "");
+            grid_cell(&grid, "%s", count->type);
+            grid_cell(&grid, "%s", role_name(count->role));
+            grid_cell(&grid, "%.2f", ratio((double)count->count, (double)total.latency.count));
+        }
+    }
+    grid_end(&grid, out);
+}
+
+static void print_details(FILE *out, const struct run *run)
+{
+    print_request_types(out, run);
+    struct grid grid = begin_tallies(run, "<PROCESS");
+    FOR_EACH (process, run->profile.processes)
+        add_tally(&grid, run, process->name, &process->tally);
+    grid_end(&grid, out);
+    grid = begin_tallies(run, "FROM");
+    FOR_EACH (interval, run->profile.intervals) {
+        AUTO_FREE char *from = format("%" PRIu64 "s", interval->start / SECOND);
+        add_tally(&grid, run, from, &interval->tally);
+    }
+    grid_end(&grid, out);
+}
+
+void report_text(FILE *out, const struct run *run, const struct report_options *options)
+{
+    CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
+    print_heading(out, run);
+    print_operations(out, run, &total);
+    print_verdict(out, run);
+    print_waiting(out, run);
+    print_rates(out, run);
+    print_servers(out, run, options->details ? SIZE_MAX : MOST_SERVERS);
+    if (split_part(&total.split, PART_CLIENT)) {
+        fputc('\n', out);
+        print_causes(out, &total.split, PART_CLIENT);
+        print_causes(out, &total.split, PART_NETWORK);
+    }
+    if (options->details)
+        print_details(out, run);
+    print_slowest(out, run, options->details ? SIZE_MAX : 1);
+}

@@ -1,0 +1,7 @@
+/* Single operations in text, each above the server requests that it waited for. */
+#pragma once
+
+#include "model/run.h"
+
+void print_slowest(FILE *out, const struct run *run, size_t most);
+void print_waiting(FILE *out, const struct run *run);

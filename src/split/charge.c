@@ -1,0 +1,80 @@
+/* Charges a call for the time that it waited for one server request. */
+#include "split/inquiry.h"
+
+#include "base/clock.h"
+
+struct round_trip_estimate round_trip_of(const struct evidence *evidence,
+                                         const struct span *request)
+{
+    uint32_t host = evidence->servers->list.items[request->request.server].host;
+    return network_round_trip(&evidence->network, host, request->end);
+}
+
+enum role role_of(const struct evidence *evidence, const struct request *request)
+{
+    const struct server *server = &evidence->servers->list.items[request->server];
+    return server->role_named || !request->role ? server->role : request->role;
+}
+
+bool was_blind(struct evidence *evidence, struct range range)
+{
+    FOR_SPANS (blind, search_all(&evidence->blind, range.from, UINT64_MAX))
+        if (blind->span.start <= range.to)
+            return true;
+    return false;
+}
+
+/* A monitor tells clients about the cluster, which is metadata as far as they are concerned. */
+static enum cause server_cause(struct inquiry *inquiry, const struct request *request)
+{
+    enum role role = role_of(inquiry->evidence, request);
+    if (role != ROLE_UNKNOWN)
+        return role == ROLE_DATA ? CAUSE_DATA : CAUSE_METADATA;
+    inquiry->estimated |= request->kind != REQUEST_HANDSHAKE;
+    return op_concerns_data(inquiry->call->call.op) ? CAUSE_DATA : CAUSE_METADATA;
+}
+
+/* The same proportions, adding up to `total` exactly. */
+static struct split scale(const struct split *whole, uint64_t length, uint64_t total)
+{
+    struct split scaled = {0};
+    uint64_t before = 0, given = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (!whole->ns[cause])
+            continue;
+        before += whole->ns[cause];
+        scaled.ns[cause] = (uint64_t)((unsigned __int128)before * total / length) - given;
+        given += scaled.ns[cause];
+    }
+    return scaled;
+}
+
+bool was_charged(const struct inquiry *inquiry, const struct entry *request)
+{
+    for (size_t i = inquiry->charges.count; i-- > 0;)
+        if (inquiry->charges.items[i].request == request)
+            return true;
+    return false;
+}
+
+uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct range window)
+{
+    const struct span *span = &entry->span;
+    const struct request *request = &span->request;
+    bool crowded = request->kind == REQUEST_CROWDED;
+    struct range range = {crowded ? window.from : span->start, span->end};
+    uint64_t ns = ledger_claim(&inquiry->ledger, range_within(range, window));
+    if (!ns)
+        return 0;
+    struct round_trip_estimate round_trip = round_trip_of(inquiry->evidence, span);
+    uint64_t length = range.to - range.from;
+    struct split whole =
+        divide_request(request, length, round_trip.length, server_cause(inquiry, request));
+    struct charge *charge = PUSH(inquiry->charges);
+    *charge = (struct charge){entry, scale(&whole, length, ns), !entry->counted};
+    entry->counted = true;
+    split_add(&inquiry->split, &charge->split);
+    inquiry->estimated |=
+        crowded || request->kind == REQUEST_GUESSED || (round_trip.weak && round_trip.length);
+    return ns;
+}

@@ -1,0 +1,216 @@
+/*
+ * Explains a FUSE request by what its handler, the daemon's thread that replied, was doing.
+ *
+ * The handler's own requests count in full. Any other request counts only while the handler was
+ * blocked: that keeps writeback and read-ahead out until somebody waits for them. The handler is
+ * followed from the moment that the request was sent, so time in the FUSE queue goes to whatever
+ * kept the daemon's threads busy.
+ */
+#include "split/inquiry.h"
+
+#include "base/clock.h"
+
+/* A longer sleep that no reply ends is not taken for a lock: it is something that we cannot see. */
+#define LONGEST_LOCK_WAIT (2 * MILLISECOND)
+#define LONGEST_WAKE_UP (2 * MILLISECOND)
+
+struct subject {
+    const struct span *fuse; /* or NULL, where only the caller's sleep is known */
+    struct range life;       /* requests that end outside it were not waited for */
+    struct range window;
+};
+
+typedef bool relation(const struct subject *subject, const struct entry *entry);
+
+static bool sent_for(const struct span *fuse, const struct span *request)
+{
+    return request->thread &&
+           (request->thread == fuse->fuse.handler || request->thread == fuse->thread);
+}
+
+static bool is_own(const struct subject *subject, const struct entry *entry)
+{
+    const struct span *span = &entry->span;
+    if (span->request.kind != REQUEST_FOREGROUND || span->start < subject->life.from)
+        return false;
+    if (!subject->fuse)
+        return !entry->counted;
+    if (span->thread)
+        return sent_for(subject->fuse, span);
+    return !entry->counted && span->request.inode == subject->fuse->fuse.node;
+}
+
+static bool is_for_same_file(const struct subject *subject, const struct entry *entry)
+{
+    const struct request *request = &entry->span.request;
+    if (request->kind == REQUEST_GRANT)
+        return subject->fuse && request->inode == subject->fuse->fuse.node &&
+               entry->span.start >= subject->life.from;
+    return request->kind == REQUEST_BACKGROUND &&
+           (!subject->fuse || request->inode == subject->fuse->fuse.node);
+}
+
+static bool is_for_any_file(const struct subject *subject, const struct entry *entry)
+{
+    const struct request *request = &entry->span.request;
+    return !request->inode && request->kind != REQUEST_FOREGROUND &&
+           request->kind != REQUEST_CROWDED && !entry->counted &&
+           (request->kind != REQUEST_GUESSED || entry->span.start >= subject->life.from);
+}
+
+static struct search requests_during(struct inquiry *inquiry, struct range range)
+{
+    return search_all(&inquiry->evidence->requests, range.from, range.to);
+}
+
+/* The critical path: the last request to end, then the last to end before that began, and so on. */
+static void charge_chain(struct inquiry *inquiry, const struct subject *subject, relation *related)
+{
+    uint64_t cursor = subject->life.to;
+    FOR_SPANS (entry, requests_during(inquiry, subject->life))
+        if (entry->span.end <= cursor && related(subject, entry) &&
+            charge_request(inquiry, entry, subject->window))
+            cursor = entry->span.start;
+}
+
+/* Requests that ran beside the critical path fill its gaps, and count even if they fill none. */
+static void charge_parallel(struct inquiry *inquiry, const struct subject *subject,
+                            relation *related, bool waited)
+{
+    FOR_SPANS (entry, requests_during(inquiry, subject->life)) {
+        if (!related(subject, entry) || charge_request(inquiry, entry, subject->window))
+            continue;
+        if (waited && !entry->counted && entry->span.end > subject->window.from) {
+            *PUSH(inquiry->charges) = (struct charge){.request = entry, .own = true};
+            entry->counted = true;
+        }
+    }
+}
+
+static bool is_sent_by_handler(const struct subject *subject, const struct entry *entry)
+{
+    return entry->span.thread && is_own(subject, entry);
+}
+
+/* Before its first packet, a request may have sat in the socket behind a full link. */
+static void charge_socket_queues(struct inquiry *inquiry, size_t first, struct range window)
+{
+    for (size_t i = first; i < inquiry->charges.count; i++) {
+        struct charge *charge = &inquiry->charges.items[i];
+        const struct span *span = &charge->request->span;
+        struct range queued = {span->start - span->request.queued * MICROSECOND, span->start};
+        charge->split.ns[CAUSE_TRANSFER] += blame(inquiry, queued, window, CAUSE_TRANSFER);
+    }
+}
+
+static void charge_background(struct inquiry *inquiry, const struct subject *subject, size_t first)
+{
+    size_t before = inquiry->charges.count;
+    charge_chain(inquiry, subject, is_for_same_file);
+    charge_parallel(inquiry, subject, is_for_same_file, inquiry->charges.count > before);
+    charge_socket_queues(inquiry, first, subject->window);
+    charge_chain(inquiry, subject, is_for_any_file);
+}
+
+/* The reply, or the grant of a capability, that came just before the sleeper woke. */
+static struct entry *find_waker(struct inquiry *inquiry, const struct subject *subject,
+                                struct range sleep)
+{
+    uint64_t length = sleep.to - sleep.from;
+    uint64_t reach = MIN(length, LONGEST_WAKE_UP + length / 10);
+    bool moves_data = subject->fuse && subject->fuse->fuse.size;
+    FOR_SPANS (entry, requests_during(inquiry, (struct range){sleep.to - reach, sleep.to})) {
+        const struct request *request = &entry->span.request;
+        if (request->kind == REQUEST_GRANT) {
+            if (subject->fuse && request->inode == subject->fuse->fuse.node)
+                return entry;
+        } else if (request->kind == REQUEST_CROWDED || length >= span_length(&entry->span) / 2 ||
+                   (moves_data && request->role == ROLE_DATA) || was_charged(inquiry, entry)) {
+            /* Others are not taken: a short wait for a mutex often spans some stranger's reply. */
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+static void explain_blocked(struct inquiry *inquiry, const struct subject *subject,
+                            struct range sleep)
+{
+    struct range part = range_within(sleep, subject->window);
+    uint64_t length = elapsed(part.from, part.to), open = ledger_unclaimed(&inquiry->ledger, part);
+    if (!open)
+        return;
+    struct entry *waker = find_waker(inquiry, subject, sleep);
+    bool granted = waker && waker->span.request.kind == REQUEST_GRANT;
+    bool served = open < length;
+    if (waker && !granted && (waker->span.request.kind == REQUEST_CROWDED || open > length / 2))
+        served |= charge_request(inquiry, waker, part) > 0;
+
+    /* Around a request, the daemon's other threads were sending it or reading the reply. */
+    enum cause rest = served || !subject->fuse ? CAUSE_DAEMON : CAUSE_LOCK;
+    bool explained = served || granted || sleep.to - sleep.from <= LONGEST_LOCK_WAIT ||
+                     inquiry->call->call.op == OP_LOCK;
+    if (!explained || !inquiry->evidence->conditions.wire || was_blind(inquiry->evidence, sleep))
+        rest = CAUSE_UNEXPLAINED;
+    blame_rest(inquiry, part, rest);
+}
+
+static struct search handler_sleeps(struct inquiry *inquiry, const struct span *fuse)
+{
+    return search_thread(&inquiry->evidence->sleeps, fuse->fuse.handler, fuse->start, fuse->end);
+}
+
+static void blame_chosen_sleeps(struct inquiry *inquiry, const struct subject *subject)
+{
+    FOR_SPANS (entry, handler_sleeps(inquiry, subject->fuse)) {
+        const struct span *sleep = &entry->span;
+        if (sleep->sleep.reason == SLEEP_IDLE)
+            blame(inquiry, range_of(sleep), subject->window, CAUSE_FUSE_QUEUE);
+        else if (sleep->sleep.reason == SLEEP_TIMER)
+            blame(inquiry, blocked_part(sleep), subject->window, CAUSE_DAEMON);
+        else if (sleep->sleep.reason == SLEEP_IO)
+            blame(inquiry, blocked_part(sleep), subject->window, CAUSE_DISK);
+    }
+}
+
+/* Leaves unclaimed only the time for which the handler was blocked. */
+static void blame_wakefulness(struct inquiry *inquiry, const struct subject *subject)
+{
+    uint64_t awake_until = subject->life.to;
+    FOR_SPANS (entry, handler_sleeps(inquiry, subject->fuse)) {
+        blame(inquiry, (struct range){entry->span.end, awake_until}, subject->window, CAUSE_DAEMON);
+        blame(inquiry, runnable_part(&entry->span), subject->window, CAUSE_RUN_QUEUE);
+        awake_until = entry->span.start;
+    }
+    /* A sleep may have begun before the probes did, or its event may be lost. */
+    struct range first = {subject->life.from, awake_until};
+    bool doubtful = !inquiry->evidence->conditions.daemon || was_blind(inquiry->evidence, first);
+    blame(inquiry, first, subject->window, doubtful ? CAUSE_UNEXPLAINED : CAUSE_DAEMON);
+}
+
+void explain_fuse_request(struct inquiry *inquiry, const struct span *fuse, struct range window)
+{
+    struct subject subject = {fuse, range_of(fuse), range_within(range_of(fuse), window)};
+    size_t first = inquiry->charges.count;
+    if (!ledger_unclaimed(&inquiry->ledger, subject.window))
+        return;
+    blame_chosen_sleeps(inquiry, &subject);
+    charge_chain(inquiry, &subject, is_own);
+    charge_parallel(inquiry, &subject, is_sent_by_handler, true);
+    blame_wakefulness(inquiry, &subject);
+    if (ledger_unclaimed(&inquiry->ledger, subject.window))
+        charge_background(inquiry, &subject, first);
+    FOR_SPANS (entry, handler_sleeps(inquiry, fuse))
+        explain_blocked(inquiry, &subject, blocked_part(&entry->span));
+}
+
+void explain_unknown_request(struct inquiry *inquiry, struct range window)
+{
+    struct subject subject = {NULL, window, window};
+    size_t first = inquiry->charges.count;
+    inquiry->estimated = true;
+    charge_chain(inquiry, &subject, is_own);
+    if (inquiry->charges.count == first || op_concerns_data(inquiry->call->call.op))
+        charge_background(inquiry, &subject, first);
+    explain_blocked(inquiry, &subject, window);
+}

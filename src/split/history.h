@@ -1,0 +1,41 @@
+/* The latest spans of one kind, in order of their ends. The oldest give way. */
+#pragma once
+
+#include "model/span.h"
+
+#define HISTORY_SIZE 65536
+#define HISTORY_CHAINS 4096
+
+struct entry {
+    struct span span;
+    uint64_t number;   /* from 1 */
+    uint64_t previous; /* the last entry before it on its thread's chain, or 0 */
+    bool counted;      /* some operation has counted this request as its own */
+};
+
+struct history {
+    struct entry *entries;
+    uint64_t count;
+    uint64_t forgotten; /* the end of the last span that gave way */
+    uint64_t chains[HISTORY_CHAINS];
+};
+
+void history_add(struct history *history, const struct span *span);
+void history_free(struct history *history);
+
+/* Walks back through the spans that end in (from, to], of all threads or of one. */
+struct search {
+    struct history *history;
+    uint64_t next, from, to;
+    uint32_t thread;
+    bool by_thread;
+};
+
+struct search search_all(struct history *history, uint64_t from, uint64_t to);
+struct search search_thread(struct history *history, uint32_t thread, uint64_t from, uint64_t to);
+struct entry *search_next(struct search *search);
+
+#define FOR_SPANS(name, start)                                                                     \
+    for (struct search name##_search = (start), *name##_once = &name##_search; name##_once;        \
+         name##_once = NULL)                                                                       \
+        for (struct entry * (name); ((name) = search_next(&name##_search));)

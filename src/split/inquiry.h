@@ -1,0 +1,74 @@
+/* The evidence, and the state of the division of one call. Private to this folder. */
+#pragma once
+
+#include "split/history.h"
+#include "split/ledger.h"
+#include "split/network.h"
+#include "split/splitter.h"
+
+struct evidence {
+    struct conditions conditions;
+    const struct servers *servers;
+    struct history backing, fuse, sleeps, disk, requests, blind;
+    struct network network;
+};
+
+/* A server request that the call waited for. */
+struct charge {
+    struct entry *request;
+    struct split split;
+    bool own; /* no other call has counted it */
+};
+
+struct inquiry {
+    struct evidence *evidence;
+    const struct span *call;
+    struct ledger ledger;
+    struct split split;
+    VECTOR(struct charge) charges;
+    bool estimated;
+};
+
+static inline struct range range_of(const struct span *span)
+{
+    return (struct range){span->start, span->end};
+}
+
+static inline struct range blocked_part(const struct span *sleep)
+{
+    return (struct range){sleep->start, sleep->sleep.woken};
+}
+
+static inline struct range runnable_part(const struct span *sleep)
+{
+    return (struct range){sleep->sleep.woken, sleep->end};
+}
+
+/* Gives what is still unclaimed in `range`, as far as it lies in `window`, to `cause`. */
+static inline uint64_t blame(struct inquiry *inquiry, struct range range, struct range window,
+                             enum cause cause)
+{
+    uint64_t ns = ledger_claim(&inquiry->ledger, range_within(range, window));
+    inquiry->split.ns[cause] += ns;
+    return ns;
+}
+
+static inline uint64_t blame_rest(struct inquiry *inquiry, struct range window, enum cause cause)
+{
+    return blame(inquiry, window, window, cause);
+}
+
+/* call.c: fills in `split`, `charges` and `estimated`. */
+void explain_call(struct inquiry *inquiry, const struct span *call);
+
+/* daemon.c: what the client daemon did while the call waited for it. */
+void explain_fuse_request(struct inquiry *inquiry, const struct span *fuse, struct range window);
+void explain_unknown_request(struct inquiry *inquiry, struct range window);
+
+/* charge.c */
+uint64_t charge_request(struct inquiry *inquiry, struct entry *request, struct range window);
+bool was_charged(const struct inquiry *inquiry, const struct entry *request);
+struct round_trip_estimate round_trip_of(const struct evidence *evidence,
+                                         const struct span *request);
+enum role role_of(const struct evidence *evidence, const struct request *request);
+bool was_blind(struct evidence *evidence, struct range range);

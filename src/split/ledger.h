@@ -1,0 +1,26 @@
+/*
+ * The time of one operation that nothing has explained yet. Evidence claims it, strongest first,
+ * and a moment can be claimed only once: so the parts add up, and overlaps count once.
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct range {
+    uint64_t from, to;
+};
+
+static inline struct range range_within(struct range range, struct range bounds)
+{
+    return (struct range){MAX(range.from, bounds.from), MIN(range.to, bounds.to)};
+}
+
+struct ledger {
+    VECTOR(struct range) open; /* apart from each other, and in order */
+};
+
+void ledger_reset(struct ledger *ledger, struct range whole);
+
+/* Both give the unclaimed time within `range`, which may be empty or inverted. */
+uint64_t ledger_claim(struct ledger *ledger, struct range range);
+uint64_t ledger_unclaimed(const struct ledger *ledger, struct range range);

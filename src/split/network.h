@@ -1,0 +1,37 @@
+/* Divides a request's time between the network and the server. */
+#pragma once
+
+#include "base/util.h"
+#include "model/span.h"
+
+#define ROUND_TRIP_SAMPLES 128
+
+struct samples {
+    struct {
+        uint64_t time, length;
+    } ring[ROUND_TRIP_SAMPLES];
+    uint64_t count;
+};
+
+struct host_samples {
+    struct samples active, passive;
+};
+
+/* Recent round trips to each host. Zeroed, it is empty. */
+struct network {
+    VECTOR(struct host_samples) hosts;
+};
+
+struct round_trip_estimate {
+    uint64_t length; /* 0 if there is no evidence */
+    bool weak;
+};
+
+void network_add(struct network *network, const struct span *sample);
+struct round_trip_estimate network_round_trip(const struct network *network, uint32_t host,
+                                              uint64_t time);
+void network_free(struct network *network);
+
+/* Parts that add up to `length`. What the network does not account for goes to `server`. */
+struct split divide_request(const struct request *request, uint64_t length, uint64_t round_trip,
+                            enum cause server);

@@ -1,0 +1,36 @@
+/* Joins spans into divided operations, and adds those to a profile. It does no I/O. */
+#pragma once
+
+#include "base/clock.h"
+#include "model/profile.h"
+
+/* A call or a request that has taken this long is listed as still waiting. */
+#define SPLITTER_STUCK_AFTER SECOND
+
+/* What the evidence can be trusted to show. */
+struct conditions {
+    uint64_t origin; /* when the run began */
+    bool via_layer, remote;
+    bool sched, fuse, wire; /* these probes are attached */
+    bool daemon;            /* the client daemon is being watched */
+    bool block;             /* no block request of ours goes unseen */
+    bool disks;             /* nor any of the journal's */
+    bool nodes_are_inodes;
+};
+
+struct splitter;
+
+/* `servers` may grow while the splitter lives. */
+struct splitter *splitter_new(const struct conditions *conditions, const struct servers *servers);
+
+/*
+ * Spans must come in the order of their ends, but for those of which splitter_wants_early() holds:
+ * the sooner they come, the better. Takes over the span's path.
+ */
+void splitter_add(struct splitter *splitter, const struct span *span, struct profile *profile);
+bool splitter_wants_early(const struct span *span);
+
+/* Only calls at least this slow can be among the slowest. */
+void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns);
+
+void splitter_free(struct splitter *splitter);

@@ -1,0 +1,358 @@
+#include "wire/connection.h"
+
+#include "base/clock.h"
+#include "wire/flow.h"
+
+#include <uthash.h>
+#include <utlist.h>
+
+#define MAX_PENDING 65536
+#define MAX_ARRIVING 4096
+#define SAME_BURST (200 * MICROSECOND)
+#define CROWD_MEMORY (100 * MILLISECOND)
+
+static decoder *const decoders[] = {
+    [PROTOCOL_MOOSEFS] = decode_moosefs,
+    [PROTOCOL_CEPH] = decode_ceph,
+    [PROTOCOL_GLUSTER] = decode_gluster,
+};
+
+struct pending {
+    uint64_t key;
+    struct span span;
+    uint32_t end; /* the sequence number after its last byte */
+    bool streamed, in_flight;
+    uint64_t held, transfer, stalled; /* the flow's totals when it began */
+    struct pending *prev, *next;      /* among those in flight */
+    UT_hash_handle hh;
+};
+
+/* Traffic that cannot be read is timed from a burst out to the next burst in. */
+struct exchange {
+    uint64_t start, last_sent, crowded_until;
+    uint32_t sent, received;
+};
+
+struct connection {
+    struct wire *wire;
+    uint32_t server;
+    struct flow flow;
+    struct pending *pending;         /* by key */
+    struct pending *in_flight;       /* not yet acknowledged, oldest first */
+    VECTOR(struct message) arriving; /* in order of sequence, until all their bytes are here */
+    uint32_t boundary;               /* the end of the last whole message */
+    bool has_boundary;
+    uint32_t unclaimed;       /* bytes of messages that end no request */
+    uint16_t retransmissions; /* not yet reported with a request */
+    uint64_t connecting;      /* when the first SYN left, or 0 */
+    bool syn_repeated;
+    struct exchange exchange;
+};
+
+static uint32_t microseconds(uint64_t ns)
+{
+    return (uint32_t)MIN(ns / MICROSECOND, UINT32_MAX);
+}
+
+static struct server *server_of(const struct connection *connection)
+{
+    return &connection->wire->servers->list.items[connection->server];
+}
+
+struct connection *connection_new(struct wire *wire, uint32_t server)
+{
+    struct connection *connection = NEW(struct connection);
+    connection->wire = wire;
+    connection->server = server;
+    return connection;
+}
+
+static void emit(struct connection *connection, struct span span, uint64_t end)
+{
+    span.kind = SPAN_REQUEST;
+    span.end = MAX(end, span.start);
+    span.request.server = connection->server;
+    span.request.retransmissions = connection->retransmissions;
+    connection->retransmissions = 0;
+    sink_put(&connection->wire->sink, &span);
+}
+
+static void emit_round_trip(struct connection *connection, uint64_t length, uint64_t end,
+                            bool passive)
+{
+    struct span span = {.kind = SPAN_ROUND_TRIP, .start = end - length, .end = end};
+    span.round_trip = (struct round_trip){.host = server_of(connection)->host, .passive = passive};
+    sink_put(&connection->wire->sink, &span);
+}
+
+static struct pending *find_pending(const struct connection *connection, uint64_t key)
+{
+    struct pending *pending;
+    HASH_FIND(hh, connection->pending, &key, sizeof(key), pending);
+    return pending;
+}
+
+static const struct request *pending_request(const void *connection, uint64_t key)
+{
+    const struct pending *pending = find_pending(connection, key);
+    return pending ? &pending->span.request : NULL;
+}
+
+/* The request has reached the server: what came before the last prompt ACK was the network's. */
+static void land(struct connection *connection, struct pending *pending)
+{
+    const struct sending *out = &connection->flow.out;
+    struct request *request = &pending->span.request;
+    uint64_t excluded =
+        elapsed(pending->held, out->held_at_prompt_ack) + request->stalled * MICROSECOND;
+    request->upload = microseconds(elapsed(pending->span.start + excluded, out->prompt_ack));
+    pending->in_flight = false;
+    DL_DELETE(connection->in_flight, pending);
+}
+
+static void drop(struct connection *connection, struct pending *pending)
+{
+    if (pending->in_flight)
+        DL_DELETE(connection->in_flight, pending);
+    HASH_DEL(connection->pending, pending);
+    free(pending);
+}
+
+static void begin_request(struct connection *connection, const struct message *message,
+                          const struct meaning *meaning)
+{
+    struct pending *pending = find_pending(connection, meaning->key);
+    if (pending || HASH_COUNT(connection->pending) >= MAX_PENDING)
+        drop(connection, pending ?: connection->pending); /* its reply went by unseen */
+    const struct flow *flow = &connection->flow;
+    pending = NEW(struct pending);
+    *pending = (struct pending){
+        .key = meaning->key,
+        .span = {.start = message->time, .thread = meaning->thread, .request = meaning->request},
+        .end = message->sequence + message->length,
+        .streamed = meaning->streamed,
+        .in_flight = true,
+        .held = flow_held(flow, message->time),
+        .transfer = flow->in.transfer,
+        .stalled = flow->in.stalled,
+    };
+    pending->span.request.sent = message->length;
+    if (flow->out.backlog_since)
+        pending->span.request.queued =
+            microseconds(elapsed(flow->out.backlog_since, message->time));
+    if (meaning->streamed)
+        connection->unclaimed = 0;
+    HASH_ADD(hh, connection->pending, key, sizeof(pending->key), pending);
+    DL_APPEND(connection->in_flight, pending);
+}
+
+static void end_request(struct connection *connection, struct pending *pending, uint32_t length,
+                        uint64_t time)
+{
+    const struct receiving *in = &connection->flow.in;
+    struct request *request = &pending->span.request;
+    uint64_t transfer = in->transfer - pending->transfer, stalled = in->stalled - pending->stalled;
+    if (pending->in_flight)
+        land(connection, pending);
+    /* On a shared connection, only the unbroken run of data that led up to the reply held it up. */
+    request->download =
+        microseconds(pending->streamed ? transfer : MIN(transfer, in->run_transfer));
+    request->stalled += microseconds(pending->streamed ? stalled : MIN(stalled, in->run_stalled));
+    request->received = length + (pending->streamed ? connection->unclaimed : 0);
+    emit(connection, pending->span, time);
+    drop(connection, pending);
+}
+
+static void decode(struct connection *connection, const struct message *message, uint64_t time)
+{
+    struct decoding decoding = {message, &connection->wire->memo, pending_request, connection};
+    struct meaning meaning = decoders[connection->wire->protocol](&decoding);
+    struct server *server = server_of(connection);
+    if (meaning.server_role && !server->role_named)
+        server->role = meaning.server_role;
+    struct pending *answered =
+        meaning.kind == MEANS_REPLY ? find_pending(connection, meaning.key) : NULL;
+    if (answered)
+        end_request(connection, answered, message->length, time);
+    else if (meaning.kind == MEANS_REQUEST && message->direction == OUTBOUND)
+        begin_request(connection, message, &meaning);
+    else if (meaning.kind == MEANS_NOTICE)
+        emit(connection, (struct span){.start = meaning.asked ?: time, .request = meaning.request},
+             time);
+    else if (message->direction == INBOUND)
+        connection->unclaimed += message->length;
+}
+
+void connection_message(struct connection *connection, const struct message *message)
+{
+    if (message->direction == OUTBOUND) {
+        decode(connection, message, message->time);
+        return;
+    }
+    size_t place = connection->arriving.count;
+    while (place &&
+           sequence_before(message->sequence, connection->arriving.items[place - 1].sequence))
+        place--;
+    bool repeated = place ? connection->arriving.items[place - 1].sequence == message->sequence
+                          : connection->has_boundary &&
+                                sequence_before(message->sequence, connection->boundary);
+    if (repeated || connection->arriving.count == MAX_ARRIVING)
+        return;
+    PUSH(connection->arriving);
+    struct message *slot = &connection->arriving.items[place];
+    memmove(slot + 1, slot, (connection->arriving.count - 1 - place) * sizeof(*slot));
+    *slot = *message;
+}
+
+/* A reply counts from when the client could read all of it. */
+static void deliver_messages(struct connection *connection, uint64_t time)
+{
+    size_t done = 0;
+    FOR_EACH (message, connection->arriving) {
+        uint32_t end = message->sequence + message->length;
+        if (sequence_before(connection->flow.in.delivered, end))
+            break;
+        connection->boundary = end;
+        connection->has_boundary = true;
+        decode(connection, message, time);
+        done++;
+    }
+    connection->arriving.count -= done;
+    if (done)
+        memmove(connection->arriving.items, connection->arriving.items + done,
+                connection->arriving.count * sizeof(struct message));
+}
+
+static void exchange_sent(struct exchange *exchange, const struct packet *packet)
+{
+    if (!exchange->start)
+        exchange->start = packet->time;
+    else if (elapsed(exchange->last_sent, packet->time) > SAME_BURST)
+        exchange->crowded_until = packet->time + CROWD_MEMORY;
+    exchange->last_sent = packet->time;
+    exchange->sent += packet->length;
+}
+
+static void end_exchange(struct connection *connection, uint64_t time)
+{
+    struct exchange *exchange = &connection->exchange;
+    const struct flow *flow = &connection->flow;
+    if (!exchange->start)
+        exchange->crowded_until = time + CROWD_MEMORY;
+    struct span span = {.start = exchange->start ?: time};
+    span.request = (struct request){
+        .type = "unreadable",
+        .kind = time < exchange->crowded_until ? REQUEST_CROWDED : REQUEST_GUESSED,
+        .sent = exchange->sent,
+        .received = exchange->received,
+        .upload = microseconds(elapsed(span.start, flow->out.prompt_ack)),
+        .download = microseconds(flow->in.run_transfer),
+        .stalled = microseconds(flow->in.run_stalled),
+    };
+    emit(connection, span, time);
+    *exchange = (struct exchange){.crowded_until = exchange->crowded_until};
+}
+
+static void receive(struct connection *connection, const struct packet *packet)
+{
+    struct flow *flow = &connection->flow;
+    deliver_messages(connection, packet->time);
+    bool at_boundary = connection->has_boundary && connection->boundary == flow->in.delivered;
+    if (packet->framed || at_boundary) {
+        flow_expect_more(flow, !at_boundary);
+        connection->exchange = (struct exchange){0};
+        return;
+    }
+    connection->has_boundary = false;
+    connection->exchange.received += packet->length;
+    flow_expect_more(flow, packet->segment_size && packet->length % packet->segment_size == 0);
+    if (!flow->in.expecting)
+        end_exchange(connection, packet->time);
+}
+
+static void shake_hands(struct connection *connection, const struct packet *packet)
+{
+    if (packet->direction == OUTBOUND) {
+        connection->syn_repeated = connection->connecting;
+        connection->retransmissions += connection->syn_repeated;
+        connection->connecting = connection->connecting ?: packet->time;
+    } else if (connection->connecting) {
+        struct span span = {.start = connection->connecting};
+        uint64_t length = elapsed(span.start, packet->time);
+        span.request = (struct request){.type = "connect", .kind = REQUEST_HANDSHAKE};
+        if (connection->syn_repeated)
+            span.request.stalled = microseconds(length);
+        else
+            emit_round_trip(connection, length, packet->time, false);
+        emit(connection, span, packet->time);
+        connection->connecting = 0;
+    }
+}
+
+void connection_packet(struct connection *connection, const struct packet *packet)
+{
+    if (packet->opens) {
+        shake_hands(connection, packet);
+        return;
+    }
+    struct flow_news news = flow_add(&connection->flow, packet);
+    struct pending *pending;
+    connection->retransmissions += news.retransmission;
+    if (news.round_trip)
+        emit_round_trip(connection, news.round_trip, packet->time, true);
+    if (news.stalled_from)
+        DL_FOREACH (connection->in_flight, pending)
+            pending->span.request.stalled +=
+                microseconds(elapsed(MAX(news.stalled_from, pending->span.start), packet->time));
+    while ((pending = connection->in_flight) && connection->flow.out.started &&
+           !sequence_before(connection->flow.out.acknowledged, pending->end))
+        land(connection, pending);
+    if (news.fresh && packet->direction == INBOUND)
+        receive(connection, packet);
+    else if (news.fresh && !packet->framed)
+        exchange_sent(&connection->exchange, packet);
+}
+
+size_t connection_list_unanswered(const struct connection *connection, uint64_t before,
+                                  uint64_t now)
+{
+    struct span span = {.kind = SPAN_UNANSWERED, .end = now};
+    size_t count = 0;
+    for (const struct pending *pending = connection->pending;
+         pending && pending->span.start < before; pending = pending->hh.next) {
+        if (pending->span.request.role == ROLE_UNKNOWN)
+            continue;
+        span.start = pending->span.start;
+        span.request = pending->span.request;
+        span.request.server = connection->server;
+        sink_put(&connection->wire->sink, &span);
+        count++;
+    }
+    span.start = connection->connecting ?: connection->exchange.start;
+    if (count || !span.start || span.start >= before)
+        return count;
+    span.request = (struct request){.type = connection->connecting ? "connect" : "unreadable",
+                                    .server = connection->server};
+    sink_put(&connection->wire->sink, &span);
+    return 1;
+}
+
+void connection_close(struct connection *connection, uint64_t time)
+{
+    bool broke = connection->connecting || server_of(connection)->role != ROLE_DATA;
+    while (connection->pending) {
+        struct pending *pending = connection->pending;
+        broke = true;
+        if (time && pending->span.request.role != ROLE_UNKNOWN)
+            end_request(connection, pending, 0, time);
+        else
+            drop(connection, pending);
+    }
+    /* Clients close idle connections to data servers as a matter of course. */
+    if (time && broke)
+        sink_put(&connection->wire->sink,
+                 &(struct span){.kind = SPAN_BLIND, .start = time, .end = time});
+    flow_free(&connection->flow);
+    free(connection->arriving.items);
+    free(connection);
+}

@@ -1,0 +1,56 @@
+/* A decoder says what one message means. It keeps no time and does no I/O. */
+#pragma once
+
+#include "model/span.h"
+#include "wire/framing.h"
+
+#include <stddef.h>
+
+enum meaning_kind {
+    MEANS_NOTHING,
+    MEANS_REQUEST,
+    MEANS_REPLY,
+    MEANS_NOTICE, /* from the server, and no reply, but a thread may be waiting for it */
+};
+
+struct meaning {
+    enum meaning_kind kind;
+    uint64_t key;           /* what a reply shares with its request, within a connection */
+    struct request request; /* of a request or a notice: type, id, inode, role and kind */
+    uint64_t asked;         /* of a notice: when the client last asked for it, or 0 */
+    uint32_t thread;
+    bool streamed; /* the connection carries nothing but this request's replies until it ends */
+    enum role server_role;
+};
+
+/* Forgetful tables, shared by a mount's connections: a collision costs one link, never an error. */
+#define MEMO_SLOTS 16384
+
+struct memo {
+    struct {
+        uint64_t key, value;
+    } slots[MEMO_SLOTS];
+};
+
+void memo_put(struct memo *memo, uint64_t key, uint64_t value);
+uint64_t memo_get(const struct memo *memo, uint64_t key); /* or 0 */
+
+struct decoding {
+    const struct message *message;
+    struct memo *memo;
+    /* The request that waits under a key, or NULL. */
+    const struct request *(*pending)(const void *connection, uint64_t key);
+    const void *connection;
+};
+
+typedef struct meaning decoder(const struct decoding *decoding);
+
+decoder decode_moosefs, decode_ceph, decode_gluster;
+
+struct request_name {
+    uint32_t code;
+    const char *name;
+};
+
+/* The table ends with a row that has no code and names all others. */
+const char *request_name(const struct request_name *table, uint32_t code);

@@ -1,0 +1,177 @@
+#include "wire/flow.h"
+
+#include "base/clock.h"
+
+#define MAX_EARLY_RANGES 256
+#define SHORTEST_DELAYED_ACK (35 * MILLISECOND)
+#define LONGEST_FIRST_TIMEOUT (400 * MILLISECOND)
+#define BURST (200 * MICROSECOND)
+
+uint64_t flow_held(const struct flow *flow, uint64_t now)
+{
+    const struct sending *out = &flow->out;
+    bool idle = out->started && out->sent == out->acknowledged;
+    return out->held + (idle ? elapsed(out->progress, now) : 0);
+}
+
+static struct flow_news add_outbound(struct flow *flow, const struct packet *packet)
+{
+    struct sending *out = &flow->out;
+    uint32_t end = packet->sequence + packet->length;
+    if (!out->started) {
+        out->started = true;
+        out->sent = out->acknowledged = packet->sequence;
+        out->progress = packet->time;
+    }
+    if (!sequence_before(out->acknowledged, end))
+        return (struct flow_news){0};
+    if (!sequence_before(out->sent, end)) {
+        struct flow_news news = {.retransmission = true, .stalled_from = out->progress};
+        out->progress = packet->time;
+        out->lone_burst = 0;
+        return news;
+    }
+    if (out->sent == out->acknowledged) {
+        out->held = flow_held(flow, packet->time);
+        out->progress = out->lone_burst = packet->time;
+    } else if (elapsed(out->lone_burst, packet->time) > BURST) {
+        out->lone_burst = 0;
+    }
+    out->sent = end;
+    if (end == packet->written)
+        out->backlog_since = 0;
+    else if (!out->backlog_since)
+        out->backlog_since = packet->time;
+    return (struct flow_news){.fresh = true};
+}
+
+/*
+ * An ACK may wait for the server's reply, and then says nothing about the network. But a receiver
+ * acknowledges more than one full segment at once, unless its buffer is filling up.
+ */
+static uint64_t add_acknowledgement(struct sending *out, const struct packet *packet)
+{
+    if (!out->started || !sequence_before(out->acknowledged, packet->acknowledged) ||
+        sequence_before(out->sent, packet->acknowledged))
+        return 0;
+    bool bulk = packet->length ? out->sent - packet->acknowledged > packet->segment_size
+                               : packet->acknowledged - out->acknowledged > packet->segment_size;
+    uint64_t sample = 0;
+    if (packet->squeezed) {
+        out->held += elapsed(out->progress, packet->time);
+    } else if (bulk) {
+        out->prompt_ack = packet->time;
+        out->held_at_prompt_ack = out->held;
+    }
+    if (out->lone_burst && !packet->length && !packet->squeezed) {
+        sample = elapsed(out->lone_burst, packet->time);
+        sample = bulk || sample < SHORTEST_DELAYED_ACK ? sample : 0;
+    }
+    out->acknowledged = packet->acknowledged;
+    out->progress = packet->time;
+    out->lone_burst = 0;
+    return sample;
+}
+
+static void deliver_up_to(struct receiving *in, uint32_t end)
+{
+    if (sequence_before(in->delivered, end))
+        in->delivered = end;
+    for (size_t i = 0; i < in->early.count;) {
+        struct byte_range range = in->early.items[i++];
+        if (sequence_before(in->delivered, range.start))
+            continue;
+        if (sequence_before(in->delivered, range.end))
+            in->delivered = range.end;
+        in->early.items[i - 1] = in->early.items[--in->early.count];
+        i = 0;
+    }
+}
+
+/* True if the range reveals a new hole. */
+static bool keep_early(struct receiving *in, struct byte_range range)
+{
+    FOR_EACH (known, in->early)
+        if (known->end == range.start) {
+            known->end = range.end;
+            return false;
+        }
+    if (in->early.count < MAX_EARLY_RANGES)
+        *PUSH(in->early) = range;
+    return true;
+}
+
+/*
+ * When the last packet of a reply is lost, no hole shows. But Linux numbers a connection's IPv4
+ * packets in turn, so the packet that is sent again skips a number.
+ */
+static unsigned count_unseen(struct receiving *in, const struct packet *packet)
+{
+    uint16_t skipped = packet->ip_id - in->next_ip_id;
+    bool trusted = in->ids_in_order >= 4 && skipped <= 64;
+    in->next_ip_id = packet->ip_id + MAX(packet->segments, 1);
+    if (skipped == 0)
+        in->ids_in_order++;
+    else if (!trusted)
+        in->ids_in_order = 0;
+    return trusted ? skipped : 0;
+}
+
+static void count_wait(struct receiving *in, uint64_t transfer, uint64_t stalled)
+{
+    in->transfer += transfer;
+    in->run_transfer += transfer;
+    in->stalled += stalled;
+    in->run_stalled += stalled;
+}
+
+static struct flow_news add_inbound(struct flow *flow, const struct packet *packet)
+{
+    struct receiving *in = &flow->in;
+    struct flow_news news = {.round_trip = add_acknowledgement(&flow->out, packet)};
+    unsigned unseen = count_unseen(in, packet);
+    if (!packet->length)
+        return news;
+    if (!in->started) {
+        in->started = true;
+        in->delivered = packet->sequence;
+    }
+    deliver_up_to(in, packet->settled); /* mends the count after lost events */
+    struct byte_range range = {packet->sequence, packet->sequence + packet->length};
+    if (!sequence_before(in->delivered, range.end))
+        return news;
+
+    uint64_t gap = in->last ? elapsed(in->last, packet->time) : 0;
+    bool in_order = !sequence_before(in->delivered, range.start);
+    news.fresh = true;
+    news.retransmission = unseen && in_order && !in->early.count;
+    if (!in->expecting)
+        in->run_transfer = in->run_stalled = 0;
+    if (in->early.count || (news.retransmission && in->expecting))
+        count_wait(in, 0, gap);
+    else if (in->expecting)
+        count_wait(in, gap, 0);
+    else if (news.retransmission)
+        count_wait(in, 0, MIN(gap, unseen * LONGEST_FIRST_TIMEOUT));
+    in->last = packet->time;
+    if (in_order)
+        deliver_up_to(in, range.end);
+    else
+        news.retransmission = keep_early(in, range);
+    return news;
+}
+
+struct flow_news flow_add(struct flow *flow, const struct packet *packet)
+{
+    return packet->direction == OUTBOUND ? add_outbound(flow, packet) : add_inbound(flow, packet);
+}
+
+void flow_expect_more(struct flow *flow, bool more)
+{
+    flow->in.expecting = more || flow->in.early.count;
+}
+
+void flow_free(struct flow *flow)
+{
+    free(flow->in.early.items);
+}

@@ -1,0 +1,43 @@
+/* GlusterFS over ONC RPC. A brick holds names and contents alike, and counts as a data server. */
+#include "wire/decoder.h"
+
+#include "base/util.h"
+
+enum { FILE_PROGRAM = 1298437, CREDENTIALS_V2 = 390039, CREDENTIALS_V3 = 390040 };
+
+static const struct request_name names[] = {
+    {1, "stat"},      {2, "readlink"},  {3, "mknod"},     {4, "mkdir"},        {5, "unlink"},
+    {6, "rmdir"},     {7, "symlink"},   {8, "rename"},    {9, "link"},         {10, "truncate"},
+    {11, "open"},     {12, "read"},     {13, "write"},    {14, "statfs"},      {15, "flush"},
+    {16, "fsync"},    {17, "setxattr"}, {18, "getxattr"}, {19, "removexattr"}, {20, "opendir"},
+    {21, "fsyncdir"}, {22, "access"},   {23, "create"},   {24, "ftruncate"},   {25, "fstat"},
+    {26, "lk"},       {27, "lookup"},   {28, "readdir"},  {29, "inodelk"},     {30, "finodelk"},
+    {31, "entrylk"},  {32, "fentrylk"}, {33, "xattrop"},  {34, "fxattrop"},    {38, "setattr"},
+    {39, "fsetattr"}, {40, "readdirp"}, {41, "release"},  {42, "releasedir"},  {44, "fallocate"},
+    {0, "other"},
+};
+
+struct meaning decode_gluster(const struct decoding *decoding)
+{
+    const struct message *message = decoding->message;
+    const uint8_t *head = message->head;
+    uint32_t xid = big32(head + 4), type = big32(head + 8);
+    if (message->direction == INBOUND)
+        return (struct meaning){.kind = type == RPC_REPLY ? MEANS_REPLY : MEANS_NOTHING,
+                                .key = xid};
+    if (type != RPC_CALL || message->kept < RPC_CALL_KEEP || big32(head + 16) != FILE_PROGRAM)
+        return (struct meaning){0};
+    /* The credentials begin with the id of the thread that made the system call. */
+    uint32_t flavour = big32(head + 28);
+    uint32_t caller = flavour == CREDENTIALS_V2 || flavour == CREDENTIALS_V3 ? big32(head + 36) : 0;
+    return (struct meaning){
+        .kind = MEANS_REQUEST,
+        .key = xid,
+        .thread = caller,
+        .server_role = ROLE_DATA,
+        .request = {.type = request_name(names, big32(head + 24)),
+                    .id = xid,
+                    .role = ROLE_DATA,
+                    .kind = caller ? REQUEST_FOREGROUND : REQUEST_BACKGROUND},
+    };
+}

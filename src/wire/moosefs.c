@@ -1,0 +1,136 @@
+/* MooseFS 3 and 4. The memo maps chunks to inodes, which only the master's replies reveal. */
+#include "wire/decoder.h"
+
+#include "base/util.h"
+
+enum {
+    REGISTER = 400,
+    STATFS = 402,
+    LOOKUP = 406,
+    LINK = 426,
+    READ_CHUNK = 432,
+    WRITE_CHUNK = 434,
+    WRITE_CHUNK_END = 436,
+    LAST_FILE_REQUEST = 498,
+    READ_KEY = 1 << 30, /* reads have no id, as they go one at a time */
+};
+
+static const struct request_name names[] = {
+    {STATFS, "statfs"},
+    {404, "access"},
+    {LOOKUP, "lookup"},
+    {408, "getattr"},
+    {410, "setattr"},
+    {412, "readlink"},
+    {414, "symlink"},
+    {416, "mknod"},
+    {418, "mkdir"},
+    {420, "unlink"},
+    {422, "rmdir"},
+    {424, "rename"},
+    {LINK, "link"},
+    {428, "readdir"},
+    {430, "open"},
+    {READ_CHUNK, "read-chunk"},
+    {WRITE_CHUNK, "write-chunk"},
+    {WRITE_CHUNK_END, "write-chunk-end"},
+    {464, "truncate"},
+    {478, "getxattr"},
+    {480, "setxattr"},
+    {482, "create"},
+    {488, "getfacl"},
+    {490, "setfacl"},
+    {492, "flock"},
+    {494, "posix-lock"},
+    {498, "fsync"},
+    {0, "other"},
+};
+
+/* A reply's type is its request's plus one, and a message id is free again once answered. */
+static uint64_t master_key(uint32_t request_type, const uint8_t *body)
+{
+    return (uint64_t)request_type << 32 | big32(body);
+}
+
+static struct meaning master_request(const struct message *message, uint32_t type)
+{
+    const uint8_t *body = message->head + MFS_HEADER;
+    size_t inode_at = type == WRITE_CHUNK_END ? 12 : 4;
+    bool has_inode = type != STATFS && message->kept >= MFS_HEADER + inode_at + 4;
+    bool background = type >= READ_CHUNK && type <= WRITE_CHUNK_END;
+    return (struct meaning){
+        .kind = MEANS_REQUEST,
+        .key = master_key(type, body),
+        .thread = message->thread,
+        .server_role = ROLE_METADATA,
+        .request = {.type = request_name(names, type),
+                    .id = big32(body),
+                    .inode = has_inode ? big32(body + inode_at) : 0,
+                    .role = ROLE_METADATA,
+                    .kind = background ? REQUEST_BACKGROUND : REQUEST_FOREGROUND},
+    };
+}
+
+/* A small file's lookup brings its only chunk along, after attributes of 35 or 36 bytes. */
+static void learn_from_lookup(const struct decoding *decoding)
+{
+    const uint8_t *body = decoding->message->head + MFS_HEADER;
+    for (size_t protocol_at = 4 + 4 + 35 + 2; protocol_at <= 4 + 4 + 36 + 2; protocol_at++)
+        if (decoding->message->kept >= MFS_HEADER + protocol_at + 9 &&
+            (body[protocol_at] == 2 || body[protocol_at] == 3))
+            memo_put(decoding->memo, big64(body + protocol_at + 1), big32(body + 4));
+}
+
+static struct meaning master_reply(const struct decoding *decoding, uint32_t request_type)
+{
+    const struct message *message = decoding->message;
+    const uint8_t *body = message->head + MFS_HEADER;
+    uint64_t key = master_key(request_type, body);
+    const struct request *request = decoding->pending(decoding->connection, key);
+    if (request_type == LOOKUP)
+        learn_from_lookup(decoding);
+    /* After the message id: a protocol number, the file's length and the chunk. */
+    if ((request_type == READ_CHUNK || request_type == WRITE_CHUNK) && request &&
+        message->kept >= MFS_HEADER + 21)
+        memo_put(decoding->memo, big64(body + 13), request->inode);
+    return (struct meaning){.kind = MEANS_REPLY, .key = key};
+}
+
+static struct meaning chunk_request(const struct decoding *decoding, uint32_t type)
+{
+    const struct message *message = decoding->message;
+    const uint8_t *body = message->head + MFS_HEADER;
+    /* The newer forms of read and write start with a protocol number, which makes them odd. */
+    uint64_t chunk = big64(body + (type == MFS_WRITE_DATA ? 0 : message->length % 2));
+    const char *writing = type == MFS_WRITE ? "write-start" : "write";
+    uint32_t write_id = type == MFS_WRITE_DATA ? big32(body + 8) : 0;
+    return (struct meaning){
+        .kind = MEANS_REQUEST,
+        .key = type == MFS_READ ? READ_KEY : write_id,
+        .streamed = type == MFS_READ,
+        .server_role = ROLE_DATA,
+        .request = {.type = type == MFS_READ ? "read" : writing,
+                    .id = chunk,
+                    .inode = memo_get(decoding->memo, chunk),
+                    .role = ROLE_DATA,
+                    .kind = REQUEST_BACKGROUND},
+    };
+}
+
+struct meaning decode_moosefs(const struct decoding *decoding)
+{
+    const struct message *message = decoding->message;
+    if (message->kept < MFS_HEADER + 4)
+        return (struct meaning){0};
+    uint32_t type = big32(message->head);
+    bool outbound = message->direction == OUTBOUND;
+    if (type > REGISTER + 1 && type <= LAST_FILE_REQUEST + 1 && type % 2 == !outbound)
+        return outbound ? master_request(message, type) : master_reply(decoding, type - 1);
+    if (outbound && (type == MFS_READ || type == MFS_WRITE || type == MFS_WRITE_DATA))
+        return chunk_request(decoding, type);
+    if (!outbound && type == MFS_READ_STATUS)
+        return (struct meaning){.kind = MEANS_REPLY, .key = READ_KEY};
+    if (!outbound && type == MFS_WRITE_STATUS)
+        return (struct meaning){.kind = MEANS_REPLY, .key = big32(message->head + MFS_HEADER + 8)};
+    return (struct meaning){0};
+}

@@ -1,0 +1,132 @@
+"""CephFS: a monitor, two OSDs in memory, one or two MDSs and ceph-fuse."""
+
+import json
+import uuid
+from pathlib import Path
+from typing import Any
+
+from .lab import Lab
+from .system import Command, require, run
+
+OSDS = ("data0", "data1")
+CONFIG = """
+[global]
+fsid = {fsid}
+mon host = {monitor}
+keyring = {folder}/keyring
+run dir = {folder}
+crash dir = {folder}
+admin socket = {folder}/$name.$pid.asok
+log file = /dev/null
+mon cluster log to file = false
+ms bind ipv4 = {ipv4}
+ms bind ipv6 = {ipv6}
+ms bind msgr1 = {msgr1}
+ms bind msgr2 = {msgr2}
+ms client mode = {mode}
+ms bind port min = 6800
+ms bind port max = 6899
+paxos propose interval = 0.02
+paxos min wait = 0.005
+mon data = {folder}/mon
+mon data avail crit = 0
+mon allow pool size one = true
+osd pool default size = 1
+osd pool default pg autoscale mode = off
+osd crush chooseleaf type = 0
+osd objectstore = memstore
+memstore device bytes = 4294967296
+memstore page set = true
+osd data = {folder}/osd.$id
+osd class update on start = false
+osd crush initial weight = 1
+mds data = {folder}
+"""
+
+
+class CephFS(Lab):
+    name = "cephfs"
+    ports = "6800-6899"
+    known_options = ("secure", "msgr1", "ipv6", "two-mds")
+
+    @property
+    def _config(self) -> Command:
+        return ["--conf", self.folder / "ceph.conf"]
+
+    @property
+    def _metadata_servers(self) -> tuple[str, ...]:
+        return ("metadata0", "metadata1") if "two-mds" in self.options else ("metadata0",)
+
+    def ceph(self, *words: str) -> str:
+        return run(self.network.inside("servers", ["ceph", *self._config, *words]))
+
+    def _start(self, server: str, program: str, identity: str) -> None:
+        address = self.address(server)
+        address = f"[{address}]" if self.network.ipv6 else address
+        bind = ["--public-addr", address, "--cluster-addr", address]
+        self.spawn(server, "servers", [program, "-f", "-i", identity, *self._config, *bind])
+
+    def _write_config(self) -> None:
+        host = self.address("metadata0")
+        host = f"[{host}]" if self.network.ipv6 else host
+        msgr1 = "msgr1" in self.options
+        config = CONFIG.format(
+            fsid=uuid.uuid4(),
+            folder=self.folder,
+            monitor=f"v1:{host}:6789" if msgr1 else f"v2:{host}:3300",
+            ipv4=not self.network.ipv6,
+            ipv6=self.network.ipv6,
+            msgr1=msgr1,
+            msgr2=not msgr1,
+            mode="secure" if "secure" in self.options else "crc",
+        )
+        (self.folder / "ceph.conf").write_text(config)
+
+    def _write_keyring(self) -> None:
+        key = run(["ceph-authtool", "--gen-print-key"]).strip()
+        capabilities = "".join(f'caps {kind} = "allow *"\n' for kind in ("mon", "osd", "mds"))
+        names = ["mon.", "client.admin", "osd.0", "osd.1", "mds.metadata0", "mds.metadata1"]
+        keyring = "".join(f"[{name}]\nkey = {key}\n{capabilities}" for name in names)
+        (self.folder / "keyring").write_text(keyring)
+
+    def start_servers(self) -> None:
+        require("ceph", "ceph-authtool", "ceph-mon", "ceph-osd", "ceph-mds", "ceph-fuse")
+        self._write_config()
+        self._write_keyring()
+        monitor: Command = ["ceph-mon", "-i", "a", *self._config]
+        run(self.network.inside("servers", [*monitor, "--mkfs"]))
+        self.spawn("monitor", "servers", [*monitor, "-f"])
+        for number, server in enumerate(OSDS):
+            identity = str(uuid.uuid4())
+            self.ceph("osd", "create", identity)
+            (self.folder / f"osd.{number}").mkdir()
+            make: Command = ["ceph-osd", "-i", str(number), "--mkfs", "--osd-uuid", identity]
+            run(self.network.inside("servers", [*make, *self._config]))
+            self._start(server, "ceph-osd", str(number))
+        self.ceph("osd", "pool", "create", "metadata", "2")
+        self.ceph("osd", "pool", "create", "data", "16")
+        self.ceph("fs", "new", "lab", "metadata", "data")
+        if len(self._metadata_servers) > 1:
+            self.ceph("fs", "set", "lab", "max_mds", "2")
+        for server in self._metadata_servers:
+            self._start(server, "ceph-mds", server)
+        self.wait_for("an active MDS", self.is_ready)
+
+    def client_command(self, mountpoint: Path) -> Command:
+        return ["ceph-fuse", "-f", *self._config, "--client_acl_type=posix_acl", mountpoint]
+
+    def is_ready(self) -> bool:
+        return self.ceph("mds", "stat").count("up:active") == len(self._metadata_servers)
+
+    def _counters(self, server: str) -> Any:
+        socket = next(self.folder.glob(f"*.{self.pid(server)}.asok"))
+        return json.loads(self.ceph("--admin-daemon", str(socket), "perf", "dump"))
+
+    def requests_served(self) -> dict[str, int]:
+        servers = [self._counters(server)["mds_server"] for server in self._metadata_servers]
+        # The OSDs also count what the MDS asks of them.
+        journal = sum(self._counters(s)["objecter"]["op_send"] for s in self._metadata_servers)
+        return {
+            "metadata": sum(server["handle_client_request"] for server in servers),
+            "data": sum(self._counters(server)["osd"]["op"] for server in OSDS) - journal,
+        }

@@ -1,0 +1,92 @@
+"""MooseFS: a master, two chunkservers and mfsmount."""
+
+import os
+import struct
+import sys
+from pathlib import Path
+
+from .lab import Lab
+from .system import Command, require, run
+
+MASTER_PORT = 9421
+CHUNKSERVER_PORT = 9422
+REGISTRATION_PORT = 9420
+CHUNKSERVERS = ("data0", "data1")
+COUNTERS = {"lookup": 3, "mkdir": 4, "rmdir": 5, "unlink": 9, "read-chunk": 14, "write-chunk": 15}
+
+# Asks the master, from inside the lab, for its table of sessions.
+SESSION_LIST = """
+import socket, struct, sys
+master = socket.create_connection((sys.argv[1], int(sys.argv[2])))
+master.sendall(struct.pack(">IIB", 508, 1, 0))
+reply = master.makefile("rb")
+print(reply.read(struct.unpack(">II", reply.read(8))[1]).hex())
+"""
+
+
+class MooseFS(Lab):
+    name = "moosefs"
+    ports = f"{MASTER_PORT}, {CHUNKSERVER_PORT}"
+
+    def _start(self, server: str, program: str, port: int, **settings: object) -> None:
+        # The defaults take a high priority and hide from the OOM killer.
+        common = {"NICE_LEVEL": 0, "DISABLE_OOM_KILLER": 0, "DATA_PATH": self.folder / server}
+        owner = {"WORKING_USER": "root", "WORKING_GROUP": "root"}
+        config = self.folder / f"{server}.cfg"
+        config.write_text("".join(f"{k} = {v}\n" for k, v in (common | owner | settings).items()))
+        self.spawn(server, "servers", [program, "-f", "-c", config])
+        self.wait_for_port(server, port)
+
+    def start_servers(self) -> None:
+        require("mfsmaster", "mfschunkserver", "mfsmount")
+        master = self.address("metadata0")
+        (self.folder / "metadata0").mkdir()
+        (self.folder / "metadata0/metadata.mfs").write_text("MFSM NEW")
+        exports = self.folder / "exports.cfg"
+        exports.write_text("* / rw,alldirs,admin,maproot=0:0,maxtrashtime=0,mingoal=1,maxgoal=1\n")
+        self._start(
+            "metadata0",
+            "mfsmaster",
+            MASTER_PORT,
+            EXPORTS_FILENAME=exports,
+            MATOML_LISTEN_HOST=master,
+            MATOCS_LISTEN_HOST=master,
+            MATOCL_LISTEN_HOST=master,
+        )
+        for server in CHUNKSERVERS:
+            self.start_chunkserver(server)
+
+    def start_chunkserver(self, server: str) -> None:
+        disk = self.folder / server / "disk"
+        disk.mkdir(parents=True, exist_ok=True)
+        disks = self.folder / f"{server}-disks.cfg"
+        disks.write_text(f"{disk}\n")
+        self._start(
+            server,
+            "mfschunkserver",
+            CHUNKSERVER_PORT,
+            HDD_CONF_FILENAME=disks,
+            MASTER_HOST=self.address("metadata0"),
+            MASTER_PORT=REGISTRATION_PORT,
+            BIND_HOST=self.address(server),
+            CSSERV_LISTEN_HOST=self.address(server),
+        )
+
+    def client_command(self, mountpoint: Path) -> Command:
+        options = "mfsnice=0,mfsallowoomkiller,suid"
+        return ["mfsmount", mountpoint, "-f", "-H", self.address("metadata0"), "-o", options]
+
+    def is_ready(self) -> bool:
+        # Each chunkserver offers the host's disk, so both have joined once there is more than that.
+        cluster, host = os.statvfs(self.mount), os.statvfs(self.folder)
+        return cluster.f_bavail * cluster.f_frsize > host.f_bavail * host.f_frsize
+
+    def requests_served(self) -> dict[str, int]:
+        """By type, for the types that the master counts exactly once. Needs a single client."""
+        ask = [sys.executable, "-c", SESSION_LIST, self.address("metadata0"), str(MASTER_PORT)]
+        table = bytes.fromhex(run(self.network.inside("servers", ask)))
+        this_and_last_hour = struct.unpack(">32I", table[-128:])
+        return {
+            name: this_and_last_hour[slot] + this_and_last_hour[slot + 16]
+            for name, slot in COUNTERS.items()
+        }

@@ -1,0 +1,83 @@
+"""Three network namespaces with no default route: client, wire and servers.
+
+    client:eth0 - wire:[left bridge - tap ~relay~ tap - right bridge] - servers:eth0
+"""
+
+import os
+from pathlib import Path
+
+from .system import Command, LabError, run
+
+PLACES = ("client", "wire", "servers")
+PROXY_PORT = 7000
+CLIENT_HOST = 100
+
+
+class Network:
+    def __init__(self, folder: Path, ipv6: bool) -> None:
+        self.folder = folder
+        self.ipv6 = ipv6
+
+    def address(self, host: int) -> str:
+        """From the ranges reserved for documentation, which no real network routes."""
+        return f"2001:db8::{host}" if self.ipv6 else f"192.0.2.{host}"
+
+    def namespace(self, place: str) -> Path:
+        return self.folder / f"{place}.netns"
+
+    def inside(self, place: str, command: Command) -> list[str]:
+        """The command line that runs `command` in a namespace, once that is known to be sealed."""
+        namespace = self.namespace(place)
+        if not os.path.ismount(namespace) or namespace.samefile("/proc/self/ns/net"):
+            raise LabError(f"refusing to run {command[0]} outside the lab's {place} namespace")
+        enter = ["nsenter", f"--net={namespace}"]
+        if any(run([*enter, "ip", family, "route", "show", "default"]) for family in ("-4", "-6")):
+            raise LabError(f"refusing to run {command[0]}: the {place} namespace has a way out")
+        return [*enter, *map(str, command)]
+
+    def _ip(self, place: str, *commands: str) -> None:
+        run(self.inside(place, ["ip", "-batch", "-"]), stdin="\n".join(commands) + "\n")
+
+    def create(self, server_hosts: list[int]) -> None:
+        for place in PLACES:
+            self.namespace(place).touch()
+            run(["unshare", f"--net={self.namespace(place)}", "true"])
+        self._attach("client", "left", [CLIENT_HOST])
+        self._attach("servers", "right", server_hosts)
+
+    def _attach(self, place: str, side: str, hosts: list[int]) -> None:
+        self._ip(
+            "wire",
+            f"link add {side} up type bridge mcast_snooping 0",
+            f"tuntap add {side}-tap mode tap",
+            f"link add {place} type veth peer name eth0 netns {self.namespace(place)}",
+            f"link set {side}-tap master {side} txqueuelen 10000 up",
+            f"link set {place} master {side} up",
+        )
+        suffix = "/64 dev eth0 nodad" if self.ipv6 else "/24 dev eth0"
+        addresses = (f"address add {self.address(host)}{suffix}" for host in hosts)
+        self._ip(place, "link set lo up", "link set eth0 up", *addresses)
+
+    def redirect_to_proxy(self, hosts: list[int], ports: str) -> None:
+        family = "ip6" if self.ipv6 else "ip"
+        rules = "\n".join(
+            f"iifname eth0 {family} daddr {self.address(host)} tcp dport {{ {ports} }} "
+            f"redirect to :{PROXY_PORT + slot}"
+            for slot, host in enumerate(hosts)
+        )
+        self._nft("proxy", f"type nat hook prerouting priority dstnat\n{rules}")
+
+    def filter_echoes(self, filtered: bool) -> None:
+        drop = "icmp type echo-request drop\nicmpv6 type echo-request drop" if filtered else ""
+        self._nft("echoes", f"type filter hook input priority filter\n{drop}")
+
+    def _nft(self, table: str, chain: str) -> None:
+        script = f"table inet {table}\ndelete table inet {table}\n"
+        script += f"table inet {table} {{\nchain rules {{\n{chain}\n}}\n}}\n"
+        run(self.inside("servers", ["nft", "-f", "-"]), stdin=script)
+
+    def limit(self, megabits: float) -> None:
+        """Both directions; 0 lifts the limit."""
+        queue = f"tbf rate {megabits}mbit burst 4k latency 50ms" if megabits else "pfifo limit 9999"
+        for port in ("client", "servers"):
+            run(self.inside("wire", ["tc", "qdisc", "replace", "dev", port, "root", *queue.split()]))

@@ -1,0 +1,64 @@
+/* The lab's network: carries frames between two tap devices, late, and loses some on request. */
+#include "delay_line.h"
+
+#include <linux/if.h>
+#include <linux/if_tun.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+static int open_tap(const char *name)
+{
+    struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
+    snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+    int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || ioctl(fd, TUNSETIFF, &request) < 0)
+        err(1, "tap %s", name);
+    return fd;
+}
+
+/* Offloaded frames of 64 KiB keep the relay cheap, but a lossy link must lose single packets. */
+static void set_offload(const struct pollfd taps[2], bool on)
+{
+    for (int side = 0; side < 2; side++)
+        if (ioctl(taps[side].fd, TUNSETOFFLOAD, on ? TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 : 0) < 0)
+            err(1, "offload");
+}
+
+static void receive(int tap, struct delay_line *line, const volatile struct lab_settings *settings)
+{
+    static char frame[1 << 17];
+    static unsigned short seed[3] = {1, 2, 3};
+    ssize_t size;
+    while ((size = read(tap, frame, sizeof(frame))) > 0)
+        if (nrand48(seed) % 1000000 >= settings->loss_per_million)
+            line_push(line, frame, size, settings->round_trip_ns / 2);
+}
+
+static void deliver(struct delay_line *line, int tap)
+{
+    for (; line_is_due(line); line_pop(line))
+        if (write(tap, line->head->bytes, line->head->size) < 0)
+            warn("frame dropped");
+}
+
+int main(int argc, char **argv)
+{
+    const volatile struct lab_settings *settings = argc == 4 ? lab_settings_map(argv[1]) : NULL;
+    if (!settings)
+        errx(2, "usage: lab-relay SETTINGS TAP TAP");
+    struct pollfd taps[2] = {{.fd = open_tap(argv[2]), .events = POLLIN},
+                             {.fd = open_tap(argv[3]), .events = POLLIN}};
+    struct delay_line lines[2] = {0};
+    bool offload = false;
+    be_punctual();
+    for (;;) {
+        if (offload != (settings->loss_per_million == 0))
+            set_offload(taps, offload = !offload);
+        poll_until(taps, 2, line_deadline(&lines[0], line_deadline(&lines[1], INT64_MAX)));
+        for (int side = 0; side < 2; side++) {
+            if (taps[side].revents)
+                receive(taps[side].fd, &lines[side], settings);
+            deliver(&lines[side], taps[!side].fd);
+        }
+    }
+}
