@@ -16,7 +16,7 @@ __u64 own_namespace;
 __u32 target_device; /* where the application's calls go: the layer, or the backing mount */
 __u32 layer_device;
 __u64 slow_threshold;
-__u64 intents[INTENT_SLOTS];
+__u64 hints[HINT_SLOTS];
 
 __u64 lost_events;
 

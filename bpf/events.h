@@ -1,7 +1,7 @@
 /* What the BPF programs and user space share. Threads have their ids in fsprism's PID namespace. */
 #pragma once
 
-#include "model/intent.h"
+#include "model/hint.h"
 #include "model/op.h"
 #include "model/sleep.h"
 #include "wire/packet.h"
@@ -35,7 +35,8 @@ struct probe_settings {
     __u32 client_pid;
     __u32 disks[MAX_DISKS];
     bool report_calls; /* of other processes; the generator times its own */
-    bool give_intents;
+    bool give_hints;
+    __u64 fingerprint_key;
     struct syscall_form syscalls[MAX_SYSCALLS];
 };
 

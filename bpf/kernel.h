@@ -13,6 +13,7 @@
 #define TASK_INTERRUPTIBLE 1
 #define AT_FDCWD (-100)
 #define AT_REMOVEDIR 0x200
+#define O_PATH 010000000
 #define AF_INET 2
 #define AF_INET6 10
 #define IPPROTO_TCP 6
@@ -104,6 +105,24 @@ struct nameidata {
     struct inode *inode;
     struct filename *name;
 };
+typedef struct {
+    __u32 val;
+} kuid_t, kgid_t;
+struct group_info {
+    int ngroups;
+    kgid_t gid[];
+};
+struct cred {
+    kuid_t fsuid;
+    kgid_t fsgid;
+    struct group_info *group_info;
+    void *user_ns;
+};
+/* Its type has changed, but not its size. */
+struct cred___capabilities {
+    struct {
+    } cap_effective;
+};
 struct task_struct {
     struct thread_info thread_info;
     unsigned __state, flags;
@@ -111,6 +130,7 @@ struct task_struct {
     int pid, tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    const struct cred *cred, *real_cred;
     char comm[16];
     struct nameidata *nameidata;
     struct fs_struct *fs;

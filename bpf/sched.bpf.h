@@ -20,11 +20,21 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
     return SLEEP_BLOCKED;
 }
 
+/* The layer's workers make the application's calls for it, so their sleeps are evidence too. */
+static __always_inline bool is_own_file_call(struct task_struct *task)
+{
+    if ((__u32)task->tgid != own_process)
+        return false;
+    const volatile struct syscall_form *form = form_of(syscall_number(task_regs(task)));
+    return form && form->class == SYSCALL_FILE;
+}
+
 static __always_inline void falls_asleep(struct task_struct *task, bool preempted)
 {
     bool daemon = client_process && (__u32)task->tgid == client_process;
-    struct task_state *state = daemon ? make_state(task) : find_state(task);
-    if (!state || !(daemon || state->call_start))
+    bool watched = daemon || is_own_file_call(task);
+    struct task_state *state = watched ? make_state(task) : find_state(task);
+    if (!state || !(watched || state->call_start))
         return;
     state->slept = bpf_ktime_get_ns();
     state->woken = state->woken_node = state->answered = 0;
@@ -66,13 +76,14 @@ int task_switches(__u64 *context)
 SEC("tp_btf/sched_waking")
 int task_wakes(__u64 *context)
 {
-    struct task_state *state = find_state(ARGUMENT(struct task_struct *, 0));
+    struct task_struct *task = ARGUMENT(struct task_struct *, 0);
+    struct task_state *state = find_state(task);
     if (!state || !state->slept || state->sleep_reason == SLEEP_PREEMPTED)
         return 0;
     state->woken = bpf_ktime_get_ns();
     struct task_struct *waker = bpf_get_current_task_btf();
     __u32 process = waker->tgid;
-    if (!state->call_start || !process || (process != own_process && process != client_process))
+    if ((__u32)task->tgid == client_process || !process || (process != own_process && process != client_process))
         return 0;
     const volatile struct syscall_form *form = form_of(syscall_number(task_regs(waker)));
     if (!form || !form->replies)

@@ -50,21 +50,18 @@ int call_begins(__u64 *context)
     if (!form || form->class != SYSCALL_FILE)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    bool own = (__u32)task->tgid == own_process;
-    if ((!own && !settings.report_calls) || in_compat_syscall(task))
+    /* Either other processes are the application, or the generator in this one is. */
+    if (((__u32)task->tgid == own_process) == settings.report_calls || in_compat_syscall(task))
         return 0;
-
     if (form->op == OP_LOCK && form->flags != NO_ARGUMENT &&
         !is_lock_command(syscall_argument(regs, form->flags)))
         return 0;
-
     struct file *file = 0;
-    if (form->path == NO_ARGUMENT && !(own && settings.report_calls))
-        file = target_file(task, regs, form->descriptor)
-                   ?: target_file(task, regs, form->other_descriptor);
-    /* fsprism's own calls matter wherever they go: the layer's sleeps are evidence. */
-    if (!file && !own && form->path == NO_ARGUMENT)
-        return 0;
+    if (form->path == NO_ARGUMENT) {
+        file = target_file(task, regs, form->descriptor) ?: target_file(task, regs, form->other_descriptor);
+        if (!file)
+            return 0;
+    }
     struct task_state *state = make_state(task);
     if (!state) {
         count_loss();
@@ -169,10 +166,12 @@ int call_ends(__u64 *context)
     if (!form || form->class != SYSCALL_FILE)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
+    if (((__u32)task->tgid == own_process) == settings.report_calls)
+        return 0;
     struct task_state *state = find_state(task);
     if (!state || !state->call_start)
         return 0;
-    if (!state->placed || (__u32)task->tgid == own_process) {
+    if (!state->placed || !settings.report_calls) {
         state->call_start = 0;
         return 0;
     }

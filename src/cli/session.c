@@ -56,7 +56,7 @@ int session_mount(struct session *session, const char *source, const char *mount
         .inodes_flush = session->target.inodes_flush,
         .guard = guard,
         .report_calls = !session->times_own_calls && !session->run.probes[PROBE_SYSCALLS].attached,
-        .intents = session->probes ? probes_intents(session->probes) : NULL,
+        .hints = session->probes ? probes_hints(session->probes) : NULL,
         .sink = inbox_sink(session->inbox),
     };
     int result = layer_start(&session->layer, &layer, error);

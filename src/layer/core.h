@@ -6,7 +6,7 @@
 #include "layer/identity.h"
 #include "layer/layer.h"
 #include "layer/nodes.h"
-#include "model/intent.h"
+#include "model/hint.h"
 
 #include <fcntl.h>
 #include <fuse_lowlevel.h>
@@ -41,6 +41,7 @@ struct worker {
     char *scratch; /* LAYER_MAX_WRITE bytes, aligned for O_DIRECT */
     bool receives; /* it holds the pool's right to wait for the next request */
     /* The request in hand: */
+    union hint hint;
     struct span backing;
     int64_t result;
     int backing_id;
@@ -67,8 +68,9 @@ void add_folder_handlers(struct fuse_lowlevel_ops *handlers);
 void add_lock_handlers(struct fuse_lowlevel_ops *handlers);
 
 /* names.c */
+void end_lease(struct node *node, bool exposed);
 int enter_name(struct node *parent, const char *name, int path_fd, struct fuse_entry_param *entry);
-enum intent take_intent(void);
+
 
 /* attributes.c. Unless `fresh`, what the backing client has cached is good enough. */
 int read_attributes(int fd, const char *name, bool fresh, struct stat *attributes);

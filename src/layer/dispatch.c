@@ -74,6 +74,17 @@ bool may_block(const struct layer *layer, const struct fuse_in_header *request)
     return layer->options.remote || form_of(request)->slow;
 }
 
+static union hint take_hint(const struct layer *layer, uint32_t thread)
+{
+    union hint hint = {0};
+    if (layer->options.hints && thread)
+        hint.word = atomic_exchange(&layer->options.hints[thread % HINT_SLOTS], 0);
+    /* Where the kernel keeps or judges by our answers, they must be the whole truth. */
+    if (layer->kernel_checks_access)
+        hint.intent = INTENT_UNKNOWN;
+    return hint.thread == thread ? hint : (union hint){0};
+}
+
 static int become_writer(const struct fuse_in_header *request)
 {
     const struct identity *own = &self->layer->own;
@@ -81,6 +92,7 @@ static int become_writer(const struct fuse_in_header *request)
     struct identity *writer = &self->identities.caller;
     if (writer->uid != request->uid)
         writer->group_count = 0;
+    self->identities.fingerprint = 0;
     writer->uid = request->uid;
     writer->gid = request->gid;
     writer->capabilities = request->uid == 0 ? own->capabilities : 0;
@@ -97,8 +109,8 @@ static int take_identity(const struct fuse_in_header *request, enum who who)
         return 0;
     if (who == WRITER)
         return become_writer(request);
-    int result = identity_of_caller(&self->identities, layer->processes_fd, &layer->own,
-                                    request->uid, request->gid, (pid_t)request->pid)
+    struct caller caller = {request->uid, request->gid, (pid_t)request->pid, self->hint.fingerprint};
+    int result = identity_of_caller(&self->identities, layer->processes_fd, &layer->own, &caller)
                      ?: become_caller();
     /* A dying process may be beyond asking, but its close must still drop its locks. */
     return request->opcode == FUSE_FLUSH ? 0 : result;
@@ -166,6 +178,7 @@ void dispatch(size_t size)
     uint64_t received = as_call ? clock_now() : 0;
     if (as_call)
         learn_caller(request->pid);
+    self->hint = take_hint(layer, form->who == CALLER || form->who == CALLER_IF_REMOTE ? request->pid : 0);
     int result = take_identity(request, form->who);
 
     self->result = 0;

@@ -148,7 +148,7 @@ static int parse_status(char *text, struct identity *identity, uid_t *file_uid)
     }
 }
 
-int identity_of_caller(struct identity_cache *cache, int processes_fd, const struct identity *own,
+static int ask_kernel(struct identity_cache *cache, int processes_fd, const struct identity *own,
                        uid_t uid, gid_t gid, pid_t thread)
 {
     struct identity *caller = &cache->caller;
@@ -175,6 +175,17 @@ int identity_of_caller(struct identity_cache *cache, int processes_fd, const str
     /* Under another user id, as in access() or below overlayfs, its own powers do not apply. */
     if (file_uid == uid)
         caller->capabilities = held;
+    return result;
+}
+
+int identity_of_caller(struct identity_cache *cache, int processes_fd, const struct identity *own,
+                       const struct caller *caller)
+{
+    if (caller->fingerprint && caller->fingerprint == cache->fingerprint &&
+        caller->uid == cache->caller.uid && caller->gid == cache->caller.gid)
+        return 0;
+    int result = ask_kernel(cache, processes_fd, own, caller->uid, caller->gid, caller->thread);
+    cache->fingerprint = result == 0 ? caller->fingerprint : 0;
     return result;
 }
 

@@ -20,6 +20,7 @@ struct identity {
 /* What saves a worker from reading /proc afresh. Zeroed, it is empty. */
 struct identity_cache {
     struct identity caller;
+    uint64_t fingerprint; /* of that caller, or 0 */
     pid_t thread; /* whose status file is open */
     int status_fd;
     char *text;
@@ -30,9 +31,16 @@ struct identity_cache {
 
 int identity_of_self(struct identity *identity);
 
+struct caller {
+    uid_t uid;
+    gid_t gid;
+    pid_t thread;
+    uint64_t fingerprint; /* see model/hint.h */
+};
+
 /* Fills in cache->caller. `own` bounds its capabilities. */
 int identity_of_caller(struct identity_cache *cache, int processes_fd, const struct identity *own,
-                       uid_t uid, gid_t gid, pid_t thread);
+                       const struct caller *caller);
 
 /* Makes this thread, which is now `current`, into `wanted`. */
 int identity_become(struct identity *current, const struct identity *wanted,

@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
-#define SPARE_DESCRIPTORS 4096
+#define SPARE_DESCRIPTORS 16384
 #define MAX_BACKGROUND 1024
 #define SWITCHES_IDENTITY (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID))
 
@@ -143,7 +143,7 @@ static unsigned raise_descriptor_limit(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    return (unsigned)MIN(limit.rlim_cur / 4, SPARE_DESCRIPTORS);
+    return (unsigned)MIN(limit.rlim_cur > 4096 ? limit.rlim_cur / 2 : limit.rlim_cur / 8, SPARE_DESCRIPTORS);
 }
 
 static int prepare(struct layer *layer, struct error *error)

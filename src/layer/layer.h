@@ -17,7 +17,7 @@ struct layer_options {
     bool remote, stacked, inodes_flush; /* see struct target */
     bool guard;                /* leave a process behind that unmounts if this one is killed */
     bool report_calls;         /* no probe times the system calls, so requests stand in for them */
-    _Atomic uint64_t *intents; /* see model/intent.h; or NULL */
+    _Atomic uint64_t *hints; /* see model/hint.h; or NULL */
     struct span_sink sink;     /* called from many threads */
 };
 

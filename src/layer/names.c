@@ -1,20 +1,40 @@
 /* Finding, making, moving and removing names. */
 #include "layer/core.h"
 
-enum intent take_intent(void)
+#define ONE_TICK 1e-6 /* the kernel rounds up */
+
+void end_lease(struct node *node, bool exposed)
 {
-    _Atomic uint64_t *intents = self->layer->options.intents;
-    uint32_t thread = self->request->pid;
-    if (!intents || self->layer->kernel_checks_access)
-        return INTENT_NONE;
-    uint64_t word = atomic_exchange(&intents[thread % INTENT_SLOTS], 0);
-    return thread && word >> 32 == thread ? (enum intent)(uint32_t)word : INTENT_NONE;
+    const struct layer *layer = self->layer;
+    if (layer->options.hints && store_end_lease(layer->store, node, exposed))
+        fuse_lowlevel_notify_inval_inode(layer->session, (fuse_ino_t)node, -1, 0);
+}
+
+static bool is_for_stat(void)
+{
+    return self->hint.intent == INTENT_STAT;
+}
+
+/* For a stat, a file's attributes must be fresh. Folders on the way need not cost a request. */
+static int read_for_entry(int fd, struct stat *attributes)
+{
+    int result = read_attributes(fd, "", false, attributes);
+    bool may_be_stale = self->layer->options.remote || self->layer->options.stacked;
+    if (result == 0 && is_for_stat() && S_ISREG(attributes->st_mode) && may_be_stale)
+        return read_attributes(fd, "", true, attributes);
+    return result;
 }
 
 static void fill_entry(struct fuse_entry_param *entry, struct node *node)
 {
     entry->ino = (fuse_ino_t)node;
     entry->attr_timeout = entry->entry_timeout = cache_seconds();
+    if (self->request->opcode != FUSE_LOOKUP)
+        return;
+    if (self->hint.intent == INTENT_UNKNOWN)
+        end_lease(node, true);
+    else if (is_for_stat() && store_grant_lease(self->layer->store, node))
+        entry->attr_timeout = ONE_TICK;
 }
 
 static bool is_unchecked_by_kernel(mode_t mode)
@@ -27,7 +47,7 @@ int enter_name(struct node *parent, const char *name, int path_fd, struct fuse_e
 {
     AUTO_CLOSE int fd = path_fd;
     struct node *node;
-    int result = fd < 0 ? fd : read_attributes(fd, "", false, &entry->attr);
+    int result = fd < 0 ? fd : read_for_entry(fd, &entry->attr);
     /* The mount point may lie inside the source. */
     if (result == 0 && entry->attr.st_dev == self->layer->device)
         result = -ELOOP;
@@ -70,14 +90,15 @@ static int find_entry(const struct hold *parent, const char *name, struct fuse_e
 {
     struct store *store = self->layer->store;
     CLEANUP(store_let_go) struct hold known = store_hold_name(store, parent->node, name);
-    enum intent intent = take_intent();
+    enum intent intent = self->hint.intent;
     if (!known.node && (intent == INTENT_CREATE || intent == INTENT_MAKE))
         return -ENOENT; /* if the name exists after all, the request that follows finds it */
     if (intent == INTENT_UNLINK && !(known.node && S_ISDIR(node_type(known.node))))
         return answer_for_unlink(&known, entry);
     /* Our descriptor pins the inode number, so one call tells whether it is the same file. */
     if (known.fd >= 0 && !is_unchecked_by_kernel(node_type(known.node))) {
-        int result = read_attributes(parent->fd, name, false, &entry->attr);
+        bool fresh = is_for_stat() && S_ISREG(node_type(known.node));
+        int result = read_attributes(parent->fd, name, fresh, &entry->attr);
         if (result < 0)
             return result;
         if (node_is(known.node, &entry->attr)) {

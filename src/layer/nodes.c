@@ -1,5 +1,6 @@
 #include "layer/nodes.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "base/util.h"
 #include "layer/table.h"
@@ -9,6 +10,7 @@
 #include <utlist.h>
 
 #define TRIM_AFTER_FORGETS 4096
+#define LEASE_SURELY_OVER_MS 10000 /* the tick starts only when the caller gets to run */
 
 struct name {
     struct table_link link;
@@ -27,6 +29,8 @@ struct node {
     struct stat *last; /* the attributes of a file that is gone */
     unsigned holds, children;
     int fd;
+    uint32_t leased; /* when the last lease was granted, in ms; or 0 */
+    bool exposed;
     uint32_t generation; /* taken when the descriptor is closed; 0 if not known */
     uint16_t type;
     bool listed; /* in the table of inodes */
@@ -193,8 +197,9 @@ static void evict(struct store *store, struct node *node)
     int fd = node->fd;
     node->holds++;
     set_spare(store, node, false);
+    uint32_t known = node->generation;
     unlock(store);
-    uint32_t generation = generation_of(store, fd);
+    uint32_t generation = known ?: generation_of(store, fd);
     lock(store);
     bool unwanted = --node->holds == 0 && node->names;
     if (unwanted) {
@@ -308,7 +313,7 @@ int store_enter(struct store *store, struct node *parent, const char *name, int 
             add_name(store, parent, name, node);
         settle(store, node);
     }
-    unlock_within_limit(store);
+    unlock(store); /* the surplus descriptor goes when a hold does, which is after the reply */
     close_fd(&fd);
     *out = node;
     return result;
@@ -462,6 +467,30 @@ bool store_last_attributes(struct store *store, struct node *node, struct stat *
         *attributes = *node->last;
     unlock(store);
     return gone;
+}
+
+static uint32_t coarse_time(void)
+{
+    return (uint32_t)(clock_read(CLOCK_MONOTONIC_COARSE) / MILLISECOND) | 1;
+}
+
+bool store_grant_lease(struct store *store, struct node *node)
+{
+    lock(store);
+    bool granted = S_ISREG(node->type) && !node->opened && !node->exposed;
+    if (granted)
+        node->leased = coarse_time();
+    unlock(store);
+    return granted;
+}
+
+bool store_end_lease(struct store *store, struct node *node, bool exposed)
+{
+    lock(store);
+    bool live = node->leased && coarse_time() - node->leased < LEASE_SURELY_OVER_MS;
+    node->exposed |= exposed;
+    unlock(store);
+    return live;
 }
 
 struct opened *store_open(struct store *store, struct node *node, bool create)

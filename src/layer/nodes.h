@@ -73,6 +73,15 @@ void store_rename(struct store *store, struct node *parent, const char *name,
 void store_prepare_removal(struct hold *hold, const struct stat *last);
 bool store_last_attributes(struct store *store, struct node *node, struct stat *attributes);
 
+/*
+ * A stat by path is a lookup and then a request for the same attributes, which a lease of one tick
+ * saves. Every path is looked up afresh, so only a descriptor could see the leased attributes grow
+ * old. There is no lease, then, on a node that is open or that has ever been `exposed` to a lookup
+ * which may have left an O_PATH descriptor. True from store_end_lease() means: tell the kernel.
+ */
+bool store_grant_lease(struct store *store, struct node *node);
+bool store_end_lease(struct store *store, struct node *node, bool exposed);
+
 /* A held node's `opened`, made on first use. NULL when memory runs out. */
 struct opened *store_open(struct store *store, struct node *node, bool create);
 void store_close(struct store *store, struct node *node);

@@ -84,6 +84,7 @@ static int attach_handle(fuse_req_t request, const struct hold *file, int fd,
                               .mode_lock = PTHREAD_RWLOCK_INITIALIZER,
                               .mode = info->flags & (O_APPEND | O_DIRECT)};
     info->fh = (uint64_t)handle;
+    end_lease(file->node, false);
     choose_data_path(request, file, handle, info);
     return 0;
 }
@@ -124,7 +125,7 @@ static int path_of(int fd)
  */
 static int create_file(int parent, const char *name, int flags, mode_t mode)
 {
-    bool may_retry = take_intent() == INTENT_CREATE;
+    bool may_retry = self->hint.intent == INTENT_CREATE;
     for (;;) {
         int fd = (int)or_errno(openat(parent, name, flags | O_CREAT | O_EXCL | O_CLOEXEC, mode));
         if (fd != -EEXIST || flags & O_EXCL)

@@ -13,6 +13,7 @@
 #define MAX_IDLE_WORKERS 64
 #define STACK_SIZE (1U << 20)
 #define POLL_FOR (50 * MICROSECOND)
+#define YIELD_EVERY 16
 #define TICK_MS 2
 #define QUIET_TICKS 10
 #define REST_AFTER_MS 1000
@@ -86,8 +87,10 @@ static long try_receive(struct worker *worker)
 static long poll_briefly(struct worker *worker)
 {
     long size = 0;
-    for (uint64_t until = clock_now() + POLL_FOR; size == 0 && clock_now() < until;) {
-        sched_yield(); /* the caller may be waiting for this very CPU */
+    uint64_t until = clock_now() + POLL_FOR;
+    for (unsigned turn = 0; size == 0 && clock_now() < until; turn++) {
+        if (turn % YIELD_EVERY == 0)
+            sched_yield(); /* the caller may be waiting for this very CPU */
         size = try_receive(worker);
     }
     return size;

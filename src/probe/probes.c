@@ -6,6 +6,7 @@
 #include "probe/translate.h"
 
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/sysmacros.h>
 
 #include "probes.skel.h"
@@ -16,7 +17,7 @@ struct probes {
     struct span_sink sink;
     struct sockets sockets;
     uint64_t lost_events;
-    bool lists_calls, gives_intents;
+    bool lists_calls, gives_hints;
 };
 
 static uint32_t kernel_device(dev_t device)
@@ -33,7 +34,7 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     settings->client_device = target->fuse ? kernel_device(target->device) : 0;
     settings->client_pid = (uint32_t)target->client;
     settings->report_calls = options->report_calls;
-    settings->give_intents = options->with_layer && target->remote;
+    settings->give_hints = options->with_layer && getrandom(&settings->fingerprint_key, sizeof(uint64_t), 0) > 0;
     for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
         settings->disks[i] = kernel_device(target->disks.items[i]);
     syscall_forms_fill(settings->syscalls);
@@ -110,8 +111,8 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     probes->sockets.wire.protocol = target->protocol;
     probes->sockets.wire.servers = servers;
     probes->lists_calls = run->probes[PROBE_SYSCALLS].attached;
-    probes->gives_intents =
-        settings->give_intents && probes->lists_calls && run->probes[PROBE_FUSE].attached;
+    probes->gives_hints =
+        settings->give_hints && probes->lists_calls && run->probes[PROBE_FUSE].attached;
     probes->ring =
         must(ring_buffer__new(bpf_map__fd(probes->object->maps.events), on_event, probes, NULL));
     if (!options->report_calls) /* until there is a layer */
@@ -135,9 +136,9 @@ void probes_watch_layer(struct probes *probes, dev_t device, bool topmost)
     probes->object->bss->target_device = kernel_device(device);
 }
 
-_Atomic uint64_t *probes_intents(struct probes *probes)
+_Atomic uint64_t *probes_hints(struct probes *probes)
 {
-    return probes->gives_intents ? (_Atomic uint64_t *)probes->object->bss->intents : NULL;
+    return probes->gives_hints ? (_Atomic uint64_t *)probes->object->bss->hints : NULL;
 }
 
 int probes_fd(const struct probes *probes)

@@ -1,4 +1,4 @@
-/* The probes of one run. All but probes_intents() belong to one thread at a time. */
+/* The probes of one run. All but probes_hints() belong to one thread at a time. */
 #pragma once
 
 #include "model/run.h"
@@ -25,8 +25,8 @@ void probes_try_all(struct run *run);
 /* From now on the application's calls are those that go to the layer. */
 void probes_watch_layer(struct probes *probes, dev_t device, bool topmost);
 
-/* The slots of model/intent.h, or NULL. */
-_Atomic uint64_t *probes_intents(struct probes *probes);
+/* The slots of model/hint.h, or NULL. */
+_Atomic uint64_t *probes_hints(struct probes *probes);
 
 /* Readable when the kernel's buffer is filling up. */
 int probes_fd(const struct probes *probes);

@@ -118,7 +118,7 @@ static struct entry *find_waker(struct inquiry *inquiry, const struct subject *s
 {
     uint64_t length = sleep.to - sleep.from;
     uint64_t reach = MIN(length, LONGEST_WAKE_UP + length / 10);
-    bool moves_data = subject->fuse && subject->fuse->fuse.size;
+    bool moves_data = subject->fuse && subject->fuse->fuse.size && length > LONGEST_LOCK_WAIT;
     FOR_SPANS (entry, requests_during(inquiry, (struct range){sleep.to - reach, sleep.to})) {
         const struct request *request = &entry->span.request;
         if (request->kind == REQUEST_GRANT) {

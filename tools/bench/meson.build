@@ -1,0 +1,1 @@
+executable('bench-ops', 'ops.c', dependencies: dependency('threads'))

@@ -72,5 +72,4 @@ class GlusterFS(Lab):
         connections = run(self.network.inside("client", ["ss", "-Htn"]))
         return connections.count("ESTAB") == len(BRICKS) and self.mount.is_dir()
 
-    def requests_served(self) -> dict[str, int]:
-        return {}
+    

@@ -48,9 +48,13 @@ class Lab(ABC):
     def is_ready(self) -> bool:
         """Whether the first mount can store data."""
 
-    @abstractmethod
     def requests_served(self) -> dict[str, int]:
-        """Client requests by role, from the servers' own counters."""
+        """Client requests by role or by type, from the servers' own counters."""
+        raise LabError(f"the lab cannot read the counters of {self.name}")
+
+    def metadata_requests(self) -> int:
+        """All that the metadata servers have been asked so far."""
+        return self.requests_served()["metadata"]
 
     def __enter__(self) -> Self:
         self.up()

@@ -1,6 +1,7 @@
 """MooseFS: a master, two chunkservers and mfsmount."""
 
 import os
+import re
 import struct
 import sys
 from pathlib import Path
@@ -80,6 +81,11 @@ class MooseFS(Lab):
         # Each chunkserver offers the host's disk, so both have joined once there is more than that.
         cluster, host = os.statvfs(self.mount), os.statvfs(self.folder)
         return cluster.f_bavail * cluster.f_frsize > host.f_bavail * host.f_frsize
+
+    def metadata_requests(self) -> int:
+        """The master counts only some types, so this counts the packets that carry any."""
+        sockets = run(self.network.inside("client", ["ss", "-Htni", f"dport = {MASTER_PORT}"]))
+        return sum(map(int, re.findall(r"data_segs_out:(\d+)", sockets)))
 
     def requests_served(self) -> dict[str, int]:
         """By type, for the types that the master counts exactly once. Needs a single client."""

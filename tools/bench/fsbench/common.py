@@ -1,0 +1,62 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fslab import Lab
+from fslab.system import BUILD, run
+
+FSPRISM = BUILD / "fsprism"
+Report = dict[str, Any]
+
+
+def fsprism_in(lab: Lab, *words: str | Path) -> list[str]:
+    """From a namespace with no address at all, so echoes work only if it enters the client's."""
+    return lab.network.inside("wire", [FSPRISM, *words])
+
+
+def bench(lab: Lab, *words: str, folder: Path | None = None) -> Report:
+    command = fsprism_in(lab, "bench", folder or lab.mount, "--format", "json", *words)
+    report: Report = json.loads(run(command, timeout=300))["runs"][0]
+    return report
+
+
+def run_ops(folder: Path, threads: int, phases: dict[str, int]) -> dict[str, float]:
+    """Seconds for each operation, over all threads together."""
+    words = [f"{name}={count}" for name, count in phases.items()]
+    output = run([BUILD / "tools/bench/bench-ops", folder, str(threads), *words], timeout=300)
+    rows = (line.split() for line in output.splitlines())
+    return {name: float(seconds) / int(count) for name, count, seconds in rows}
+
+
+@contextmanager
+def cpus_awake() -> Iterator[None]:
+    """Keeps the CPUs from halting, with loops that give way to anything else.
+
+    A delay leaves them idle, and a halted CPU is slow to wake. That is real time, spent in the
+    client and the servers, which would pass for an error of the split.
+    """
+    loops = [
+        subprocess.Popen(["taskset", "-c", str(cpu), "chrt", "-i", "0", "sh", "-c", "while :; do :; done"])
+        for cpu in os.sched_getaffinity(0)
+    ]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+
+
+def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """In Markdown, ready for the manual."""
+    widths = [max(len(row[i]) for row in [headings, *rows]) for i in range(len(headings))]
+    print(f"\n{title}\n")
+    for row in [headings, ["-" * width for width in widths], *rows]:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print("|", " | ".join(cells), "|", flush=True)
