@@ -25,11 +25,14 @@ int disk_request_begins(__u64 *context)
 {
     const struct request *request = ARGUMENT(struct request *, 0);
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct task_state *state = find_state(task);
+    struct task_state *state = find_state(task);
+    /* A call that waits for its own requests needs no event for them: its sleep starts here. */
+    if (state && state->call_start) {
+        state->issued = state->issued ?: bpf_ktime_get_ns();
+        return 0;
+    }
     bool by_kernel = task->flags & PF_KTHREAD;
-    bool studied =
-        (__u32)task->tgid == own_process || (state && state->call_start && state->placed);
-    if (!studied && !(by_kernel && is_target_disk(request)))
+    if ((__u32)task->tgid != own_process && !(by_kernel && is_target_disk(request)))
         return 0;
     struct disk_event disk = {};
     disk.event = (struct event){EVENT_DISK, thread_id(task), bpf_ktime_get_ns(), 0};

@@ -29,9 +29,11 @@ struct task_state {
     __u64 call_start; /* or 0 */
     __u64 slept, woken, woken_node;
     __u64 answered_node, answered; /* the last FUSE request that this daemon thread ended */
-    struct vfsmount *mount;
-    struct dentry *dentry;
-    __u64 inode;
+    __u64 issued; /* when the call sent a block request that it has not slept for yet, or 0 */
+    struct place {
+        struct vfsmount *mount;
+        struct dentry *dentry;
+    } place; /* the layout of the kernel's struct path */
     __u16 syscall;
     __u8 op, sleep_reason;
     bool placed; /* the call is known to concern the target */
@@ -75,10 +77,8 @@ static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 l
 }
 
 /* A thread outside fsprism's PID namespace keeps its global id, marked so as not to collide. */
-static __always_inline __u32 thread_id(const struct task_struct *task)
+static __always_inline __u32 id_in_namespace(const struct task_struct *task)
 {
-    if (!namespace_level)
-        return BPF_CORE_READ(task, pid);
     const struct pid *pid = BPF_CORE_READ(task, thread_pid);
     const struct upid *upid = upid_at(pid, namespace_level);
     if (BPF_CORE_READ(pid, level) >= namespace_level &&
@@ -87,9 +87,15 @@ static __always_inline __u32 thread_id(const struct task_struct *task)
     return BPF_CORE_READ(task, pid) | 1U << 31;
 }
 
+/* Quicker, for a task whose type the verifier knows. */
+static __always_inline __u32 thread_id(const struct task_struct *task)
+{
+    return namespace_level ? id_in_namespace(task) : task->pid;
+}
+
 static __always_inline __u32 process_id(const struct task_struct *task)
 {
-    return thread_id(BPF_CORE_READ(task, group_leader));
+    return thread_id(task->group_leader);
 }
 
 static __always_inline const volatile struct syscall_form *form_of(long number)

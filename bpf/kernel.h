@@ -69,7 +69,7 @@ struct qstr {
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
-    struct super_block *d_sb;
+    struct inode *d_inode;
 };
 struct vfsmount {
     struct dentry *mnt_root;

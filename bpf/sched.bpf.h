@@ -44,6 +44,9 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
         state->sleep_reason = SLEEP_IO;
     else
         state->sleep_reason = daemon ? daemon_sleep_reason(task) : SLEEP_BLOCKED;
+    if (state->issued && state->sleep_reason == SLEEP_IO && state->direct)
+        state->slept = state->issued;
+    state->issued = 0;
 }
 
 static __always_inline void runs_again(struct task_struct *task)

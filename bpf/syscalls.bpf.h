@@ -19,9 +19,7 @@ struct {
 
 static __always_inline bool place_by_file(struct task_state *state, struct file *file)
 {
-    state->mount = BPF_CORE_READ(file, f_path.mnt);
-    state->dentry = BPF_CORE_READ(file, f_path.dentry);
-    state->inode = BPF_CORE_READ(file, f_inode, i_ino);
+    bpf_core_read(&state->place, sizeof(state->place), &file->f_path);
     state->direct = BPF_CORE_READ(file, f_flags) & settings.open_direct;
     return true;
 }
@@ -70,7 +68,7 @@ int call_begins(__u64 *context)
     state->syscall = number;
     state->op = form->op;
     state->create_sent = state->direct = false;
-    state->inode = 0;
+    state->issued = 0;
     state->placed = file && place_by_file(state, file);
     if (form->op == OP_OPEN && form->flags != NO_ARGUMENT &&
         syscall_argument(regs, form->flags) & settings.open_create)
@@ -87,14 +85,10 @@ static __always_inline void find_base(struct task_state *state, const struct tas
                                       const struct pt_regs *regs, __u8 argument)
 {
     int descriptor = argument == NO_ARGUMENT ? AT_FDCWD : (int)syscall_argument(regs, argument);
-    if (descriptor == AT_FDCWD) {
-        state->mount = BPF_CORE_READ(task, fs, pwd.mnt);
-        state->dentry = BPF_CORE_READ(task, fs, pwd.dentry);
-    } else {
-        const struct file *folder = file_of(task, descriptor);
-        state->mount = BPF_CORE_READ(folder, f_path.mnt);
-        state->dentry = BPF_CORE_READ(folder, f_path.dentry);
-    }
+    if (descriptor == AT_FDCWD)
+        bpf_core_read(&state->place, sizeof(state->place), &task->fs->pwd);
+    else
+        bpf_core_read(&state->place, sizeof(state->place), &file_of(task, descriptor)->f_path);
 }
 
 struct walk {
@@ -134,11 +128,11 @@ static __always_inline void describe_call(struct call_event *call, const struct 
 {
     call->event.thread = thread_id(task);
     call->event.start = state->call_start;
-    call->inode = state->inode;
+    call->inode = 0;
     call->pid = process_id(task);
     call->op = state->op;
     call->direct = state->direct;
-    BPF_CORE_READ_INTO(&call->process, task, group_leader, comm);
+    __builtin_memcpy(call->process, task->group_leader->comm, sizeof(call->process));
 }
 
 /* Sends the call with its path, which the scratch event already holds as the caller gave it. */
@@ -149,7 +143,7 @@ static __always_inline void emit_with_names(struct call_event *call, const struc
         call->path[0] = '\0';
         given = 1;
     }
-    struct walk walk = {state->mount, state->dentry, call->path, given};
+    struct walk walk = {state->place.mount, state->place.dentry, call->path, given};
     if (call->path[0] != '/')
         bpf_loop(MAX_NAMES, walk_up, &walk, 0);
     __u64 used = walk.used;
@@ -171,6 +165,13 @@ int call_ends(__u64 *context)
     struct task_state *state = find_state(task);
     if (!state || !state->call_start)
         return 0;
+    /* A disk can be so quick that a direct call never gets to sleep. */
+    if (state->issued && state->direct) {
+        struct disk_event disk = {};
+        disk.event = (struct event){EVENT_DISK, thread_id(task), state->issued, bpf_ktime_get_ns()};
+        emit(&disk, sizeof(disk));
+    }
+    state->issued = 0;
     if (!state->placed || !settings.report_calls) {
         state->call_start = 0;
         return 0;
@@ -215,7 +216,10 @@ int list_waiting(struct bpf_iter__task *context)
     call->event.end = bpf_ktime_get_ns();
     call->result = 0;
     long given = 0;
-    if (form->path != NO_ARGUMENT) {
+    const struct dentry *dentry = state->place.dentry;
+    if (form->path == NO_ARGUMENT) {
+        call->inode = BPF_CORE_READ(dentry, d_inode, i_ino);
+    } else {
         find_base(state, task, task_regs(task), form->descriptor);
         /* The task's own memory is out of reach, but the kernel has a copy while it walks. */
         given = bpf_probe_read_kernel_str(call->path, PATH_BYTES / 2,

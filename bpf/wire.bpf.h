@@ -167,7 +167,7 @@ static __always_inline void read_messages(struct reading *reading, enum directio
         scratch->socket = reading->event.socket;
         scratch->message.time = packet->time;
         scratch->message.direction = direction;
-        scratch->message.thread = by_client ? thread_id(task) : 0;
+        scratch->message.thread = by_client ? id_in_namespace(task) : 0;
         reading->scratch = scratch;
         bpf_loop(MAX_MESSAGES_PER_PACKET, read_message, reading, 0);
         follow_end(stream);
