@@ -12,10 +12,12 @@ PAIRS = (("network", "metadata"), ("network", "data"), ("client", "network"))
 SERVER = ("metadata", "data")
 
 
-def time_by_part(report: Report) -> dict[str, float]:
+def time_by_part(report: Report, only_phase: str | None = None) -> dict[str, float]:
     """Microseconds in each part, over all operations."""
     totals: dict[str, float] = {}
     for phase in report["phases"]:
+        if only_phase not in (None, phase["name"]):
+            continue
         for op in phase["ops"].values():
             for part, mean in op["split_us"].items():
                 totals[part] = totals.get(part, 0) + (mean or 0) * op["count"]
@@ -37,6 +39,12 @@ class Outcome:
     def landed(self, *parts: str) -> float:
         """The share of all growth that these parts got. A part that shrank excuses no other."""
         return sum(self.growth[part] for part in parts) / sum(self.growth.values())
+
+    def balance(self, one: str, other: str) -> float:
+        """Of two equal delays on the same requests, the smaller growth against the larger."""
+        before, after = (time_by_part(report, "delete") for report in (self.before, self.after))
+        growth = sorted(after[part] - before[part] for part in (one, other))
+        return growth[0] / growth[1]
 
     @property
     def unknown(self) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 from fslab import Lab
 from fslab.system import BUILD, run
 
-FSPRISM = BUILD / "fsprism"
+FSPRISM = Path(os.environ.get("FSPRISM", BUILD / "fsprism"))
 Report = dict[str, Any]
 
 

@@ -1,0 +1,108 @@
+fsprism-json(5)
+
+# NAME
+
+fsprism-json - the JSON report of fsprism
+
+# DESCRIPTION
+
+The report is one object with *format* ("fsprism-report"), *version* (1) and *runs*.
+Later releases add keys and rename none. What was not measured is null, never 0.
+In paths and names, a byte that is not valid UTF-8 is written as \\xNN.
+
+Two shapes recur, both in microseconds:
+
+_latencies_
+	*mean*, *p50*, *p90*, *p99*, *p999* and *max*. A percentile is within 0.8% of a
+	real sample.
+
+_split_
+	*layer*, *client*, *network*, *metadata*, *data*, *disk* and *unknown*. They
+	are means, and add up to the mean latency.
+
+# A RUN
+
+*command*, *started*, *seconds*
+	The command's name, its start in seconds since 1970, and its length.
+
+*target*
+	*path*; *filesystem*, which is cephfs, moosefs, glusterfs, lizardfs, saunafs,
+	nfs or the kernel's name for it; and *client*, the name of its daemon.
+
+*via*, *layer*
+	"layer" or "direct". With the layer, *kernel_passthrough* and *cache_seconds*.
+
+*probes*
+	*attached* and *missing* list names: syscalls, sched, fuse, wire, block, echo,
+	and layer if that could not be mounted. *problems* has the *name*, *reason* and
+	*cure* of each that is missing. *lost_events* is a count.
+
+*incomplete*
+	Why the results are partial, or null.
+
+*summary*
+	Where the time went, in words.
+
+*phases*
+	Each has *name*, *start_seconds*, *seconds*, *files*, *files_per_second*,
+	*iops*, *mib_per_second* and *ops*. *iops* counts files in a small-file phase,
+	reads and writes in a direct phase, and all operations otherwise. *run* and
+	*mount* have one phase, named "all".
+
+*findings*
+	Each has *id*, *severity* ("warning" or "note"), *text* and *advice*.
+
+*servers*
+	Each has *address*, *role* (metadata, data, monitor or unknown), *requests*,
+	*requests_by_type*, *bytes_sent*, *bytes_received*, *retransmissions*,
+	*round_trip_us* and *service_us* (both _latencies_), and *waited_seconds*, the
+	time that operations waited for the server itself. They cover the whole run,
+	with background work and the laying out and removal of files.
+
+*slowest*, *waiting*
+	The ten slowest operations, and up to 64 that had been waiting for a second or
+	more at the end. Each has *op*, *phase*, *process*, *pid*, *thread*, *path*,
+	*start_seconds*, *latency_us*, *result* (a negative errno on failure),
+	*split_us*, *request_count* and *requests*. Those are the 16 costliest, each
+	with *server*, *role*, *type*, *id* (decimal text), *start_us* from the start of
+	the operation, *duration_us*, and in *split_us* what the operation was charged.
+
+*processes*, *intervals*
+	Each has *count*, *mean_us* and *split_us*. A process has a *name*; beyond 256
+	names, the rest are "(others)". An interval has *start_seconds* and *seconds*,
+	which is 1 and doubles whenever there would be more than 600.
+
+# AN OPERATION
+
+*ops* has a key for each kind that occurred: create (an open that may create),
+open, read, write, fsync, close, stat, access, chmod, chown, utimes, truncate,
+fallocate, copy, mmap, lock, rename, link, symlink, readlink, mknod, mkdir,
+readdir, rmdir, delete, getxattr, setxattr, listxattr, removexattr, statfs and exec.
+Where requests to the layer stand in for system calls, there is also lookup.
+
+*count*, *errors*, *bytes*
+	Totals.
+
+*latency_us*, *split_us*
+	_latencies_ and a _split_.
+
+*client_us*
+	The client's part as *kernel*, *fuse_queue*, *daemon*, *run_queue* and *lock*.
+
+*network_us*
+	The network's part as *round_trip*, *transfer* and *retransmission*.
+
+*unknown_us*
+	The unknown part as *network_or_server* and *unexplained*.
+
+*requests_per_op*, *requests_by_type*
+	The mean number of server requests that it waited for, by role (*metadata* and
+	*data*) and by the protocol's name for them.
+
+*local_share*, *estimated_share*
+	From 0 to 1: those that waited for no server and no disk, and those whose split
+	is estimated.
+
+# SEE ALSO
+
+*fsprism*(1)

@@ -1,0 +1,119 @@
+"""These tests need root, real mounts and the lab's packages. None of them skips."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fsbench.common import FSPRISM
+from fslab import CLUSTERS
+from fslab.lab import HOME
+from fslab.system import mounts_under
+from support import NOBODY, Mount
+
+
+def pytest_sessionstart(session):
+    if os.geteuid():
+        pytest.exit("the end-to-end tests mount filesystems; run `sudo tools/check`", 1)
+    os.umask(0o022)
+
+
+@pytest.fixture
+def folder():
+    """On a disk, and open to all users."""
+    path = Path(tempfile.mkdtemp(dir="/var/tmp", prefix="fsprism-test-"))
+    path.chmod(0o755)
+    yield path
+    left = mounts_under(path)
+    for point in left:
+        subprocess.run(["umount", "--lazy", point], check=True)
+    shutil.rmtree(path)
+    assert not left
+
+
+@pytest.fixture
+def source(folder):
+    (folder / "source").mkdir()
+    (folder / "source").chmod(0o777)
+    return folder / "source"
+
+
+@pytest.fixture
+def point(folder):
+    (folder / "point").mkdir()
+    return folder / "point"
+
+
+@pytest.fixture(params=["always", "never"], ids=["passthrough", "no-passthrough"])
+def passthrough(request):
+    return ("--passthrough", request.param)
+
+
+@pytest.fixture
+def layer(source, point, passthrough):
+    with Mount(source, point, *passthrough) as mount:
+        yield mount
+
+
+@pytest.fixture
+def user(folder):
+    """The start of a command line that runs fsprism as nobody, on a host that lets users mount."""
+    device = folder / "fuse"
+    os.mknod(device, 0o020000, os.stat("/dev/fuse").st_rdev)
+    device.chmod(0o666)
+    shutil.copy(FSPRISM, folder / "fsprism")  # the checkout may be closed to other users
+    become = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+    script = f'mount --bind {device} /dev/fuse; shift; exec {become} {folder}/fsprism "$@"'
+    return ["unshare", "--mount", "sh", "-ec", script, "sh"]
+
+
+class Labs:
+    """Starts a cluster on first use, and keeps one running at a time."""
+
+    def __init__(self):
+        self.key = self.lab = None
+
+    def get(self, name, *options):
+        if self.key != (name, options):
+            self.stop()
+            self.lab = CLUSTERS[name](*options, folder=HOME / f"test-{os.getpid()}")
+            self.lab.up()
+            self.key = (name, options)
+        return self.lab
+
+    def heal(self):
+        if self.key:
+            self.lab.set_faults()
+            self.lab.network.limit(0)
+            self.lab.network.filter_echoes(False)
+
+    def stop(self):
+        if self.key:
+            self.lab.down()
+        self.key = None
+
+
+@pytest.fixture(scope="session")
+def all_labs():
+    labs = Labs()
+    yield labs
+    labs.stop()
+
+
+@pytest.fixture
+def labs(all_labs):
+    yield all_labs
+    all_labs.heal()
+
+
+@pytest.fixture(scope="session", params=["moosefs", "cephfs"])
+def cluster_name(request):
+    return request.param
+
+
+@pytest.fixture
+def lab(labs, cluster_name):
+    return labs.get(cluster_name)

@@ -1,0 +1,150 @@
+"""Running fsprism and reading its reports."""
+
+import ctypes
+import json
+import os
+import pickle
+import signal
+import subprocess
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+from fsbench.common import FSPRISM
+from fslab.system import mounts_under, wait_for
+
+NOBODY = 65534
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def fsprism(*words, status=0, prefix=(), **options):
+    command = [str(word) for word in (*prefix, FSPRISM, *words)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def report_of(*words, **options):
+    return json.loads(fsprism(*words, "--format", "json", **options).stdout)["runs"][0]
+
+
+def ops_of(report, phase="all"):
+    return next(each["ops"] for each in report["phases"] if each["name"] == phase)
+
+
+def findings_of(report):
+    return {finding["id"]: finding for finding in report["findings"]}
+
+
+def share(op, *parts):
+    return sum(op["split_us"][part] for part in parts) / op["latency_us"]["mean"]
+
+
+def assert_parts_add_up(report):
+    for phase in report["phases"]:
+        for op in phase["ops"].values():
+            total = sum(part or 0 for part in op["split_us"].values())
+            assert abs(total - op["latency_us"]["mean"]) < 1e-3
+
+
+def probe_count():
+    programs = json.loads(subprocess.check_output(["bpftool", "--json", "prog", "list"]))
+    return sum(program.get("name") in ("call_begins", "task_switches") for program in programs)
+
+
+class Mount:
+    """A layer in the foreground, whose report is at hand once it is unmounted."""
+
+    def __init__(self, source, point, *words, prefix=()):
+        self.source, self.point = source, point
+        self.before = len(mounts_under(point))
+        command = [*prefix, FSPRISM, "mount", "-f", "--format", "json", source, point, *words]
+        self.daemon = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        wait_for("the mount", lambda: self.is_mounted() or self.daemon.poll() is not None)
+        assert self.is_mounted(), self.daemon.communicate()[1]
+        wait_for("the probes", lambda: "fsprism-split" in self.thread_names())
+
+    def is_mounted(self):
+        return len(mounts_under(self.point)) > self.before
+
+    def thread_names(self):
+        names = subprocess.run(["ps", "-T", "-o", "comm=", str(self.daemon.pid)], capture_output=True)
+        return names.stdout.decode().split()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        if self.daemon.returncode is not None:
+            return
+        self.daemon.send_signal(signal.SIGKILL if failure else signal.SIGTERM)
+        try:
+            output, self.messages = self.daemon.communicate(timeout=30)
+        finally:
+            self.daemon.kill()
+        wait_for("the unmount", lambda: not self.is_mounted())
+        if not failure:
+            assert self.daemon.returncode == 0, self.messages.decode()
+            self.report = json.loads(output)["runs"][0]
+
+
+@contextmanager
+def mounted(*words):
+    """Any other filesystem: the words are those of mount(8), with the mount point last."""
+    Path(words[-1]).mkdir(exist_ok=True)
+    subprocess.run(["mount", *words], check=True)
+    try:
+        yield Path(words[-1])
+    finally:
+        subprocess.run(["umount", "--lazy", words[-1]], check=True)
+
+
+class Child:
+    """Runs a function in another process, perhaps as another user, and hands back its outcome."""
+
+    def __init__(self, function, uid=None, groups=()):
+        self.pipe, writer = os.pipe()
+        self.pid = os.fork()
+        if self.pid:
+            os.close(writer)
+            return
+        try:
+            if uid is not None:
+                os.setgroups(groups)
+                os.setgid(uid)
+                os.setuid(uid)
+            outcome = function()
+        except OSError as error:
+            outcome = error
+        except BaseException:
+            outcome = AssertionError(traceback.format_exc())
+        with open(writer, "wb") as out:
+            pickle.dump(outcome, out)
+        os._exit(0)
+
+    def result(self):
+        with open(self.pipe, "rb") as pipe:
+            outcome = pickle.load(pipe)
+        os.waitpid(self.pid, 0)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def as_user(function, uid=NOBODY, groups=()):
+    return Child(function, uid, groups).result()
+
+
+def elsewhere(function):
+    return Child(function).result()
+
+
+def checked(result):
+    """For a call through ctypes."""
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def rename2(old, new, flags):
+    checked(libc.renameat2(-100, bytes(old), -100, bytes(new), flags))

@@ -1,0 +1,65 @@
+"""A known delay must land in the right part. tools/bench prints the whole matrix."""
+
+import pytest
+
+from fsbench.accuracy import PLACES, SERVER, try_delay
+from support import assert_parts_add_up, findings_of, ops_of
+
+
+@pytest.mark.parametrize(("threads", "via"), [(1, "layer"), (16, "direct")])
+@pytest.mark.parametrize("place", PLACES)
+def test_5_ms_land_in_the_right_part(lab, place, threads, via):
+    outcome = try_delay(lab, (place,), 5, threads, via)
+    assert outcome.landed(place) >= 0.9, outcome.growth
+    assert outcome.unknown < 0.05
+    assert outcome.after["probes"]["missing"] == []
+    assert outcome.after["target"]["filesystem"] == lab.name
+    assert_parts_add_up(outcome.after)
+
+
+def test_two_delays_at_once_each_get_their_own(lab):
+    outcome = try_delay(lab, ("network", "metadata"), 5, threads=16)
+    delete = ops_of(outcome.after, "delete")["delete"]
+    requests = delete["requests_per_op"]["metadata"]
+    assert requests == pytest.approx({"moosefs": 2, "cephfs": 1}[lab.name], rel=0.1)
+    assert outcome.landed("network", "metadata") >= 0.9
+    assert outcome.balance("network", "metadata") >= 0.8
+
+
+@pytest.mark.parametrize("place", ["network", "metadata", "data"])
+def test_a_kernel_without_fuse_tracepoints_gets_an_estimate(lab, place):
+    outcome = try_delay(lab, (place,), 5, extra=("--skip-probe", "fuse"))
+    assert outcome.landed(place) >= 0.8, outcome.growth
+    assert "estimated" in findings_of(outcome.after)
+
+
+@pytest.mark.parametrize("options", [("msgr1",), ("ipv6",)], ids=str)
+def test_other_ways_of_reaching_ceph(labs, options):
+    lab = labs.get("cephfs", *options)
+    for place in ("network", "metadata", "data"):
+        outcome = try_delay(lab, (place,), 5)
+        assert outcome.landed(place) >= 0.9, outcome.growth
+        assert "estimated" not in findings_of(outcome.after)
+
+
+@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("place", ["network", "metadata"])
+def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
+    outcome = try_delay(labs.get("cephfs", "secure"), (place,), 5, threads)
+    assert outcome.landed(*(SERVER if place in SERVER else [place])) >= 0.8, outcome.growth
+    assert "--server" in findings_of(outcome.after)["estimated"]["advice"]
+
+
+def test_the_user_can_name_the_role_of_an_unreadable_server(labs):
+    lab = labs.get("cephfs", "secure")
+    wrong_on_purpose = ("--server", f"{lab.address('metadata0')}=data")
+    assert try_delay(lab, ("metadata",), 5, extra=wrong_on_purpose).landed("data") >= 0.8
+
+
+@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("place", ["network", "data"])
+def test_glusterfs(labs, place, threads):
+    outcome = try_delay(labs.get("glusterfs"), (place,), 5, threads)
+    assert outcome.landed(place) >= 0.8, outcome.growth
+    assert outcome.after["target"]["filesystem"] == "glusterfs"
+    assert all("lookup" in server["requests_by_type"] for server in outcome.after["servers"])

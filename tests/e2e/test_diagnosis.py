@@ -1,0 +1,250 @@
+"""Faults that people really have, and what the report says of them."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from fsbench.accuracy import Outcome
+from fsbench.common import bench, fsprism_in
+from fslab.system import run, wait_for
+from support import findings_of, ops_of, share
+
+FILES = ("--workload", "smallfile", "--files")
+BLOCKS = ("--workload", "direct", "--file-size")
+ALARMS = {"slow-server", "link-limit", "packet-loss", "lost-events", "unexplained", "still-waiting", "client-cpu-bound", "round-trips-dominate", "network-or-server"}
+
+
+def with_fault(lab, fault, *words):
+    before = bench(lab, *words)
+    with fault:
+        return Outcome(before, bench(lab, *words))
+
+
+@contextmanager
+def during(apply):
+    apply()  # the `labs` fixture heals it
+    yield
+
+
+@contextmanager
+def limited(pids, controller, version_1, version_2):
+    """Puts processes of the lab's into a cgroup beneath our own, with these settings."""
+    own = dict(line.strip().split(":", 2)[1:] for line in Path("/proc/self/cgroup").open())
+    hierarchy = next((names for names in own if controller in names.split(",")), "")
+    parent = Path("/sys/fs/cgroup", hierarchy, own[hierarchy].lstrip("/"))
+    group = parent / f"fsprism-test-{os.getpid()}"
+    if not hierarchy:
+        (parent / "cgroup.subtree_control").write_text("+cpu +io")
+    group.mkdir()
+    try:
+        for name, value in (version_1 if hierarchy else version_2).items():
+            (group / name).write_text(value)
+        for pid in pids:
+            (group / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        for pid in pids:
+            (parent / "cgroup.procs").write_text(str(pid))
+        group.rmdir()
+
+
+def cpu_limit(pid):
+    return limited([pid], "cpu", {"cpu.cfs_period_us": "20000", "cpu.cfs_quota_us": "1000"}, {"cpu.max": "1000 20000"})
+
+
+def test_a_healthy_run_raises_no_alarm(lab):
+    report = bench(lab, "--files", "300", "--file-size", "64k"), bench(lab, *BLOCKS, "16M")
+    assert not ALARMS & (findings_of(report[0]).keys() | findings_of(report[1]).keys())
+    assert {server["role"] for server in report[0]["servers"]} >= {"metadata", "data"}
+
+
+def test_a_100_mbit_link_is_the_networks(lab):
+    words = (*BLOCKS, "8M", "--phases", "seq-write,seq-read")
+    outcome = with_fault(lab, during(lambda: lab.network.limit(100)), *words)
+    assert outcome.landed("network") >= 0.9, outcome.growth
+    assert "link-limit" in findings_of(outcome.after)
+
+
+def test_packet_loss_is_the_networks(lab):
+    outcome = with_fault(lab, during(lambda: lab.set_faults(loss=1)), *FILES, "200")
+    assert outcome.landed("network") >= 0.85, outcome.growth
+    assert "packet-loss" in findings_of(outcome.after)
+    assert sum(server["retransmissions"] for server in outcome.after["servers"]) >= 3
+
+
+def test_one_slow_data_server_is_named(lab):
+    lab.set_faults(data1=10)
+    report = bench(lab, *BLOCKS, "128k", "--block-size", "4k", "--threads", "12")
+    slow = [finding["text"] for finding in report["findings"] if finding["id"] == "slow-server"]
+    assert len(slow) == 1
+    assert lab.address("data1") in slow[0]
+
+
+def test_a_delay_that_starts_mid_run_shows_in_its_interval(lab):
+    started = time.time()
+    timer = threading.Timer(2.5, lambda: lab.set_faults(network=10))
+    timer.start()
+    report = bench(lab, "--phases", "create", "--files", "99999", "--duration", "5s")
+    timer.join()
+    network = [each["split_us"]["network"] / each["mean_us"] for each in report["intervals"]]
+    assert report["started"] == pytest.approx(started, abs=2)
+    assert network[0] < 0.3
+    assert min(network[3:5]) > 0.7
+
+
+def test_a_throttled_metadata_server(lab):
+    outcome = with_fault(lab, cpu_limit(lab.pid("metadata0")), *FILES, "200")
+    assert outcome.landed("metadata") >= 0.8, outcome.growth
+
+
+def test_a_throttled_client(lab):
+    outcome = with_fault(lab, cpu_limit(lab.pid("mnt")), *FILES, "60")
+    assert outcome.landed("client") >= 0.8, outcome.growth
+    assert "client-cpu-bound" in findings_of(outcome.after)
+
+
+def test_the_slowest_calls_name_their_requests(lab):
+    lab.set_faults(metadata=20)
+    slowest = bench(lab, "--phases", "delete", "--files", "5")["slowest"][0]
+    unlink = slowest["requests"][-1]
+    assert slowest["path"].startswith(f"{lab.mount}/fsprism-")
+    assert (unlink["type"], unlink["role"]) == ("unlink", "metadata")
+    assert unlink["server"].startswith(lab.address("metadata0"))
+    assert int(unlink["id"]) > 0
+    assert 20_000 < unlink["split_us"]["metadata"] <= slowest["latency_us"]
+
+
+def test_request_counts_agree_with_the_servers(lab):
+    time.sleep(1)
+    before = lab.requests_served()
+    report = bench(lab, "--threads", "4", "--files", "150", "--file-size", "64k", "--block-size", "4k")
+    served = {name: count - before[name] for name, count in lab.requests_served().items()}
+    seen = dict.fromkeys(served, 0)
+    for server in report["servers"]:
+        for name, count in server["requests_by_type"].items():
+            # An MDS does not count the flushing of capabilities among its requests.
+            key = name if name in seen else server["role"]
+            if key in seen and name != "flush-caps":
+                seen[key] += count
+    assert seen == pytest.approx(served, rel=0.01, abs=2)
+    assert max(served.values()) > 500
+
+
+def test_a_stopped_metadata_server_is_named_while_calls_wait(lab, folder):
+    recording, server = folder / "recording", lab.pid("metadata0")
+    script = f"read go; mkdir {lab.mount}/stuck; rmdir {lab.mount}/stuck"
+    words = ("run", lab.mount, "--record", recording, "--", "sh", "-c", f"echo; {script}")
+
+    def report():
+        return json.loads(run(fsprism_in(lab, "report", recording, "--format", "json")))["runs"][0]
+
+    with subprocess.Popen(fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        os.kill(server, signal.SIGSTOP)
+        try:
+            process.stdin.close()
+            wait_for("the call to be listed", lambda: report()["waiting"], 10)
+            live = report()
+        finally:
+            os.kill(server, signal.SIGCONT)
+    assert (live["waiting"][0]["op"], live["waiting"][0]["process"]) == ("mkdir", "mkdir")
+    assert lab.address("metadata0") in findings_of(live)["still-waiting"]["text"]
+    assert share(ops_of(report())["mkdir"], "metadata") > 0.95
+    assert report()["waiting"] == []
+
+
+def test_moosefs_caches_direct_reads_and_defers_writes(labs):
+    findings = findings_of(bench(labs.get("moosefs"), "--files", "50", "--file-size", "64k", "--block-size", "4k"))
+    assert {"direct-io-cached", "cost-deferred"} <= findings.keys()
+
+
+def test_round_trips_that_dominate(labs):
+    lab = labs.get("moosefs")
+    lab.set_faults(network=5)
+    report = bench(lab, "--phases", "create", "--files", "20")
+    assert "round-trips-dominate" in findings_of(report)
+    assert ops_of(report, "create")["create"]["requests_by_type"] == {"lookup": 1, "create": 1}
+
+
+def test_a_throttled_disk_under_a_chunkserver(labs):
+    lab = labs.get("moosefs", "no-proxy")
+    words = (*BLOCKS, "4M", "--phases", "seq-read", "--threads", "4", "--via", "direct")
+    device = os.stat(lab.folder).st_dev
+    block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
+    disk = ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()
+    version_1, version_2 = {"blkio.throttle.read_bps_device": f"{disk} 4000000"}, {"io.max": f"{disk} rbps=4000000"}
+    done = threading.Event()
+
+    def keep_chunks_out_of_the_cache():
+        while not done.wait(0.002):
+            for chunk in lab.folder.glob("data*/disk/*/*.mfs"):
+                with suppress(FileNotFoundError), chunk.open() as file:
+                    os.fdatasync(file)
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    evictor = threading.Thread(target=keep_chunks_out_of_the_cache)
+    evictor.start()
+    try:
+        outcome = with_fault(lab, limited([lab.pid("data0"), lab.pid("data1")], "blkio", version_1, version_2), *words)
+    finally:
+        done.set()
+        evictor.join()
+    assert outcome.landed("data") >= 0.8, outcome.growth
+
+
+def test_a_second_client_that_holds_capabilities(labs, folder):
+    lab = labs.get("cephfs", "no-proxy")
+    other = lab.add_client("other")
+    (other / "shared").write_text("held")
+    script = f"echo; cat {lab.mount}/shared; ls -l {lab.mount}/shared"
+    words = ("run", lab.mount, "--format", "json", "--output", folder / "report", "--", "sh", "-c", script)
+    with open(other / "shared", "a") as held:
+        held.write(" and dirty")
+        held.flush()
+        os.kill(lab.pid("other"), signal.SIGSTOP)  # slow to give them back
+        with subprocess.Popen(fsprism_in(lab, *words), stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            time.sleep(1)
+            os.kill(lab.pid("other"), signal.SIGCONT)
+            assert process.stdout.read().startswith(b"held and dirty")
+    slowest = json.loads((folder / "report").read_text())["runs"][0]["slowest"][0]
+    assert slowest["latency_us"] > 500_000
+    assert slowest["split_us"]["metadata"] > 0.9 * slowest["latency_us"]
+
+
+def test_two_mounts_on_one_host_are_told_apart(labs):
+    lab = labs.get("cephfs", "two-mds")
+    other = lab.add_client("other")
+    (lab.mount / "pinned").mkdir()
+    os.setxattr(lab.mount / "pinned", "ceph.dir.pin", b"1")
+    noise = subprocess.Popen(["sh", "-c", f"while :; do ln -s x {other}/link; rm {other}/link; done"])
+    try:
+        wait_for("the export", lambda: '"/pinned"' in lab.ceph("tell", "mds.lab:1", "get", "subtrees"))
+        lab.set_faults(metadata=5)
+        report = bench(lab, *FILES, "30", folder=lab.mount / "pinned")
+    finally:
+        noise.kill()
+        noise.wait()
+    types = [server["requests_by_type"] for server in report["servers"]]
+    assert sum(each.get("create", 0) for each in types) == 30
+    assert not any("symlink" in each for each in types)
+    assert share(ops_of(report, "create")["create"], "metadata") > 0.6
+
+
+def test_a_reconnect_is_followed(labs, folder):
+    lab = labs.get("moosefs", "no-proxy")
+    cut = threading.Timer(1.5, run, [lab.network.inside("servers", ["ss", "-K", "sport = 9421"])])
+    cut.start()
+    report = bench(lab, "--phases", "create", "--files", "99999", "--duration", "5s")
+    cut.join()
+    last = report["intervals"][-1]["split_us"]
+    assert last["metadata"] > 0
+    assert last["unknown"] < last["metadata"]
+    assert ops_of(report, "create")["create"]["requests_per_op"]["metadata"] == pytest.approx(2, rel=0.02)

@@ -1,0 +1,78 @@
+"""Where echoes go, and what happens without them."""
+
+import subprocess
+from contextlib import contextmanager
+
+from fsbench.common import bench, fsprism_in
+from fslab.system import run
+from support import findings_of, ops_of, share
+
+WORK = ("--phases", "create,stat", "--files", "99999", "--duration", "2s")
+
+
+@contextmanager
+def echoes_on_the_wire(lab):
+    """Fills a list with the time, source and destination of each echo request."""
+    command = ["tcpdump", "-Z", "root", "-ttnl", "--immediate-mode", "-i", "eth0", "icmp[icmptype] = 8"]
+    seen = []
+    with subprocess.Popen(lab.network.inside("client", command), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as capture:
+        try:
+            while "listening" not in (line := capture.stderr.readline()):
+                assert line
+            yield seen
+        finally:
+            capture.terminate()
+        rows = (line.split() for line in capture.stdout if line.strip())
+        seen += [(float(row[0]), row[2], row[4].rstrip(":")) for row in rows]
+
+
+def test_echoes_go_to_the_servers_alone_at_most_20_a_second(labs):
+    lab = labs.get("moosefs")
+    with echoes_on_the_wire(lab) as echoes:
+        bench(lab, *WORK)
+    times, sources, targets = zip(*echoes, strict=True)
+    assert set(sources) == {lab.network.address(100)}
+    assert set(targets) == {lab.address(name) for name in ("metadata0", "data0", "data1")}
+    assert len(times) > 30
+    assert all(later - earlier > 1 for earlier, later in zip(times, times[20:], strict=False))
+
+
+def test_no_ping_sends_none_and_does_not_guess(labs):
+    lab = labs.get("moosefs")
+    lab.set_faults(metadata=5)
+    with echoes_on_the_wire(lab) as echoes:
+        report = bench(lab, "--phases", "stat", "--files", "20", "--no-ping")
+    stat = ops_of(report, "stat")["stat"]
+    assert echoes == []
+    assert (stat["split_us"]["network"], stat["split_us"]["metadata"]) == (None, None)
+    assert share(stat, "unknown") > 0.8
+    assert "--no-ping" in findings_of(report)["network-or-server"]["advice"]
+
+
+def test_none_is_sent_if_the_namespace_cannot_be_entered(labs):
+    lab = labs.get("moosefs")
+    command = fsprism_in(lab, "doctor", lab.mount)
+    command[2:2] = ["setpriv", "--bounding-set=-sys_admin"]
+    with echoes_on_the_wire(lab) as echoes:
+        output = run(command)
+    assert echoes == []
+    assert "cannot send echoes from the client's network namespace" in output
+
+
+def test_filtered_echoes_leave_passive_evidence(labs):
+    lab = labs.get("moosefs")
+    lab.network.filter_echoes(True)
+    lab.set_faults(network=5)
+    report = bench(lab, "--workload", "direct", "--file-size", "512k", "--block-size", "4k")
+    assert report["probes"]["missing"] == ["echo"]
+    assert "no server answered" in findings_of(report)["probes-missing"]["text"]
+    assert share(ops_of(report, "rand-write")["fsync"], "network") > 0.3
+    data = [server for server in report["servers"] if server["role"] == "data" and server["requests"]]
+    assert all(5000 < server["round_trip_us"]["p50"] < 6500 for server in data)
+
+
+def test_doctor_finds_the_client_and_its_servers(lab):
+    output = run(fsprism_in(lab, "doctor", lab.mount))
+    assert f"process {lab.pid('mnt')}" in output
+    assert lab.address("metadata0") in output
+    assert "missing" not in output

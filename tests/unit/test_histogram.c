@@ -1,0 +1,84 @@
+#include "model/profile.h"
+
+#include "check.h"
+
+#include <math.h>
+
+#define SAMPLES 5000
+
+static int by_value(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static uint64_t any_magnitude(uint64_t *seed)
+{
+    return random_next(seed) >> (14 + random_below(seed, 50));
+}
+
+TEST(percentiles_are_within_the_stated_error)
+{
+    static uint64_t values[SAMPLES];
+    for (uint64_t seed = 1, round = 0; round < 20; round++) {
+        CLEANUP(histogram_free) struct histogram histogram = {0};
+        size_t count = 1 + random_below(&seed, SAMPLES);
+        for (size_t i = 0; i < count; i++)
+            histogram_add(&histogram, values[i] = any_magnitude(&seed));
+        qsort(values, count, sizeof(values[0]), by_value);
+        for (size_t permille = 1; permille <= 1000; permille += 9) {
+            double exact = (double)values[(permille * count + 999) / 1000 - 1];
+            double found = (double)histogram_percentile(&histogram, (double)permille / 10);
+            assert_true(fabs(found - exact) <= exact * 0.008);
+        }
+        assert_int_equal(histogram_percentile(&histogram, 100), values[count - 1]);
+    }
+}
+
+TEST(buckets_never_go_backwards_or_out_of_range)
+{
+    for (uint64_t seed = 2, i = 0; i < 100000; i++) {
+        uint64_t value = random_next(&seed) >> random_below(&seed, 64) | 1;
+        assert_in_range(histogram_bucket(value) - histogram_bucket(value - 1), 0, 1);
+    }
+    assert_int_equal(histogram_bucket(UINT64_MAX), HISTOGRAM_BUCKETS - 1);
+}
+
+TEST(merging_equals_adding_everything_to_one)
+{
+    CLEANUP(histogram_free) struct histogram whole = {0};
+    CLEANUP(histogram_free) struct histogram merged = {0};
+    for (uint64_t seed = 3, piece = 0; piece < 8; piece++) {
+        CLEANUP(histogram_free) struct histogram part = {0};
+        for (uint64_t i = 0; i < piece * 300; i++) {
+            uint64_t value = any_magnitude(&seed);
+            histogram_add(&part, value);
+            histogram_add(&whole, value);
+        }
+        histogram_merge(&merged, &part);
+    }
+    assert_memory_equal(&merged, &whole, offsetof(struct histogram, rows));
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        assert_int_equal(histogram_bucket_count(&merged, bucket), histogram_bucket_count(&whole, bucket));
+}
+
+TEST(a_long_run_keeps_its_totals_in_bounded_lists)
+{
+    CLEANUP(profile_free) struct profile profile = {0};
+    for (uint64_t second = 0; second < 10000; second++) {
+        AUTO_FREE char *name = format("process%u", (unsigned)second);
+        profile_interval(&profile, second * SECOND)->count++;
+        profile_process(&profile, name)->count++;
+    }
+    uint64_t by_time = 0, by_process = 0;
+    FOR_EACH (interval, profile.intervals)
+        by_time += interval->tally.count;
+    FOR_EACH (process, profile.processes)
+        by_process += process->tally.count;
+    assert_int_equal(by_time, 10000);
+    assert_int_equal(by_process, 10000);
+    assert_in_range(profile.intervals.count, PROFILE_MAX_INTERVALS / 2, PROFILE_MAX_INTERVALS + 1);
+    assert_int_equal(profile.processes.count, PROFILE_MAX_PROCESSES + 1);
+}
+
+RUN(CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),
+    CASE(merging_equals_adding_everything_to_one), CASE(a_long_run_keeps_its_totals_in_bounded_lists))

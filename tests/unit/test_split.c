@@ -1,0 +1,268 @@
+/* The split, from spans alone. Times here are in microseconds. */
+#include "split/splitter.h"
+
+#include "check.h"
+
+enum { CALLER = 10, OTHER_CALLER, WORKER, HANDLER, OTHER_HANDLER };
+enum { MASTER, CHUNKSERVER };
+enum { FILE_A = 100, FILE_B };
+
+static const struct conditions remote = {.remote = true, .sched = true, .fuse = true, .wire = true, .daemon = true, .nodes_are_inodes = true};
+static const struct conditions local = {.sched = true, .fuse = true, .block = true, .disks = true};
+
+static VECTOR(struct span) spans;
+static struct profile profile;
+
+static struct span *add(enum span_kind kind, uint32_t thread, uint64_t start, uint64_t end)
+{
+    struct span *span = PUSH(spans);
+    span->kind = kind;
+    span->thread = thread;
+    span->start = SECOND + start * MICROSECOND;
+    span->end = SECOND + end * MICROSECOND;
+    return span;
+}
+
+static void call(enum op op, uint32_t thread, uint64_t start, uint64_t end)
+{
+    add(SPAN_CALL, thread, start, end)->call.op = op;
+}
+
+static void fuse(uint32_t thread, uint32_t handler, uint64_t node, uint64_t start, uint64_t end)
+{
+    add(SPAN_FUSE, thread, start, end)->fuse = (struct fuse_request){.handler = handler, .node = node};
+}
+
+static struct sleep *asleep(uint32_t thread, enum sleep_reason reason, uint64_t start, uint64_t end)
+{
+    struct span *span = add(SPAN_SLEEP, thread, start, end);
+    span->sleep = (struct sleep){reason, reason == SLEEP_PREEMPTED ? span->start : span->end, 0};
+    return &span->sleep;
+}
+
+static struct request *request(uint32_t server, uint32_t thread, uint64_t inode, uint64_t start, uint64_t end)
+{
+    struct request *request = &add(SPAN_REQUEST, thread, start, end)->request;
+    *request = (struct request){.type = "x", .inode = inode, .server = server,
+                                .role = server == MASTER ? ROLE_METADATA : ROLE_DATA,
+                                .kind = server == MASTER ? REQUEST_FOREGROUND : REQUEST_BACKGROUND};
+    return request;
+}
+
+static void round_trip(uint64_t length)
+{
+    for (uint32_t host = MASTER; host <= CHUNKSERVER; host++)
+        add(SPAN_ROUND_TRIP, 0, 0, length)->round_trip.host = host;
+}
+
+static int as_the_collector_would(const void *a, const void *b)
+{
+    const struct span *first = a, *second = b;
+    return COMPARE(splitter_wants_early(second), splitter_wants_early(first))
+               ?: COMPARE(first->end, second->end) ?: COMPARE(second->kind, first->kind);
+}
+
+static void split_all(struct conditions conditions)
+{
+    CLEANUP(servers_free) struct servers servers = {0};
+    for (uint8_t host = MASTER; host <= CHUNKSERVER; host++)
+        servers_index(&servers, &(struct address){.ip.s6_addr = {host}, .port = 1});
+    profile_free(&profile);
+    struct splitter *splitter = splitter_new(&conditions, &servers);
+    SORT(spans, as_the_collector_would);
+    FOR_EACH (span, spans)
+        splitter_add(splitter, span, &profile);
+    splitter_free(splitter);
+    spans.count = 0;
+}
+
+#define assert_cause(op, cause, microseconds)                                                      \
+    assert_int_equal(profile_op(&profile, 0, op)->split.ns[cause], (microseconds) * MICROSECOND)
+#define assert_requests(op, count)                                                                 \
+    assert_int_equal(requests_total(&profile_op(&profile, 0, op)->requests), count)
+
+static void create_of_11_ms(void)
+{
+    call(OP_CREATE, CALLER, 0, 11000);
+    for (uint64_t start = 100; start < 11000; start += 5500) {
+        fuse(CALLER, HANDLER, FILE_A, start, start + 5300);
+        asleep(HANDLER, SLEEP_BLOCKED, start + 60, start + 5280);
+        request(MASTER, HANDLER, FILE_A, start + 50, start + 5250);
+    }
+}
+
+TEST(the_round_trip_decides_between_network_and_server)
+{
+    create_of_11_ms();
+    round_trip(5100);
+    split_all(remote);
+    assert_cause(OP_CREATE, CAUSE_ROUND_TRIP, 10200);
+    assert_cause(OP_CREATE, CAUSE_METADATA, 200);
+    assert_requests(OP_CREATE, 2);
+
+    create_of_11_ms();
+    round_trip(100);
+    split_all(remote);
+    assert_cause(OP_CREATE, CAUSE_ROUND_TRIP, 200);
+    assert_cause(OP_CREATE, CAUSE_METADATA, 10200);
+}
+
+TEST(without_a_round_trip_neither_is_blamed)
+{
+    create_of_11_ms();
+    split_all(remote);
+    assert_cause(OP_CREATE, CAUSE_UNDIVIDED, 10400);
+    assert_cause(OP_CREATE, CAUSE_METADATA, 0);
+}
+
+static void write_then_close(uint64_t node_of_close)
+{
+    round_trip(1000);
+    call(OP_WRITE, CALLER, 0, 6000);
+    fuse(CALLER, HANDLER, FILE_A, 0, 6000);
+    asleep(HANDLER, SLEEP_TIMER, 100, 5900);
+    request(CHUNKSERVER, 0, FILE_A, 200, 4200);
+    request(CHUNKSERVER, 0, FILE_A, 5000, 15000);
+    request(CHUNKSERVER, 0, FILE_A, 5100, 15100);
+    call(OP_CLOSE, CALLER, 10100, 25000);
+    fuse(CALLER, HANDLER, node_of_close, 10100, 25000);
+    asleep(HANDLER, SLEEP_BLOCKED, 10100, 25000);
+    split_all(remote);
+}
+
+TEST(writeback_is_charged_only_while_it_is_waited_for_and_only_once)
+{
+    write_then_close(FILE_A);
+    assert_cause(OP_WRITE, CAUSE_DAEMON, 6000);
+    assert_requests(OP_WRITE, 0);
+    assert_cause(OP_CLOSE, CAUSE_ROUND_TRIP, 500);
+    assert_cause(OP_CLOSE, CAUSE_DATA, 4500);
+    assert_requests(OP_CLOSE, 2);
+}
+
+TEST(another_files_writeback_explains_nothing)
+{
+    write_then_close(FILE_B);
+    assert_cause(OP_CLOSE, CAUSE_UNEXPLAINED, 14900);
+}
+
+TEST(each_of_two_callers_gets_its_own_request)
+{
+    round_trip(100);
+    call(OP_STAT, CALLER, 0, 9000);
+    fuse(CALLER, HANDLER, FILE_A, 0, 9000);
+    request(MASTER, HANDLER, FILE_A, 0, 1000);
+    call(OP_DELETE, OTHER_CALLER, 1000, 8000);
+    fuse(OTHER_CALLER, OTHER_HANDLER, FILE_A, 1000, 8000);
+    request(MASTER, OTHER_HANDLER, FILE_A, 1000, 8000);
+    split_all(remote);
+    assert_cause(OP_STAT, CAUSE_METADATA, 900);
+    assert_cause(OP_DELETE, CAUSE_METADATA, 6900);
+}
+
+TEST(a_slow_link_and_lost_packets_are_the_networks)
+{
+    round_trip(1000);
+    call(OP_READ, CALLER, 0, 300000);
+    fuse(CALLER, HANDLER, FILE_A, 0, 300000);
+    asleep(HANDLER, SLEEP_BLOCKED, 0, 300000);
+    struct request *read = request(CHUNKSERVER, 0, FILE_A, 0, 300000);
+    read->download = 90000;
+    read->stalled = 205000;
+    split_all(remote);
+    assert_cause(OP_READ, CAUSE_TRANSFER, 90000);
+    assert_cause(OP_READ, CAUSE_RETRANSMISSION, 205000);
+    assert_cause(OP_READ, CAUSE_DATA, 4000);
+}
+
+TEST(a_wait_that_a_grant_ends_is_for_a_capability)
+{
+    call(OP_READ, CALLER, 1000, 90000);
+    fuse(CALLER, HANDLER, FILE_A, 1000, 90000);
+    asleep(HANDLER, SLEEP_BLOCKED, 1000, 90000);
+    request(MASTER, 0, FILE_A, 0, 89900)->kind = REQUEST_GRANT;
+    split_all(remote);
+    assert_cause(OP_READ, CAUSE_LOCK, 89000);
+}
+
+TEST(a_reconnect_is_not_the_clients_fault)
+{
+    round_trip(100);
+    call(OP_STAT, CALLER, 0, 900000);
+    fuse(CALLER, HANDLER, FILE_A, 0, 900000);
+    asleep(HANDLER, SLEEP_BLOCKED, 0, 900000);
+    add(SPAN_BLIND, 0, 5000, 5000);
+    request(MASTER, HANDLER, FILE_A, 899000, 900000);
+    split_all(remote);
+    assert_cause(OP_STAT, CAUSE_UNEXPLAINED, 899000);
+}
+
+TEST(the_layer_is_all_but_the_backing_calls)
+{
+    struct conditions layered = local;
+    layered.via_layer = true;
+    call(OP_FSYNC, CALLER, 0, 1000);
+    asleep(CALLER, SLEEP_LAYER, 10, 990);
+    add(SPAN_BACKING, CALLER, 100, 900)->backing.worker = WORKER;
+    asleep(WORKER, SLEEP_BLOCKED, 200, 800);
+    add(SPAN_DISK, 99, 300, 790)->disk.by_kernel = true;
+    call(OP_READ, CALLER, 2000, 2500); /* passed through */
+    asleep(CALLER, SLEEP_IO, 2100, 2400);
+    split_all(layered);
+    assert_cause(OP_FSYNC, CAUSE_LAYER, 200);
+    assert_cause(OP_FSYNC, CAUSE_KERNEL, 200);
+    assert_cause(OP_FSYNC, CAUSE_DISK, 490);
+    assert_cause(OP_READ, CAUSE_LAYER, 0);
+    assert_cause(OP_READ, CAUSE_DISK, 300);
+}
+
+static void add_noise(uint64_t *seed)
+{
+    uint32_t thread = CALLER + (uint32_t)random_below(seed, 5), other = CALLER + (uint32_t)random_below(seed, 5);
+    uint64_t start = random_below(seed, 50000), end = start + random_below(seed, 1 << random_below(seed, 15));
+    uint64_t node = FILE_A + random_below(seed, 2), kind = random_below(seed, 50);
+    if (kind < 15) {
+        asleep(thread, random_below(seed, SLEEP_LAYER + 1), start, end)->woken_node = kind < 4 ? node : (kind < 6 ? WOKEN_BY_CLIENT : 0);
+    } else if (kind < 30) {
+        struct request *any = request(kind % 2, kind % 3 ? 0 : thread, kind % 5 ? node : 0, start, end);
+        any->kind = random_below(seed, REQUEST_CROWDED + 1);
+        any->queued = any->upload = any->stalled = (uint32_t)random_below(seed, 2000) * (kind % 4 == 0);
+    } else if (kind < 40) {
+        add(SPAN_FUSE, thread, start, end)->fuse = (struct fuse_request){other, kind % 2, node, 0, 10};
+    } else if (kind < 45) {
+        add(SPAN_BACKING, thread, start, end)->backing.worker = other;
+    } else {
+        add(kind < 49 ? SPAN_DISK : SPAN_BLIND, thread, start, end);
+    }
+}
+
+TEST(the_parts_add_up_whatever_the_evidence)
+{
+    for (uint64_t seed = 1, round = 0; round < 400; round++) {
+        if (round % 3)
+            round_trip(random_below(&seed, 3000));
+        for (int i = 0; i < 300; i++)
+            add_noise(&seed);
+        for (int i = 0; i < 20; i++) {
+            uint64_t start = random_below(&seed, 50000);
+            add(SPAN_CALL, CALLER + i % 2, start, start + random_below(&seed, 20000))->call =
+                (struct call){.op = OP_READ, .inode = FILE_A, .asynchronous = i % 5 == 0};
+        }
+        struct conditions conditions = round % 2 ? remote : local;
+        conditions.via_layer = round & 2;
+        conditions.fuse = round & 12;
+        conditions.sched = round & 112;
+        split_all(conditions);
+        const struct op_stats *reads = profile_op(&profile, 0, OP_READ);
+        assert_int_equal(reads->latency.count, 20);
+        assert_int_equal(split_total(&reads->split), reads->latency.sum);
+        for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+            assert_true(reads->split.ns[cause] <= reads->latency.sum);
+    }
+}
+
+RUN(CASE(the_round_trip_decides_between_network_and_server), CASE(without_a_round_trip_neither_is_blamed),
+    CASE(writeback_is_charged_only_while_it_is_waited_for_and_only_once), CASE(another_files_writeback_explains_nothing),
+    CASE(each_of_two_callers_gets_its_own_request), CASE(a_slow_link_and_lost_packets_are_the_networks),
+    CASE(a_wait_that_a_grant_ends_is_for_a_capability), CASE(a_reconnect_is_not_the_clients_fault),
+    CASE(the_layer_is_all_but_the_backing_calls), CASE(the_parts_add_up_whatever_the_evidence))

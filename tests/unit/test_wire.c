@@ -1,0 +1,277 @@
+/* Streams cut into packets at random go through the same code as in the kernel, then the decoders. */
+#include "wire/connection.h"
+#include "wire/follow.h"
+
+#include "check.h"
+#include "messages.h"
+
+#define REQUESTS 40
+#define SEGMENT 1448
+
+static const struct dialect {
+    enum protocol protocol;
+    composer *compose;
+    bool has_inodes;
+} dialects[] = {
+    {PROTOCOL_MOOSEFS, compose_mfs_lookup, true}, {PROTOCOL_MOOSEFS, compose_mfs_write, false},
+    {PROTOCOL_CEPH, compose_msgr2, true},         {PROTOCOL_CEPH, compose_msgr1, true},
+    {PROTOCOL_GLUSTER, compose_gluster, false},
+};
+
+static struct {
+    struct wire wire;
+    struct servers servers;
+    struct connection *connection;
+    struct stream streams[2];
+    bytes data[2];
+    uint32_t first[2], sent[2], acknowledged;
+    uint8_t dialect;
+    uint64_t now;
+    VECTOR(struct span) requests, guesses;
+} lab;
+
+static bool follow_load(void *source, __u32 offset, __u8 *to, __u32 size)
+{
+    memcpy(to, (const uint8_t *)source + offset, size);
+    return true;
+}
+
+static void keep(void *context, const struct span *span)
+{
+    if (span->kind == SPAN_REQUEST && span->request.kind >= REQUEST_GUESSED)
+        *PUSH(lab.guesses) = *span;
+    else if (span->kind == SPAN_REQUEST)
+        *PUSH(lab.requests) = *span;
+}
+
+static int hang_up(void **state)
+{
+    if (lab.connection)
+        connection_close(lab.connection, 0);
+    servers_free(&lab.servers);
+    free(lab.data[0].items);
+    free(lab.data[1].items);
+    free(lab.requests.items);
+    free(lab.guesses.items);
+    memset(&lab, 0, sizeof(lab));
+    return 0;
+}
+
+/* Sequence numbers start just below where they wrap. */
+static void dial(enum protocol protocol)
+{
+    hang_up(NULL);
+    lab.wire.protocol = protocol;
+    lab.wire.servers = &lab.servers;
+    lab.wire.sink.put = keep;
+    lab.connection = connection_new(&lab.wire, servers_index(&lab.servers, &(struct address){.port = 1}));
+    lab.first[OUTBOUND] = lab.first[INBOUND] = UINT32_MAX - 5000;
+    lab.now = SECOND;
+}
+
+static void transmit(enum direction direction, uint32_t offset, uint32_t length)
+{
+    struct packet packet = {
+        .time = lab.now,
+        .direction = direction,
+        .sequence = lab.first[direction] + offset,
+        .length = length,
+        .acknowledged = lab.first[OUTBOUND] + lab.acknowledged,
+        .settled = lab.first[INBOUND],
+        .written = lab.first[OUTBOUND] + offset + length,
+        .segment_size = SEGMENT,
+    };
+    struct stream *stream = &lab.streams[direction];
+    struct cursor *cursor = length ? follow_begin(stream, &packet) : NULL;
+    struct message message = {.time = lab.now, .direction = direction};
+    struct frame frame;
+    while (cursor && follow_next(cursor, lab.wire.protocol, &lab.dialect, &packet, lab.data[direction].items + offset, &frame, &message.sequence)) {
+        message.length = frame.length;
+        message.kept = (uint16_t)frame.keep;
+        message.dialect = lab.dialect;
+        memset(message.head, 0, sizeof(message.head));
+        memcpy(message.head, cursor->head, frame.keep);
+        assert_null(memmem(message.head, frame.keep, (uint8_t[]){SECRET, SECRET}, 2));
+        connection_message(lab.connection, &message);
+    }
+    follow_end(stream);
+    packet.framed = stream->main.synced;
+    connection_packet(lab.connection, &packet);
+}
+
+/* With a seed, in pieces of any size; the first is large enough to show the framing. */
+static void flush(enum direction direction, uint64_t *seed, uint64_t gap)
+{
+    for (uint32_t *sent = &lab.sent[direction]; *sent < lab.data[direction].count; lab.now += gap) {
+        uint32_t size = seed && *sent ? 1 + (uint32_t)random_below(seed, 1U << random_below(seed, 14)) : SEGMENT;
+        size = MIN(size, lab.data[direction].count - *sent);
+        transmit(direction, *sent, size);
+        *sent += size;
+    }
+}
+
+TEST(every_reply_finds_its_request_however_the_stream_is_cut)
+{
+    for (uint64_t seed = 1, round = 0; round < 100; round++) {
+        const struct dialect *dialect = &dialects[round % LENGTH(dialects)];
+        dial(dialect->protocol);
+        for (uint32_t id = 1; id <= REQUESTS; id++)
+            dialect->compose(&lab.data[OUTBOUND], OUTBOUND, id, (uint32_t)random_below(&seed, 6000));
+        flush(OUTBOUND, &seed, 0);
+        for (uint32_t turn = 0; turn < REQUESTS; turn++) /* 7 and 40 have no common factor */
+            dialect->compose(&lab.data[INBOUND], INBOUND, 1 + turn * 7 % REQUESTS, (uint32_t)random_below(&seed, 6000));
+        flush(INBOUND, &seed, MICROSECOND);
+        assert_int_equal(lab.requests.count, REQUESTS);
+        assert_int_equal(lab.guesses.count, 0);
+        for (uint32_t turn = 0; turn < lab.requests.count; turn++) {
+            const struct request *request = &lab.requests.items[turn].request;
+            assert_int_equal(request->id, 1 + turn * 7 % REQUESTS);
+            assert_int_equal(request->inode, dialect->has_inodes ? request->id + INODE_BASE : 0);
+            assert_string_not_equal(request->type, "other");
+        }
+    }
+}
+
+static void ask(composer *compose, uint32_t id, uint32_t contents)
+{
+    compose(&lab.data[OUTBOUND], OUTBOUND, id, contents);
+    flush(OUTBOUND, NULL, 0);
+    lab.acknowledged = lab.sent[OUTBOUND];
+}
+
+static void answer(composer *compose, uint32_t id, uint32_t contents, uint64_t after, uint64_t gap)
+{
+    lab.now += after;
+    compose(&lab.data[INBOUND], INBOUND, id, contents);
+    flush(INBOUND, NULL, gap);
+}
+
+TEST(a_live_connection_is_picked_up_at_the_next_message)
+{
+    for (size_t i = 0; i < LENGTH(dialects); i++) {
+        dial(dialects[i].protocol);
+        dialects[i].compose(&lab.data[OUTBOUND], OUTBOUND, 1, 5000);
+        lab.sent[OUTBOUND] = 21;
+        flush(OUTBOUND, NULL, 0);
+        answer(dialects[i].compose, 1, 10, MILLISECOND, 0);
+        ask(dialects[i].compose, 2, 10);
+        answer(dialects[i].compose, 2, 10, MILLISECOND, 0);
+        assert_int_equal(lab.requests.count, 1);
+        assert_int_equal(lab.requests.items[0].request.id, 2);
+        assert_int_equal(span_length(&lab.requests.items[0]), MILLISECOND);
+    }
+}
+
+TEST(a_reply_behind_a_lost_packet_waits_for_it)
+{
+    dial(PROTOCOL_CEPH);
+    uint32_t starts[4] = {0};
+    for (uint32_t id = 1; id <= 3; id++) {
+        ask(compose_msgr2, id, 0);
+        compose_msgr2(&lab.data[INBOUND], INBOUND, id, 0);
+        starts[id] = (uint32_t)lab.data[INBOUND].count;
+    }
+    const uint32_t order[] = {0, 2, 1, 1}, delays_ms[] = {1, 1, 200, 1};
+    for (size_t i = 0; i < LENGTH(order); i++) {
+        lab.now += delays_ms[i] * MILLISECOND;
+        transmit(INBOUND, starts[order[i]], starts[order[i] + 1] - starts[order[i]]);
+    }
+    assert_int_equal(lab.requests.count, 3);
+    for (size_t i = 1; i < lab.requests.count; i++) {
+        assert_int_equal(span_length(&lab.requests.items[i]), 202 * MILLISECOND);
+        assert_int_equal(lab.requests.items[i].request.stalled, 200000);
+    }
+}
+
+TEST(a_request_that_is_sent_again_has_stalled)
+{
+    dial(PROTOCOL_MOOSEFS);
+    ask(compose_mfs_lookup, 1, 5);
+    lab.now += 204 * MILLISECOND;
+    transmit(OUTBOUND, 0, lab.sent[OUTBOUND]);
+    answer(compose_mfs_lookup, 1, 5, MILLISECOND, 0);
+    assert_int_equal(lab.requests.count, 1);
+    assert_int_equal(lab.requests.items[0].request.stalled, 204000);
+    assert_int_equal(lab.requests.items[0].request.retransmissions, 1);
+}
+
+TEST(a_slow_server_is_not_a_slow_link)
+{
+    dial(PROTOCOL_CEPH);
+    ask(compose_msgr2, 2, 20 * SEGMENT);
+    lab.now += 3 * MILLISECOND;
+    transmit(INBOUND, 0, 0);
+    answer(compose_msgr2, 2, 10 * SEGMENT, 50 * MILLISECOND, MILLISECOND);
+    assert_int_equal(lab.requests.count, 1);
+    assert_int_equal(lab.requests.items[0].request.upload, 3000);
+    assert_int_equal(lab.requests.items[0].request.download, 10000);
+
+    ask(compose_msgr2, 4, 0); /* so small that its ACK is delayed */
+    lab.now += 40 * MILLISECOND;
+    transmit(INBOUND, lab.sent[INBOUND], 0);
+    answer(compose_msgr2, 4, 0, 10 * MILLISECOND, 0);
+    assert_int_equal(lab.requests.items[1].request.upload, 0);
+}
+
+TEST(a_safe_reply_ends_no_second_request)
+{
+    dial(PROTOCOL_CEPH);
+    ask(compose_msgr2, 1, 0);
+    answer(compose_msgr2, 1, 0, MILLISECOND, 0);
+    compose_msgr2(&lab.data[INBOUND], INBOUND, 1, 0);
+    lab.data[INBOUND].items[lab.sent[INBOUND] + MSGR2_FRONT + 12] = 1;
+    lab.now += 2 * SECOND;
+    flush(INBOUND, NULL, 0);
+    assert_int_equal(lab.requests.count, 1);
+    assert_int_equal(span_length(&lab.requests.items[0]), MILLISECOND);
+    assert_int_equal(lab.guesses.count, 1);
+    assert_string_equal(lab.guesses.items[0].request.type, "commit");
+}
+
+TEST(encrypted_traffic_is_timed_and_never_decoded)
+{
+    for (uint64_t seed = 2, protocol = PROTOCOL_OPAQUE; protocol <= PROTOCOL_GLUSTER; protocol++) {
+        dial(protocol);
+        for (int turn = 0; turn < 4000; turn++) {
+            for (int word = 0; word < 25; word++)
+                put_big(&lab.data[turn % 2], random_next(&seed), 8);
+            flush(turn % 2, NULL, MILLISECOND);
+            lab.acknowledged = lab.sent[OUTBOUND];
+        }
+        assert_int_equal(lab.requests.count, 0);
+        assert_int_equal(lab.guesses.count, 2000);
+        assert_int_equal(span_length(&lab.guesses.items[9]), MILLISECOND);
+    }
+}
+
+static const struct request *nothing_pending(const void *connection, uint64_t key)
+{
+    return NULL;
+}
+
+TEST(decoders_survive_any_header)
+{
+    static decoder *const decoders[] = {decode_moosefs, decode_moosefs, decode_ceph, decode_ceph, decode_gluster};
+    unsigned requests = 0;
+    for (uint64_t seed = 3, round = 0; round < 50000; round++) {
+        bytes sample = {0};
+        size_t which = round % LENGTH(dialects);
+        struct message message = {.direction = round / 5 % 2, .dialect = which == 2 ? CEPH_MSGR2 : CEPH_MSGR1};
+        dialects[which].compose(&sample, message.direction, (uint32_t)round, 0);
+        message.kept = (uint16_t)random_below(&seed, MIN(sample.count, HEAD_MAX) + 1);
+        memcpy(message.head, sample.items, message.kept);
+        for (int damage = 0; damage < 3; damage++)
+            message.head[random_below(&seed, HEAD_MAX)] = (uint8_t)random_next(&seed);
+        struct meaning meaning = decoders[which](&(struct decoding){&message, &lab.wire.memo, nothing_pending, NULL});
+        if (meaning.kind == MEANS_REQUEST || meaning.kind == MEANS_NOTICE)
+            assert_in_range(strlen(meaning.request.type), 1, 23);
+        requests += meaning.kind == MEANS_REQUEST;
+        free(sample.items);
+    }
+    assert_true(requests > 5000);
+}
+
+RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut), CASE(a_live_connection_is_picked_up_at_the_next_message),
+    CASE(a_reply_behind_a_lost_packet_waits_for_it), CASE(a_request_that_is_sent_again_has_stalled),
+    CASE(a_slow_server_is_not_a_slow_link), CASE(a_safe_reply_ends_no_second_request),
+    CASE(encrypted_traffic_is_timed_and_never_decoded), cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))
