@@ -149,6 +149,8 @@ static void *collect(void *argument)
         gather(collector, now);
         if (elapsed(collector->busy_since, now) >= lag)
             release(collector, now - lag);
+        if (elapsed(collector->last_busy, now) > IDLE_AFTER)
+            inbox_shrink(collector->parts.inbox);
         record_run(collector, false);
         if (elapsed(collector->last_close, now) >= SECOND)
             close_interval(collector, now, false);

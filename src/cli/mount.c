@@ -59,7 +59,6 @@ static enum exit_status serve(struct session *session, const char *mountpoint, i
     if (session_mount(session, session->target.path, mountpoint, true, &error) < 0)
         return complain(EXIT_FAILED, &error);
     session_begin(session);
-    session_begin_phase(session, "all", false);
     if (chdir("/") < 0)
         log_line("cannot leave the working directory: %m");
     if (ready >= 0)

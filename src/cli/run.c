@@ -47,7 +47,6 @@ static int measure(struct session *session)
         session_do_without_layer(session, &error);
     }
     session_begin(session);
-    session_begin_phase(session, "all", false);
     pid_t child = fork();
     if (child == 0)
         become_command(session->options->command, inside ? directory : NULL);

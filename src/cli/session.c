@@ -88,6 +88,8 @@ void session_begin(struct session *session)
     bool sees_disks = target->in_memory || probes[PROBE_BLOCK].attached;
     session->origin = clock_now();
     session->run.started = time(NULL);
+    if (!session->times_own_calls)
+        PUSH(session->run.phases)->name = COPY_TEXT("all");
     struct conditions conditions = {
         .origin = session->origin,
         .via_layer = session->run.via_layer,

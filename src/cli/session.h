@@ -34,7 +34,7 @@ void session_begin(struct session *session);
 /* Notes that the layer could not be mounted. `error` holds the cause, a semicolon and the cure. */
 void session_do_without_layer(struct session *session, const struct error *error);
 
-/* Returns the phase's number. */
+/* For the generator; any other run has one phase, named all. Returns the phase's number. */
 uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files);
 void session_end_phase(struct session *session, uint64_t start, uint64_t end, uint64_t files);
 void session_cut_short(struct session *session, const char *why);

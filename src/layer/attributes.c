@@ -15,6 +15,16 @@ static struct timespec from_statx_time(struct statx_timestamp time)
     return (struct timespec){time.tv_sec, time.tv_nsec};
 }
 
+/* In a user namespace, the kernel lets nobody write to what has an owner that it cannot name. */
+static void name_owner(struct statx *attributes)
+{
+    const struct layer *layer = self->layer;
+    if (layer->knows_one_user) {
+        attributes->stx_uid = layer->own.uid;
+        attributes->stx_gid = layer->own.gid;
+    }
+}
+
 int read_attributes(int fd, const char *name, bool fresh, struct stat *attributes)
 {
     int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
@@ -24,6 +34,7 @@ int read_attributes(int fd, const char *name, bool fresh, struct stat *attribute
     struct statx found;
     if (statx(fd, name, flags, STATX_BASIC_STATS, &found) < 0)
         return -errno;
+    name_owner(&found);
     *attributes = (struct stat){
         .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor),
         .st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor),
@@ -46,7 +57,9 @@ int read_statx(struct node *node, unsigned flags, unsigned mask, struct statx *a
 {
     CLEANUP(store_let_go) struct hold file = store_hold(self->layer->store, node);
     int how = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | (int)(flags & AT_STATX_SYNC_TYPE);
-    return (int)WITH(file, statx(file.fd, "", how, mask | STATX_BASIC_STATS, attributes));
+    int result = (int)WITH(file, statx(file.fd, "", how, mask | STATX_BASIC_STATS, attributes));
+    name_owner(attributes);
+    return result;
 }
 
 static void reply_attributes(fuse_req_t request, long result, const struct hold *file, bool fresh)
@@ -95,13 +108,14 @@ static long change_times(int fd, const struct stat *wanted, int changes)
     return or_errno(utimensat(AT_FDCWD, fd_name(fd).text, times, 0));
 }
 
-static bool has_passthrough_writer(struct node *node)
+static bool has_writer(struct node *node, bool *passes_through)
 {
     struct opened *opened = store_open(self->layer->store, node, false);
     if (!opened)
         return false;
     pthread_mutex_lock(&opened->lock);
-    bool has = opened->writers && opened->backing_id;
+    bool has = opened->writers;
+    *passes_through = opened->backing_id;
     pthread_mutex_unlock(&opened->lock);
     store_close(self->layer->store, node);
     return has;
@@ -115,11 +129,10 @@ static bool has_passthrough_writer(struct node *node)
 static long clear_privileges(const struct hold *file)
 {
     long result = change_owner(file->fd, (uid_t)-1, (gid_t)-1);
-    if (result != -EPERM || !S_ISREG(node_type(file->node)))
+    bool passes_through = false;
+    if (result != -EPERM || !has_writer(file->node, &passes_through))
         return result;
-    if (has_passthrough_writer(file->node))
-        return become_daemon() ?: change_owner(file->fd, (uid_t)-1, (gid_t)-1);
-    return check_access(file->fd, W_OK) == 0 ? 0 : result;
+    return passes_through ? become_daemon() ?: change_owner(file->fd, (uid_t)-1, (gid_t)-1) : 0;
 }
 
 static long change_attributes(const struct hold *file, const struct stat *wanted, int changes,

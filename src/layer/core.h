@@ -24,6 +24,7 @@ struct layer {
     int device_fd, descriptors_fd, processes_fd, guard_fd;
     _Atomic dev_t device;
     bool switches_identity;
+    bool knows_one_user; /* its user namespace has no other */
     bool kernel_checks_access; /* mounted with default_permissions */
     /* Settled by the first request: */
     bool may_pass_through, passes_through, direct_mmap;

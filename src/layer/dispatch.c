@@ -110,7 +110,7 @@ static int take_identity(const struct fuse_in_header *request, enum who who)
     if (who == WRITER)
         return become_writer(request);
     struct caller caller = {request->uid, request->gid, (pid_t)request->pid, self->hint.fingerprint};
-    int result = identity_of_caller(&self->identities, layer->processes_fd, &layer->own, &caller)
+    int result = identity_of_caller(&self->identities, layer->processes_fd, &self->identity, &layer->own, &caller)
                      ?: become_caller();
     /* A dying process may be beyond asking, but its close must still drop its locks. */
     return request->opcode == FUSE_FLUSH ? 0 : result;

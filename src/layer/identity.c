@@ -148,7 +148,13 @@ static int parse_status(char *text, struct identity *identity, uid_t *file_uid)
     }
 }
 
-static int ask_kernel(struct identity_cache *cache, int processes_fd, const struct identity *own,
+/* The last caller may not look at other processes, so the worker takes its own powers back. */
+static int regain_powers(struct identity *current, const struct identity *own)
+{
+    return current->capabilities == own->capabilities ? 0 : identity_set_capabilities(current, own->capabilities, own);
+}
+
+static int ask_kernel(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
                        uid_t uid, gid_t gid, pid_t thread)
 {
     struct identity *caller = &cache->caller;
@@ -160,7 +166,7 @@ static int ask_kernel(struct identity_cache *cache, int processes_fd, const stru
         return 0;
     uint64_t held = 0;
     int result = read_capabilities(thread, &held);
-    if (held && !shares_user_namespace(processes_fd, thread))
+    if (held && (regain_powers(current, own) < 0 || !shares_user_namespace(processes_fd, thread)))
         held = 0;
     held &= own->capabilities;
     if (result == 0 && uid == 0 && (held & ABOVE_GROUPS) == ABOVE_GROUPS) {
@@ -169,7 +175,7 @@ static int ask_kernel(struct identity_cache *cache, int processes_fd, const stru
     }
     /* An open status file goes stale when its thread ends, so a reused id cannot mislead. */
     if (result == 0 && (cache->thread != thread || read_status(cache) < 0))
-        result = open_status(cache, processes_fd, thread) ?: read_status(cache);
+        result = regain_powers(current, own) ?: open_status(cache, processes_fd, thread) ?: read_status(cache);
     uid_t file_uid = uid;
     result = result ?: parse_status(cache->text, caller, &file_uid);
     /* Under another user id, as in access() or below overlayfs, its own powers do not apply. */
@@ -178,13 +184,13 @@ static int ask_kernel(struct identity_cache *cache, int processes_fd, const stru
     return result;
 }
 
-int identity_of_caller(struct identity_cache *cache, int processes_fd, const struct identity *own,
+int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
                        const struct caller *caller)
 {
     if (caller->fingerprint && caller->fingerprint == cache->fingerprint &&
         caller->uid == cache->caller.uid && caller->gid == cache->caller.gid)
         return 0;
-    int result = ask_kernel(cache, processes_fd, own, caller->uid, caller->gid, caller->thread);
+    int result = ask_kernel(cache, processes_fd, current, own, caller->uid, caller->gid, caller->thread);
     cache->fingerprint = result == 0 ? caller->fingerprint : 0;
     return result;
 }

@@ -39,7 +39,7 @@ struct caller {
 };
 
 /* Fills in cache->caller. `own` bounds its capabilities. */
-int identity_of_caller(struct identity_cache *cache, int processes_fd, const struct identity *own,
+int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
                        const struct caller *caller);
 
 /* Makes this thread, which is now `current`, into `wanted`. */

@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 #include <linux/capability.h>
-#include <signal.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
@@ -50,11 +50,18 @@ static int open_name(int parent, const char *name, struct stat *attributes)
     return (privileged ? 0 : become_caller()) ?: (result ?: take_fd(&fd));
 }
 
-static bool in_first_user_namespace(void)
+/* How many users our user namespace has: UINT32_MAX in the first one. */
+static uint64_t count_users(void)
 {
-    char map[128];
-    return read_text_at(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) <= 0 ||
-           strstr(map, "4294967295");
+    char map[4096], *at = map;
+    uint64_t count = 0;
+    if (read_text_at(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) <= 0)
+        return UINT32_MAX;
+    for (int column = 1; at[strspn(at, " \n")] && column < 1000; column++) {
+        uint64_t number = strtoull(at, &at, 10);
+        count += column % 3 == 0 ? number : 0;
+    }
+    return count;
 }
 
 static bool has_option(const char *options, const char *name)
@@ -71,13 +78,14 @@ static void choose_behaviour(struct layer *layer)
     const struct layer_options *options = &layer->options;
     uint64_t powers = layer->own.capabilities;
     bool shared = has_option(options->mount_options, "allow_other");
-    layer->switches_identity =
-        layer->own.uid == 0 && (powers & SWITCHES_IDENTITY) == SWITCHES_IDENTITY;
+    uint64_t users = count_users();
+    layer->knows_one_user = users == 1;
+    layer->switches_identity = layer->own.uid == 0 && users > 1 && (powers & SWITCHES_IDENTITY) == SWITCHES_IDENTITY;
     /* A cached name skips our lookup, and with it the check of the folder's permissions. */
     layer->kernel_checks_access = options->cache || (shared && !layer->switches_identity) ||
                                   has_option(options->mount_options, "default_permissions");
     if (options->passthrough == PASSTHROUGH_NEVER || !(powers & CAPABILITY(CAP_SYS_ADMIN)) ||
-        !in_first_user_namespace())
+        users < UINT32_MAX)
         return;
     layer->stack_depth = options->stacked || options->remote ? 2 : 1;
     /* Where writes must come to us anyway, the kernel's second open would only load the server. */
@@ -198,6 +206,9 @@ int layer_start(struct layer **out, const struct layer_options *options, struct 
     layer->options = *options;
     layer->device_fd = layer->descriptors_fd = layer->processes_fd = layer->guard_fd = -1;
     fuse_set_log_func(keep_complaint);
+    /* Left to itself, the allocator keeps the memory of forgotten inodes. */
+    mallopt(M_MXFAST, 0);
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);
     int result = prepare(layer, error) ?: mount_session(layer, error);
     if (result < 0) {
         layer_free(layer);
@@ -206,6 +217,8 @@ int layer_start(struct layer **out, const struct layer_options *options, struct 
     /* The kernel's first request is waiting already. */
     for (int waited = 0; !layer->negotiated && waited < 10000; waited++)
         usleep(500);
+    if (layer->knows_one_user) /* until it asks, the kernel takes root for the owner of the top */
+        stat(options->mountpoint, &(struct stat){0});
     *out = layer;
     return 0;
 }

@@ -53,9 +53,10 @@ static void choose_data_path(fuse_req_t request, const struct hold *file, struct
         compat_pass_through(info, backing_id);
         /*
          * MooseFS flushes only the handle that wrote, and the kernel's own handle is out of our
-         * reach. So there, and for a second user, writes come to us.
+         * reach. Nor does that handle lose O_APPEND when fcntl() clears it. So in those cases, and
+         * for a second user, writes come to us.
          */
-        info->direct_io = writes(handle->flags) && (!layer->options.inodes_flush || !same_user);
+        info->direct_io = writes(handle->flags) && (!layer->options.inodes_flush || !same_user || handle->flags & O_APPEND);
     } else {
         /* On older kernels only the page cache allows shared mappings. Each read revalidates it. */
         info->direct_io = layer->direct_mmap || handle->flags & O_DIRECT ||

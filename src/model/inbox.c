@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/util.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #define SHARDS 8
+#define SMALL 256
 #define SHARD_LIMIT 262144
 
 typedef VECTOR(struct span) spans;
@@ -145,6 +147,28 @@ void inbox_release(struct inbox *inbox, uint64_t time, const struct span_sink *t
     while (inbox->released < inbox->ordered.count &&
            inbox->ordered.items[inbox->released].end <= time)
         sink_put(to, &inbox->ordered.items[inbox->released++]);
+}
+
+static bool shrink(spans *list, size_t used)
+{
+    bool oversized = list->capacity > SMALL && list->count == used;
+    if (oversized) {
+        free(list->items);
+        *list = (spans){0};
+    }
+    return oversized;
+}
+
+void inbox_shrink(struct inbox *inbox)
+{
+    bool freed = shrink(&inbox->ordered, inbox->released);
+    if (freed)
+        inbox->released = 0;
+    /* The two lists of a shard change places each time. */
+    for (struct shard *shard = inbox->shards; shard < inbox->shards + SHARDS; shard++)
+        freed |= shrink(&shard->spare, shard->spare.count);
+    if (freed)
+        malloc_trim(0);
 }
 
 void inbox_free(struct inbox *inbox)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ def pytest_sessionstart(session):
     if os.geteuid():
         pytest.exit("the end-to-end tests mount filesystems; run `sudo tools/check`", 1)
     os.umask(0o022)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down
 
 
 @pytest.fixture

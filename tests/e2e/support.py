@@ -99,6 +99,17 @@ def mounted(*words):
         subprocess.run(["umount", "--lazy", words[-1]], check=True)
 
 
+@contextmanager
+def stopped(*pids):
+    try:
+        for pid in pids:
+            os.kill(pid, signal.SIGSTOP)
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
 class Child:
     """Runs a function in another process, perhaps as another user, and hands back its outcome."""
 
@@ -116,8 +127,10 @@ class Child:
             outcome = function()
         except OSError as error:
             outcome = error
+        except AssertionError as error:
+            outcome = error
         except BaseException:
-            outcome = AssertionError(traceback.format_exc())
+            outcome = RuntimeError(traceback.format_exc())
         with open(writer, "wb") as out:
             pickle.dump(outcome, out)
         os._exit(0)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -14,7 +13,7 @@ import pytest
 from fsbench.accuracy import Outcome
 from fsbench.common import bench, fsprism_in
 from fslab.system import run, wait_for
-from support import findings_of, ops_of, share
+from support import findings_of, ops_of, share, stopped
 
 FILES = ("--workload", "smallfile", "--files")
 BLOCKS = ("--workload", "direct", "--file-size")
@@ -147,13 +146,10 @@ def test_a_stopped_metadata_server_is_named_while_calls_wait(lab, folder):
 
     with subprocess.Popen(fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        os.kill(server, signal.SIGSTOP)
-        try:
+        with stopped(server):
             process.stdin.close()
             wait_for("the call to be listed", lambda: report()["waiting"], 10)
             live = report()
-        finally:
-            os.kill(server, signal.SIGCONT)
     assert (live["waiting"][0]["op"], live["waiting"][0]["process"]) == ("mkdir", "mkdir")
     assert lab.address("metadata0") in findings_of(live)["still-waiting"]["text"]
     assert share(ops_of(report())["mkdir"], "metadata") > 0.95
@@ -203,17 +199,16 @@ def test_a_second_client_that_holds_capabilities(labs, folder):
     lab = labs.get("cephfs", "no-proxy")
     other = lab.add_client("other")
     (other / "shared").write_text("held")
-    script = f"echo; cat {lab.mount}/shared; ls -l {lab.mount}/shared"
+    script = f"echo; read go; cat {lab.mount}/shared"
     words = ("run", lab.mount, "--format", "json", "--output", folder / "report", "--", "sh", "-c", script)
-    with open(other / "shared", "a") as held:
-        held.write(" and dirty")
-        held.flush()
-        os.kill(lab.pid("other"), signal.SIGSTOP)  # slow to give them back
-        with subprocess.Popen(fsprism_in(lab, *words), stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
-            time.sleep(1)
-            os.kill(lab.pid("other"), signal.SIGCONT)
-            assert process.stdout.read().startswith(b"held and dirty")
+    with subprocess.Popen(fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with open(other / "shared", "ab", 0) as held:
+            held.write(b" and dirty")
+            with stopped(lab.pid("other")):  # slow to give them back
+                process.stdin.close()
+                time.sleep(1)
+        assert process.stdout.read() == b"held and dirty"
     slowest = json.loads((folder / "report").read_text())["runs"][0]["slowest"][0]
     assert slowest["latency_us"] > 500_000
     assert slowest["split_us"]["metadata"] > 0.9 * slowest["latency_us"]

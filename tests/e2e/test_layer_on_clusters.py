@@ -3,7 +3,6 @@
 import fcntl
 import os
 import shutil
-import signal
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ import differential
 from fsbench.clusters import measure
 from fsbench.layers import LAYERS
 from fslab.system import run
-from support import Child, Mount, as_user, elsewhere
+from support import Child, Mount, as_user, elsewhere, stopped
 
 
 @pytest.fixture
@@ -104,17 +103,11 @@ def test_hung_data_servers_leave_metadata_working(lab, layer):
 
     (layer.point / "stuck").write_text("laid out")
     (layer.point / "other").touch()
-    servers = [lab.pid("data0"), lab.pid("data1")]
-    try:
-        for server in servers:
-            os.kill(server, signal.SIGSTOP)
+    with stopped(lab.pid("data0"), lab.pid("data1")):
         writer = Child(write_and_sync)
         time.sleep(0.3)
         assert (layer.point / "other").stat().st_size == 0
         assert os.waitpid(writer.pid, os.WNOHANG) == (0, 0)
-    finally:
-        for server in servers:
-            os.kill(server, signal.SIGCONT)
     writer.result()
 
 

@@ -132,6 +132,7 @@ def test_an_idle_mount_uses_no_cpu(source, point):
 
 
 def memory_of(pid):
+    time.sleep(2)  # at rest, it gives back the buffers of a burst
     return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) * 1024
 
 
@@ -143,7 +144,7 @@ def test_cached_inodes_are_small_and_are_given_back(point, folder):
                 (source / f"d{number // 1000}").mkdir()
             os.mknod(source / f"d{number // 1000}/file-{number:07}")
         with Mount(source, point, prefix=["prlimit", "--nofile=1024:1024"]) as layer:
-            for _ in range(100_000):  # until the split's own buffers have their full size
+            for _ in range(70_000):  # until the split's own buffers have their full size
                 point.stat()
             before = memory_of(layer.daemon.pid)
             assert subprocess.check_output(["find", point, "-size", "0", "-type", "f"]).count(b"\n") == count
@@ -151,4 +152,5 @@ def test_cached_inodes_are_small_and_are_given_back(point, folder):
             assert grown / count < 300
             remount = ["mount", "--internal-only", "-o", "remount,ro", point]
             subprocess.run(remount, check=True)  # drops the kernel's unused names
-            wait_for("memory to return", lambda: memory_of(layer.daemon.pid) - before < grown / 3, 20)
+            assert memory_of(layer.daemon.pid) - before < grown / 5
+            print(f"{grown / count:.0f} bytes for each of {count} inodes")

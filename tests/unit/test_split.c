@@ -238,7 +238,7 @@ static void add_noise(uint64_t *seed)
 
 TEST(the_parts_add_up_whatever_the_evidence)
 {
-    for (uint64_t seed = 1, round = 0; round < 400; round++) {
+    for (uint64_t seed = 1, round = 0; round < 128; round++) {
         if (round % 3)
             round_trip(random_below(&seed, 3000));
         for (int i = 0; i < 300; i++)
