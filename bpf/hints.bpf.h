@@ -41,8 +41,8 @@ static __always_inline bool has_plain_ending(struct task_struct *task, __u8 argu
     return last < PATH_BYTES - 2 && path[last] != '/';
 }
 
-static __always_inline enum intent intent_of_open(struct task_struct *task, struct task_state *state,
-                                                  __u8 flags, __u32 opcode)
+static __always_inline enum intent
+intent_of_open(struct task_struct *task, struct task_state *state, __u8 flags, __u32 opcode)
 {
     bool first_try = !state->create_sent;
     state->create_sent |= opcode == FUSE_CREATE;
@@ -52,7 +52,8 @@ static __always_inline enum intent intent_of_open(struct task_struct *task, stru
     return plain ? INTENT_PASSING : INTENT_UNKNOWN;
 }
 
-static __always_inline enum intent intent_of(struct task_struct *task, struct task_state *state, __u32 opcode)
+static __always_inline enum intent intent_of(struct task_struct *task, struct task_state *state,
+                                             __u32 opcode)
 {
     const volatile struct syscall_form *form = form_of(state->syscall);
     const struct nameidata *walk = task->nameidata;
@@ -97,7 +98,8 @@ static __always_inline __u64 fingerprint_of(const struct task_struct *task)
     return stir(hash, count) >> 25;
 }
 
-static __always_inline void give_hint(struct task_struct *task, struct task_state *state, __u32 opcode)
+static __always_inline void give_hint(struct task_struct *task, struct task_state *state,
+                                      __u32 opcode)
 {
     __u32 thread = thread_id(task);
     union hint hint = {.thread = thread, .fingerprint = fingerprint_of(task)};

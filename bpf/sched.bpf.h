@@ -86,7 +86,8 @@ int task_wakes(__u64 *context)
     state->woken = bpf_ktime_get_ns();
     struct task_struct *waker = bpf_get_current_task_btf();
     __u32 process = waker->tgid;
-    if ((__u32)task->tgid == client_process || !process || (process != own_process && process != client_process))
+    if ((__u32)task->tgid == client_process || !process ||
+        (process != own_process && process != client_process))
         return 0;
     const volatile struct syscall_form *form = form_of(syscall_number(task_regs(waker)));
     if (!form || !form->replies)

@@ -7,7 +7,7 @@
 #define MAX_NAMES 64
 
 struct long_call_event {
-    char bytes[sizeof(struct call_event) + 2 * PATH_BYTES];
+    char bytes[sizeof(struct call_event) + 2UL * PATH_BYTES];
 };
 
 struct {
@@ -56,7 +56,8 @@ int call_begins(__u64 *context)
         return 0;
     struct file *file = 0;
     if (form->path == NO_ARGUMENT) {
-        file = target_file(task, regs, form->descriptor) ?: target_file(task, regs, form->other_descriptor);
+        file = target_file(task, regs, form->descriptor)
+                   ?: target_file(task, regs, form->other_descriptor);
         if (!file)
             return 0;
     }

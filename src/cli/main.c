@@ -32,7 +32,7 @@ static const struct command *nearest_command(const char *name, unsigned *distanc
     return nearest;
 }
 
-static int run(const struct command *command, int count, char **words)
+static enum exit_status run(const struct command *command, int count, char **words)
 {
     /* Threads that are stuck in a filesystem may look at them until the process is gone. */
     static struct options options;
@@ -66,11 +66,11 @@ int main(int count, char **words)
     }
     /* mount(8) runs its helper as `fsprism SOURCE MOUNTPOINT -o OPTIONS`. */
     if (words[1][0] == '/' && count > 3 && equal(words[3], "-o"))
-        return run(&mount_command, count, words);
+        return (int)run(&mount_command, count, words);
     unsigned distance;
     const struct command *command = nearest_command(words[1], &distance);
     if (distance == 0)
-        return run(command, count - 1, words + 1);
+        return (int)run(command, count - 1, words + 1);
     if (distance <= 2)
         log_line("there is no command '%s'; did you mean %s?", words[1], command->name);
     else

@@ -24,7 +24,7 @@ struct layer {
     int device_fd, descriptors_fd, processes_fd, guard_fd;
     _Atomic dev_t device;
     bool switches_identity;
-    bool knows_one_user; /* its user namespace has no other */
+    bool knows_one_user;       /* its user namespace has no other */
     bool kernel_checks_access; /* mounted with default_permissions */
     /* Settled by the first request: */
     bool may_pass_through, passes_through, direct_mmap;
@@ -71,7 +71,6 @@ void add_lock_handlers(struct fuse_lowlevel_ops *handlers);
 /* names.c */
 void end_lease(struct node *node, bool exposed);
 int enter_name(struct node *parent, const char *name, int path_fd, struct fuse_entry_param *entry);
-
 
 /* attributes.c. Unless `fresh`, what the backing client has cached is good enough. */
 int read_attributes(int fd, const char *name, bool fresh, struct stat *attributes);

@@ -109,8 +109,10 @@ static int take_identity(const struct fuse_in_header *request, enum who who)
         return 0;
     if (who == WRITER)
         return become_writer(request);
-    struct caller caller = {request->uid, request->gid, (pid_t)request->pid, self->hint.fingerprint};
-    int result = identity_of_caller(&self->identities, layer->processes_fd, &self->identity, &layer->own, &caller)
+    struct caller caller = {request->uid, request->gid, (pid_t)request->pid,
+                            self->hint.fingerprint};
+    int result = identity_of_caller(&self->identities, layer->processes_fd, &self->identity,
+                                    &layer->own, &caller)
                      ?: become_caller();
     /* A dying process may be beyond asking, but its close must still drop its locks. */
     return request->opcode == FUSE_FLUSH ? 0 : result;
@@ -178,7 +180,8 @@ void dispatch(size_t size)
     uint64_t received = as_call ? clock_now() : 0;
     if (as_call)
         learn_caller(request->pid);
-    self->hint = take_hint(layer, form->who == CALLER || form->who == CALLER_IF_REMOTE ? request->pid : 0);
+    self->hint =
+        take_hint(layer, form->who == CALLER || form->who == CALLER_IF_REMOTE ? request->pid : 0);
     int result = take_identity(request, form->who);
 
     self->result = 0;

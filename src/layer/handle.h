@@ -21,5 +21,5 @@ static inline struct handle *handle_of(const struct fuse_file_info *info)
 }
 
 /* locks.c: a close drops the closer's POSIX locks, and the last close the file's own. */
-void locks_flush(struct handle *handle, uint64_t owner);
+void locks_flush(struct handle *handle, uint64_t id);
 void locks_release(struct handle *handle);

@@ -117,7 +117,7 @@ static int read_status(struct identity_cache *cache)
         ssize_t size = cache->text ? pread(cache->status_fd, cache->text, cache->text_size, 0) : 0;
         if (size < 0)
             return -errno;
-        if ((size_t)size < cache->text_size) {
+        if (cache->text && (size_t)size < cache->text_size) {
             cache->text[size] = '\0';
             return 0;
         }
@@ -151,11 +151,13 @@ static int parse_status(char *text, struct identity *identity, uid_t *file_uid)
 /* The last caller may not look at other processes, so the worker takes its own powers back. */
 static int regain_powers(struct identity *current, const struct identity *own)
 {
-    return current->capabilities == own->capabilities ? 0 : identity_set_capabilities(current, own->capabilities, own);
+    return current->capabilities == own->capabilities
+               ? 0
+               : identity_set_capabilities(current, own->capabilities, own);
 }
 
-static int ask_kernel(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
-                       uid_t uid, gid_t gid, pid_t thread)
+static int ask_kernel(struct identity_cache *cache, int processes_fd, struct identity *current,
+                      const struct identity *own, uid_t uid, gid_t gid, pid_t thread)
 {
     struct identity *caller = &cache->caller;
     caller->uid = uid;
@@ -184,13 +186,14 @@ static int ask_kernel(struct identity_cache *cache, int processes_fd, struct ide
     return result;
 }
 
-int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
-                       const struct caller *caller)
+int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current,
+                       const struct identity *own, const struct caller *caller)
 {
     if (caller->fingerprint && caller->fingerprint == cache->fingerprint &&
         caller->uid == cache->caller.uid && caller->gid == cache->caller.gid)
         return 0;
-    int result = ask_kernel(cache, processes_fd, current, own, caller->uid, caller->gid, caller->thread);
+    int result =
+        ask_kernel(cache, processes_fd, current, own, caller->uid, caller->gid, caller->thread);
     cache->fingerprint = result == 0 ? caller->fingerprint : 0;
     return result;
 }

@@ -21,7 +21,7 @@ struct identity {
 struct identity_cache {
     struct identity caller;
     uint64_t fingerprint; /* of that caller, or 0 */
-    pid_t thread; /* whose status file is open */
+    pid_t thread;         /* whose status file is open */
     int status_fd;
     char *text;
     size_t text_size;
@@ -39,8 +39,8 @@ struct caller {
 };
 
 /* Fills in cache->caller. `own` bounds its capabilities. */
-int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current, const struct identity *own,
-                       const struct caller *caller);
+int identity_of_caller(struct identity_cache *cache, int processes_fd, struct identity *current,
+                       const struct identity *own, const struct caller *caller);
 
 /* Makes this thread, which is now `current`, into `wanted`. */
 int identity_become(struct identity *current, const struct identity *wanted,

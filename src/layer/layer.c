@@ -80,7 +80,8 @@ static void choose_behaviour(struct layer *layer)
     bool shared = has_option(options->mount_options, "allow_other");
     uint64_t users = count_users();
     layer->knows_one_user = users == 1;
-    layer->switches_identity = layer->own.uid == 0 && users > 1 && (powers & SWITCHES_IDENTITY) == SWITCHES_IDENTITY;
+    layer->switches_identity =
+        layer->own.uid == 0 && users > 1 && (powers & SWITCHES_IDENTITY) == SWITCHES_IDENTITY;
     /* A cached name skips our lookup, and with it the check of the folder's permissions. */
     layer->kernel_checks_access = options->cache || (shared && !layer->switches_identity) ||
                                   has_option(options->mount_options, "default_permissions");
@@ -151,7 +152,8 @@ static unsigned raise_descriptor_limit(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    return (unsigned)MIN(limit.rlim_cur > 4096 ? limit.rlim_cur / 2 : limit.rlim_cur / 8, SPARE_DESCRIPTORS);
+    return (unsigned)MIN(limit.rlim_cur > 4096 ? limit.rlim_cur / 2 : limit.rlim_cur / 8,
+                         SPARE_DESCRIPTORS);
 }
 
 static int prepare(struct layer *layer, struct error *error)

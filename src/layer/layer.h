@@ -15,16 +15,16 @@ struct layer_options {
     enum passthrough passthrough;
     uint64_t cache; /* how long the kernel may cache names and attributes, in ns */
     bool remote, stacked, inodes_flush; /* see struct target */
-    bool guard;                /* leave a process behind that unmounts if this one is killed */
-    bool report_calls;         /* no probe times the system calls, so requests stand in for them */
+    bool guard;              /* leave a process behind that unmounts if this one is killed */
+    bool report_calls;       /* no probe times the system calls, so requests stand in for them */
     _Atomic uint64_t *hints; /* see model/hint.h; or NULL */
-    struct span_sink sink;     /* called from many threads */
+    struct span_sink sink;   /* called from many threads */
 };
 
 struct layer;
 
 /* Returns once the mount answers. */
-int layer_start(struct layer **layer, const struct layer_options *options, struct error *error);
+int layer_start(struct layer **out, const struct layer_options *options, struct error *error);
 
 dev_t layer_device(const struct layer *layer);
 bool layer_passes_through(const struct layer *layer);

@@ -130,7 +130,7 @@ static void remove_name(struct store *store, struct name *name)
 
 static void set_spare(struct store *store, struct node *node, bool spare)
 {
-    if (node->prev) {
+    if (node->prev && store->spare) {
         DL_DELETE(store->spare, node);
         node->prev = NULL;
         store->spare_count--;
@@ -447,7 +447,7 @@ void store_rename(struct store *store, struct node *parent, const char *text,
 void store_prepare_removal(struct hold *hold, const struct stat *last)
 {
     struct node *node = hold->node;
-    AUTO_CLOSE int fd = -1;
+    int fd = -1;
     lock(hold->store);
     if (node->holds == 1 && node->fd >= 0 && (node->last = malloc(sizeof(*last)))) {
         *node->last = *last;
@@ -457,6 +457,7 @@ void store_prepare_removal(struct hold *hold, const struct stat *last)
         hold->fd = -EBADF;
     }
     unlock(hold->store);
+    close_fd(&fd);
 }
 
 bool store_last_attributes(struct store *store, struct node *node, struct stat *attributes)

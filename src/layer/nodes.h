@@ -52,19 +52,19 @@ void store_let_go(struct hold *hold);
  * The node last seen under this name, or NULL in `node`. Its descriptor is -EBADF unless one is at
  * hand: this never waits.
  */
-struct hold store_hold_name(struct store *store, struct node *parent, const char *name);
+struct hold store_hold_name(struct store *store, struct node *parent, const char *text);
 
 /* Each of these counts one lookup by the kernel. store_enter() takes over `fd`; `name` may be NULL.
  */
 int store_enter(struct store *store, struct node *parent, const char *name, int fd,
-                const struct stat *attributes, struct node **node);
+                const struct stat *attributes, struct node **out);
 void store_enter_again(struct store *store, struct node *node);
 struct node *store_enter_stand_in(struct store *store);
 void store_forget(struct store *store, struct node *node, uint64_t lookups);
 
-void store_drop_name(struct store *store, struct node *parent, const char *name);
-void store_rename(struct store *store, struct node *parent, const char *name,
-                  struct node *new_parent, const char *new_name, bool exchange);
+void store_drop_name(struct store *store, struct node *parent, const char *text);
+void store_rename(struct store *store, struct node *parent, const char *text,
+                  struct node *new_parent, const char *new_text, bool exchange);
 
 /*
  * Before a name is removed. A descriptor of ours would put off the deletion, and with it its cost,

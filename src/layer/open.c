@@ -13,9 +13,9 @@ static bool writes(int flags)
 }
 
 /*
- * The kernel opens the backing file again for every later opener, with the identity that we have
- * now. On a local filesystem that is the opener's, for the sake of quotas. A server checks it
- * against each open, so there it is the daemon's; each opener has passed the same check already.
+ * The kernel reads and writes for this and every later opener with the identity that we have now.
+ * On a local filesystem that is the opener's, for the sake of quotas. On a server it is the
+ * daemon's, which must do for them all; each has had its own open checked.
  */
 static int register_backing(fuse_req_t request, const struct hold *file,
                             const struct handle *handle)
@@ -32,6 +32,20 @@ static int register_backing(fuse_req_t request, const struct hold *file,
     return compat_backing_open(request, file->fd) ?: compat_backing_open(request, handle->fd);
 }
 
+/*
+ * For passthrough the kernel opens the backing file again, as the caller. A server would refuse
+ * that for a file that is created read-only, or that may be run but not read.
+ */
+static bool can_be_opened_again(const struct hold *file, int flags)
+{
+    struct stat found;
+    if (!self->layer->options.remote || self->request->uid == 0)
+        return true;
+    if (self->request->opcode != FUSE_CREATE)
+        return !(flags & OPEN_FOR_EXEC);
+    return read_attributes(file->fd, "", false, &found) == 0 && (found.st_mode & 0600) == 0600;
+}
+
 /* All open files of an inode must agree on passthrough, or the kernel fails the open with EIO. */
 static void choose_data_path(fuse_req_t request, const struct hold *file, struct handle *handle,
                              struct fuse_file_info *info)
@@ -40,7 +54,8 @@ static void choose_data_path(fuse_req_t request, const struct hold *file, struct
     struct opened *opened = handle->opened;
     uid_t uid = self->request->uid;
     pthread_mutex_lock(&opened->lock);
-    if (opened->handles++ == 0 && layer->passes_through) {
+    if (opened->handles++ == 0 && layer->passes_through &&
+        can_be_opened_again(file, handle->flags)) {
         opened->backing_id = register_backing(request, file, handle);
         opened->backing_uid = uid;
     }
@@ -56,7 +71,8 @@ static void choose_data_path(fuse_req_t request, const struct hold *file, struct
          * reach. Nor does that handle lose O_APPEND when fcntl() clears it. So in those cases, and
          * for a second user, writes come to us.
          */
-        info->direct_io = writes(handle->flags) && (!layer->options.inodes_flush || !same_user || handle->flags & O_APPEND);
+        info->direct_io = writes(handle->flags) &&
+                          (!layer->options.inodes_flush || !same_user || handle->flags & O_APPEND);
     } else {
         /* On older kernels only the page cache allows shared mappings. Each read revalidates it. */
         info->direct_io = layer->direct_mmap || handle->flags & O_DIRECT ||

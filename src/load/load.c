@@ -115,7 +115,8 @@ static void reset(struct runner *runner, const struct workload_phase *phase, uin
 {
     runner->phase = phase;
     runner->folder = -1;
-    runner->done = runner->total = runner->files = 0;
+    runner->done = runner->files = 0;
+    runner->total = 0;
     runner->span =
         (struct span){.kind = SPAN_CALL,
                       .call = {.pid = (uint32_t)getpid(), .phase = number, .process = "fsprism"}};
@@ -127,7 +128,7 @@ int load_begin_phase(struct load *load, const struct workload_phase *phase, uint
     unsigned threads = load->options.workload->threads;
     int result = 0;
     load->start = 0;
-    load->unready = load->running = threads;
+    load->running = load->unready = threads;
     for (load->started = 0; load->started < threads && result == 0; load->started += result == 0) {
         struct runner *runner = &load->runners[load->started];
         reset(runner, phase, number);

@@ -51,7 +51,8 @@ static int visit_file(struct runner *runner)
 int run_small_files(struct runner *runner)
 {
     bool creating = runner->phase->action == ACTION_CREATE;
-    uint64_t count = runner->total = creating ? runner->phase->files : runner->small_files;
+    uint64_t count = creating ? runner->phase->files : runner->small_files;
+    runner->total = count;
     int result = 0;
     while (runner->files < count && result == 0 && (!runner->files || should_go_on(runner))) {
         snprintf(runner->name, sizeof(runner->name), "f%07" PRIu64, runner->files);

@@ -18,7 +18,7 @@ struct echo_route {
 struct echo;
 
 /* Samples go to `sink`, from a thread of the echo's own. */
-int echo_start(struct echo **echo, pid_t client, struct span_sink sink, struct error *error);
+int echo_start(struct echo **out, pid_t client, struct span_sink sink, struct error *error);
 
 /* False if the connection is in a namespace other than the daemon's: it gets no echoes. */
 bool echo_connected(struct echo *echo, uint32_t host, const struct echo_route *route);

@@ -34,7 +34,8 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     settings->client_device = target->fuse ? kernel_device(target->device) : 0;
     settings->client_pid = (uint32_t)target->client;
     settings->report_calls = options->report_calls;
-    settings->give_hints = options->with_layer && getrandom(&settings->fingerprint_key, sizeof(uint64_t), 0) > 0;
+    settings->give_hints =
+        options->with_layer && getrandom(&settings->fingerprint_key, sizeof(uint64_t), 0) > 0;
     for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
         settings->disks[i] = kernel_device(target->disks.items[i]);
     syscall_forms_fill(settings->syscalls);

@@ -12,7 +12,7 @@
 struct recorder;
 
 /* Replaces an earlier recording, but no other file, and follows no link. */
-int recorder_open(struct recorder **recorder, const char *path, struct error *error);
+int recorder_open(struct recorder **out, const char *path, struct error *error);
 
 /* The circumstances may be written any number of times; the last counts. */
 int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished);

@@ -184,7 +184,8 @@ static void find_deferred_cost(struct examination *exam)
              writes && writes->local * 2 > writes->latency.count && op <= OP_CLOSE; op++) {
             const struct op_stats *stats = profile_find_op(profile, phase, op);
             if (stats && stats->local * 2 < stats->latency.count &&
-                stats->latency.sum > writes->latency.sum &&
+                4 * stats->latency.sum > writes->latency.sum &&
+                histogram_mean(&stats->latency) > 3 * histogram_mean(&writes->latency) &&
                 (!worst || stats->latency.sum > worst->latency.sum)) {
                 worst = stats;
                 worst_op = op;
@@ -201,16 +202,28 @@ static void find_deferred_cost(struct examination *exam)
             "Judge writing by the two together, never by the latency of write alone.");
 }
 
+static const char *commonest_request(const struct server_stats *server)
+{
+    const struct request_count *commonest = NULL;
+    FOR_EACH (count, server->requests)
+        if (!commonest || count->count > commonest->count)
+            commonest = count;
+    return commonest ? commonest->type : "";
+}
+
 /*
- * A busier server queues more, so medians are compared only between servers with a like load.
+ * A busier server queues more, so medians are compared only between servers with like work.
  * Otherwise a server is slow only if even its quickest answers are slower than a peer's usual ones.
  */
-static bool is_slower_than(const struct histogram *service, const struct histogram *peer)
+static bool is_slower_than(const struct server_stats *server, const struct server_stats *peer)
 {
-    bool like_load = service->count < 2 * peer->count;
-    uint64_t own = histogram_percentile(service, like_load ? 50 : 1),
-             theirs = histogram_percentile(peer, 50);
-    return own > 3 * theirs && own - theirs > MILLISECOND / 2;
+    const struct histogram *service = &server->service;
+    bool like_work = service->count < 2 * peer->service.count &&
+                     equal(commonest_request(server), commonest_request(peer));
+    double third_quickest = 100 * ratio(3, (double)service->count);
+    uint64_t own = histogram_percentile(service, like_work ? 50 : third_quickest);
+    uint64_t theirs = histogram_percentile(&peer->service, 50);
+    return own > 3 * theirs && own - theirs > MILLISECOND;
 }
 
 static void find_slow_servers(struct examination *exam)
@@ -222,7 +235,7 @@ static void find_slow_servers(struct examination *exam)
             if (peer != server && peer->role == server->role &&
                 peer->service.count >= ENOUGH_SAMPLES) {
                 peers++;
-                quicker += is_slower_than(&server->service, &peer->service);
+                quicker += is_slower_than(server, peer);
                 histogram_merge(&others, &peer->service);
             }
         if (server->role && server->service.count >= ENOUGH_SAMPLES && 2 * quicker > peers)
@@ -242,7 +255,8 @@ static void find_full_link(struct examination *exam)
         CLEANUP(op_stats_free) struct op_stats total = phase_total(exam->run, phase);
         double share = share_of_cause(&total.split, CAUSE_TRANSFER),
                rate = phase_rates(exam->run, phase).bytes;
-        if (share >= 0.6 && total.bytes >= 2 * MIB) {
+        if (share >= 0.4 && share_of_part(&total.split, PART_NETWORK) >= 0.7 &&
+            total.bytes >= 2 * MIB) {
             warn(exam, "link-limit",
                  format("In phase %s, %s of the time goes to moving data over the network, at %.0f "
                         "Mbit/s.",

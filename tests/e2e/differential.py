@@ -55,7 +55,9 @@ def operations(side, pick, local):
     flags = pick.choice([os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_RDWR]) | os.O_NONBLOCK
     for flag in pick.sample(OPEN_FLAGS, 2):
         flags |= flag
-    mode = pick.choice([0o777, 0o777, 0o755, 0o666, 0o640, 0o1777, 0o2777, 0o6777] if local else [0o777, 0o755])
+    mode = pick.choice(
+        [0o777, 0o777, 0o755, 0o666, 0o640, 0o1777, 0o2777, 0o6777] if local else [0o777, 0o755]
+    )
     offset, target, user = pick.randrange(9000), pick.choice("abcd"), pick.choice(USERS)
     how = pick.randrange(3)
     common = {
@@ -93,11 +95,15 @@ def operations(side, pick, local):
         "fchmod": lambda: os.fchmod(fd, mode),
         "rename2": lambda: rename2(one.encode(), two.encode(), how),
         "tmpfile": lambda: side.reopen(slot, os.open(side.root, os.O_TMPFILE | os.O_RDWR, mode)),
-        "name it": lambda: checked(libc.linkat(-100, f"/proc/self/fd/{fd}".encode(), -100, ours.encode(), 0x400)),
+        "name it": lambda: checked(
+            libc.linkat(-100, f"/proc/self/fd/{fd}".encode(), -100, ours.encode(), 0x400)
+        ),
         "fallocate": lambda: os.posix_fallocate(fd, offset, 4096),
         "copy": lambda: fd != other_fd and os.copy_file_range(other_fd, fd, 2000, 0, offset + 2000),
         "append mode": lambda: fcntl.fcntl(fd, fcntl.F_SETFL, flags & os.O_APPEND),
-        "map": lambda: stat.S_ISREG(os.fstat(fd).st_mode) and os.fstat(fd).st_size >= len(data) and write_mapped(fd, data),
+        "map": lambda: stat.S_ISREG(os.fstat(fd).st_mode)
+        and os.fstat(fd).st_size >= len(data)
+        and write_mapped(fd, data),
     }
     arguments = f"{one} {two} {ours} slot {slot} flags {flags:o} mode {mode:o}"
     return common | on_disk_only if local else common, slot, arguments
@@ -109,7 +115,9 @@ def apply(side, seed, local):
     name = pick.choice(sorted(choices))
     user = pick.choice(USERS) if local else 0
     os.seteuid(side.openers[slot] if name in ON_DESCRIPTORS else user)
-    side.last = f"user {os.geteuid()}: " + arguments.replace(side.other_way_in, "past").replace(side.root, "")
+    side.last = f"user {os.geteuid()}: " + arguments.replace(side.other_way_in, "past").replace(
+        side.root, ""
+    )
     try:
         return name, choices[name]()
     except OSError as error:
@@ -132,7 +140,9 @@ def compare(plain, layered, backing, seed, steps, local=True):
             history.append(f"{step}: {str(expected)[:60]} {sides[1].last}")
             # Where a call is both forbidden and wrong, the kernel finds the other fault first.
             both_refuse = expected[1] in ("EACCES", "EPERM") and failed(found)
-            assert found == expected or both_refuse, "\n".join([*history[-25:], f"but found {found}"[:100]])
+            assert found == expected or both_refuse, "\n".join(
+                [*history[-25:], f"but found {found}"[:100]]
+            )
             if not failed(found):
                 succeeded.add(found[0])
     finally:

@@ -68,7 +68,9 @@ class Mount:
         return len(mounts_under(self.point)) > self.before
 
     def thread_names(self):
-        names = subprocess.run(["ps", "-T", "-o", "comm=", str(self.daemon.pid)], capture_output=True)
+        names = subprocess.run(
+            ["ps", "-T", "-o", "comm=", str(self.daemon.pid)], capture_output=True
+        )
         return names.stdout.decode().split()
 
     def __enter__(self):

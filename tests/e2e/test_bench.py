@@ -11,7 +11,14 @@ import pytest
 from fsbench.common import FSPRISM
 from fslab.system import mounts_under, wait_for
 from support import (
-    assert_parts_add_up, findings_of, fsprism, mounted, ops_of, probe_count, report_of, share,
+    assert_parts_add_up,
+    findings_of,
+    fsprism,
+    mounted,
+    ops_of,
+    probe_count,
+    report_of,
+    share,
 )
 
 SMALL = ("--files", "50", "--file-size", "64k")
@@ -93,14 +100,23 @@ def test_progress_is_shown_on_a_terminal(source):
     terminal, its_other_end = pty.openpty()
     words = ["bench", source, "--phases", "rand-read", "--file-size", "1M", "--duration", "400ms"]
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([FSPRISM, *words], stderr=its_other_end, stdout=subprocess.DEVNULL, env=environment, check=True)
+    subprocess.run(
+        [FSPRISM, *words],
+        stderr=its_other_end,
+        stdout=subprocess.DEVNULL,
+        env=environment,
+        check=True,
+    )
     assert b"rand-read    [#" in os.read(terminal, 65536)
 
 
 def test_what_is_not_measured_is_null(source):
     report = report_of("bench", source, *SMALL, "--no-probes")
     stat = ops_of(report, "stat")["stat"]
-    assert [part for part, time in stat["split_us"].items() if time is not None] == ["layer", "unknown"]
+    assert [part for part, time in stat["split_us"].items() if time is not None] == [
+        "layer",
+        "unknown",
+    ]
     assert stat["requests_per_op"] == {"metadata": None, "data": None}
     assert "syscalls" in report["probes"]["missing"]
     assert_parts_add_up(report)
@@ -130,7 +146,9 @@ def test_it_works_inside_a_pid_namespace(source):
 
 def test_a_dry_run_touches_nothing(precious):
     before = precious.stat().st_mtime_ns
-    assert "needing up to 128 MiB" in fsprism("bench", precious, "--dry-run", "--threads", "2").stdout
+    assert (
+        "needing up to 128 MiB" in fsprism("bench", precious, "--dry-run", "--threads", "2").stdout
+    )
     assert precious.stat().st_mtime_ns == before
 
 
@@ -160,8 +178,24 @@ def test_running_out_of_space_keeps_the_results_and_cleans_up(folder):
 
 
 def start_long_run(path):
-    words = ["bench", path, "--files", "500000", "--file-size", "1", "--threads", "4", "--workload", "smallfile"]
-    process = subprocess.Popen([FSPRISM, *words, "--duration", "20s"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    words = [
+        "bench",
+        path,
+        "--files",
+        "500000",
+        "--file-size",
+        "1",
+        "--threads",
+        "4",
+        "--workload",
+        "smallfile",
+    ]
+    process = subprocess.Popen(
+        [FSPRISM, *words, "--duration", "20s"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     wait_for("files", lambda: any(path.glob("fsprism-*/t003/f0000100")))
     return process
 

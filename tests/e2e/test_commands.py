@@ -29,7 +29,9 @@ for number in range(25):
 
 def run_report(source, folder, *words, command, **options):
     output = folder / "source" / "report.json"
-    fsprism("run", source, "--format", "json", "--output", output, *words, "--", *command, **options)
+    fsprism(
+        "run", source, "--format", "json", "--output", output, *words, "--", *command, **options
+    )
     return json.loads(output.read_text())["runs"][0]
 
 
@@ -39,7 +41,11 @@ def test_run_counts_the_commands_calls_on_dir_and_no_others(source, folder, word
     ops = ops_of(report)
     for name in ("create", "write", "read", "fsync", "close", "rename", "delete", "stat"):
         assert ops[name]["count"] == 25, name
-    assert (ops["write"]["bytes"], ops["read"]["bytes"], ops["stat"]["errors"]) == (25000, 15000, 25)
+    assert (ops["write"]["bytes"], ops["read"]["bytes"], ops["stat"]["errors"]) == (
+        25000,
+        15000,
+        25,
+    )
     assert report["slowest"][0]["path"].startswith(f"{source}")
     assert report["slowest"][0]["process"].startswith("python")
     assert_parts_add_up(report)
@@ -53,7 +59,9 @@ def test_run_as_an_ordinary_user_counts_requests_instead(source, folder, user):
 
 
 def test_run_leaves_the_output_and_the_status_to_the_command(source):
-    done = fsprism("run", ".", "--", "sh", "-c", "stat -f -c %t .; touch x; exit 7", status=7, cwd=source)
+    done = fsprism(
+        "run", ".", "--", "sh", "-c", "stat -f -c %t .; touch x; exit 7", status=7, cwd=source
+    )
     assert done.stdout == "65735546\n"  # FUSE
     assert "create" in done.stderr
     assert "check its name" in fsprism("run", source, "--", "no-such-program", status=127).stderr
@@ -78,7 +86,18 @@ def test_odd_names_stay_text(source, folder):
 
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_a_recording_reports_the_same_as_the_run(source, folder, user, form):
-    live = fsprism("bench", source, "--files", "20", "--file-size", "8k", "--record", folder / "r", "--format", form)
+    live = fsprism(
+        "bench",
+        source,
+        "--files",
+        "20",
+        "--file-size",
+        "8k",
+        "--record",
+        folder / "r",
+        "--format",
+        form,
+    )
     assert (folder / "r").stat().st_mode & 0o777 == 0o600
     assert "only its owner" in fsprism("report", folder / "r", prefix=user, status=2).stderr
     (folder / "r").chmod(0o644)

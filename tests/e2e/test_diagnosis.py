@@ -17,7 +17,17 @@ from support import findings_of, ops_of, share, stopped
 
 FILES = ("--workload", "smallfile", "--files")
 BLOCKS = ("--workload", "direct", "--file-size")
-ALARMS = {"slow-server", "link-limit", "packet-loss", "lost-events", "unexplained", "still-waiting", "client-cpu-bound", "round-trips-dominate", "network-or-server"}
+ALARMS = {
+    "slow-server",
+    "link-limit",
+    "packet-loss",
+    "lost-events",
+    "unexplained",
+    "still-waiting",
+    "client-cpu-bound",
+    "round-trips-dominate",
+    "network-or-server",
+}
 
 
 def with_fault(lab, fault, *words):
@@ -55,7 +65,12 @@ def limited(pids, controller, version_1, version_2):
 
 
 def cpu_limit(pid):
-    return limited([pid], "cpu", {"cpu.cfs_period_us": "20000", "cpu.cfs_quota_us": "1000"}, {"cpu.max": "1000 20000"})
+    return limited(
+        [pid],
+        "cpu",
+        {"cpu.cfs_period_us": "20000", "cpu.cfs_quota_us": "1000"},
+        {"cpu.max": "1000 20000"},
+    )
 
 
 def test_a_healthy_run_raises_no_alarm(lab):
@@ -123,7 +138,9 @@ def test_the_slowest_calls_name_their_requests(lab):
 def test_request_counts_agree_with_the_servers(lab):
     time.sleep(1)
     before = lab.requests_served()
-    report = bench(lab, "--threads", "4", "--files", "150", "--file-size", "64k", "--block-size", "4k")
+    report = bench(
+        lab, "--threads", "4", "--files", "150", "--file-size", "64k", "--block-size", "4k"
+    )
     served = {name: count - before[name] for name, count in lab.requests_served().items()}
     seen = dict.fromkeys(served, 0)
     for server in report["servers"]:
@@ -144,7 +161,9 @@ def test_a_stopped_metadata_server_is_named_while_calls_wait(lab, folder):
     def report():
         return json.loads(run(fsprism_in(lab, "report", recording, "--format", "json")))["runs"][0]
 
-    with subprocess.Popen(fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         with stopped(server):
             process.stdin.close()
@@ -157,7 +176,9 @@ def test_a_stopped_metadata_server_is_named_while_calls_wait(lab, folder):
 
 
 def test_moosefs_caches_direct_reads_and_defers_writes(labs):
-    findings = findings_of(bench(labs.get("moosefs"), "--files", "50", "--file-size", "64k", "--block-size", "4k"))
+    findings = findings_of(
+        bench(labs.get("moosefs"), "--files", "50", "--file-size", "64k", "--block-size", "4k")
+    )
     assert {"direct-io-cached", "cost-deferred"} <= findings.keys()
 
 
@@ -175,7 +196,10 @@ def test_a_throttled_disk_under_a_chunkserver(labs):
     device = os.stat(lab.folder).st_dev
     block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
     disk = ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()
-    version_1, version_2 = {"blkio.throttle.read_bps_device": f"{disk} 4000000"}, {"io.max": f"{disk} rbps=4000000"}
+    version_1, version_2 = (
+        {"blkio.throttle.read_bps_device": f"{disk} 4000000"},
+        {"io.max": f"{disk} rbps=4000000"},
+    )
     done = threading.Event()
 
     def keep_chunks_out_of_the_cache():
@@ -188,7 +212,11 @@ def test_a_throttled_disk_under_a_chunkserver(labs):
     evictor = threading.Thread(target=keep_chunks_out_of_the_cache)
     evictor.start()
     try:
-        outcome = with_fault(lab, limited([lab.pid("data0"), lab.pid("data1")], "blkio", version_1, version_2), *words)
+        outcome = with_fault(
+            lab,
+            limited([lab.pid("data0"), lab.pid("data1")], "blkio", version_1, version_2),
+            *words,
+        )
     finally:
         done.set()
         evictor.join()
@@ -200,8 +228,21 @@ def test_a_second_client_that_holds_capabilities(labs, folder):
     other = lab.add_client("other")
     (other / "shared").write_text("held")
     script = f"echo; read go; cat {lab.mount}/shared"
-    words = ("run", lab.mount, "--format", "json", "--output", folder / "report", "--", "sh", "-c", script)
-    with subprocess.Popen(fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    words = (
+        "run",
+        lab.mount,
+        "--format",
+        "json",
+        "--output",
+        folder / "report",
+        "--",
+        "sh",
+        "-c",
+        script,
+    )
+    with subprocess.Popen(
+        fsprism_in(lab, *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         with open(other / "shared", "ab", 0) as held:
             held.write(b" and dirty")
@@ -218,10 +259,20 @@ def test_two_mounts_on_one_host_are_told_apart(labs):
     lab = labs.get("cephfs", "two-mds")
     other = lab.add_client("other")
     (lab.mount / "pinned").mkdir()
+    (lab.mount / "pinned/content").touch()
     os.setxattr(lab.mount / "pinned", "ceph.dir.pin", b"1")
-    noise = subprocess.Popen(["sh", "-c", f"while :; do ln -s x {other}/link; rm {other}/link; done"])
+
+    def is_exported():
+        subtrees = lab.ask("metadata0", "get", "subtrees")
+        return any(
+            tree["dir"]["path"] == "/pinned" and tree["auth_first"] == 1 for tree in subtrees
+        )
+
+    noise = subprocess.Popen(
+        ["sh", "-c", f"while :; do ln -s x {other}/link; rm {other}/link; done"]
+    )
     try:
-        wait_for("the export", lambda: '"/pinned"' in lab.ceph("tell", "mds.lab:1", "get", "subtrees"))
+        wait_for("the export", is_exported, 30)
         lab.set_faults(metadata=5)
         report = bench(lab, *FILES, "30", folder=lab.mount / "pinned")
     finally:
@@ -229,6 +280,7 @@ def test_two_mounts_on_one_host_are_told_apart(labs):
         noise.wait()
     types = [server["requests_by_type"] for server in report["servers"]]
     assert sum(each.get("create", 0) for each in types) == 30
+    assert sum(server["role"] == "metadata" for server in report["servers"]) == 2
     assert not any("symlink" in each for each in types)
     assert share(ops_of(report, "create")["create"], "metadata") > 0.6
 
@@ -242,4 +294,6 @@ def test_a_reconnect_is_followed(labs, folder):
     last = report["intervals"][-1]["split_us"]
     assert last["metadata"] > 0
     assert last["unknown"] < last["metadata"]
-    assert ops_of(report, "create")["create"]["requests_per_op"]["metadata"] == pytest.approx(2, rel=0.02)
+    assert ops_of(report, "create")["create"]["requests_per_op"]["metadata"] == pytest.approx(
+        2, rel=0.02
+    )

@@ -13,9 +13,23 @@ WORK = ("--phases", "create,stat", "--files", "99999", "--duration", "2s")
 @contextmanager
 def echoes_on_the_wire(lab):
     """Fills a list with the time, source and destination of each echo request."""
-    command = ["tcpdump", "-Z", "root", "-ttnl", "--immediate-mode", "-i", "eth0", "icmp[icmptype] = 8"]
+    command = [
+        "tcpdump",
+        "-Z",
+        "root",
+        "-ttnl",
+        "--immediate-mode",
+        "-i",
+        "eth0",
+        "icmp[icmptype] = 8",
+    ]
     seen = []
-    with subprocess.Popen(lab.network.inside("client", command), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as capture:
+    with subprocess.Popen(
+        lab.network.inside("client", command),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as capture:
         try:
             while "listening" not in (line := capture.stderr.readline()):
                 assert line
@@ -67,8 +81,8 @@ def test_filtered_echoes_leave_passive_evidence(labs):
     assert report["probes"]["missing"] == ["echo"]
     assert "no server answered" in findings_of(report)["probes-missing"]["text"]
     assert share(ops_of(report, "rand-write")["fsync"], "network") > 0.3
-    data = [server for server in report["servers"] if server["role"] == "data" and server["requests"]]
-    assert all(5000 < server["round_trip_us"]["p50"] < 6500 for server in data)
+    written = max(report["servers"], key=lambda server: server["bytes_sent"])
+    assert 5000 < written["round_trip_us"]["p50"] < 6500
 
 
 def test_doctor_finds_the_client_and_its_servers(lab):

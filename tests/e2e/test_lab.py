@@ -15,7 +15,9 @@ from fslab.system import REPOSITORY, birth, mounts_under, run, wait_for
 def test_no_namespace_has_a_way_out(labs):
     lab = labs.get("moosefs")
     for place in PLACES:
-        assert "default" not in run(lab.network.inside(place, ["ip", "route", "show", "table", "all"]))
+        assert "default" not in run(
+            lab.network.inside(place, ["ip", "route", "show", "table", "all"])
+        )
     assert os.path.samefile(f"/proc/{lab.pid('mnt')}/ns/net", lab.network.namespace("client"))
 
 
@@ -42,7 +44,9 @@ def test_a_failure_cleans_up(folder):
 def test_ctrl_c_cleans_up():
     lab = MooseFS()
     assert not lab.folder.exists(), "take down the lab that is running"
-    process = subprocess.Popen([REPOSITORY / "tools/lab/lab", "up", "moosefs"], stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        [REPOSITORY / "tools/lab/lab", "up", "moosefs"], stderr=subprocess.PIPE
+    )
     wait_for("a chunkserver", (lab.folder / "data0.process").exists)
     master = lab.pid("metadata0")
     process.send_signal(signal.SIGINT)

@@ -13,7 +13,9 @@ TEAM = 4321
 CLONE_NEWUSER = 0x10000000
 
 
-@pytest.fixture(params=[(), ("--no-probes",), ("-o", "cache=5")], ids=["hints", "no-hints", "cache"])
+@pytest.fixture(
+    params=[(), ("--no-probes",), ("-o", "cache=5")], ids=["hints", "no-hints", "cache"]
+)
 def root(request, source, point):
     with Mount(source, point, *request.param):
         yield point
@@ -60,13 +62,21 @@ def test_a_process_that_leaves_a_group_loses_its_access_at_once(root):
 def test_groups_count_from_a_container(layer):
     shared = make(layer.point / "shared", 0o640, TEAM)
     user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", f"--groups={TEAM}"]
-    assert subprocess.check_output(["unshare", "--pid", "--fork", "--mount-proc", *user, "cat", shared]) == b"secret"
+    assert (
+        subprocess.check_output(
+            ["unshare", "--pid", "--fork", "--mount-proc", *user, "cat", shared]
+        )
+        == b"secret"
+    )
 
 
 def test_root_without_its_capabilities_is_nobody_special(root):
     private = make(root / "private", 0o600, uid=1)
     powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-    assert b"Permission denied" in subprocess.run([*powerless, "cat", private], capture_output=True).stderr
+    assert (
+        b"Permission denied"
+        in subprocess.run([*powerless, "cat", private], capture_output=True).stderr
+    )
 
 
 @pytest.mark.parametrize("uid", [0, NOBODY])
@@ -131,7 +141,10 @@ def test_the_modes_of_fifos_and_sockets_hold(root):
         server.listen()
         assert as_user((root / "socket").lstat).st_uid == 0
         assert as_user(lambda: os.open(root / "fifo", os.O_RDONLY | os.O_NONBLOCK)) >= 0
-        for attempt in (lambda: os.open(root / "fifo", os.O_RDWR), lambda: socket.socket(socket.AF_UNIX).connect(str(root / "socket"))):
+        for attempt in (
+            lambda: os.open(root / "fifo", os.O_RDWR),
+            lambda: socket.socket(socket.AF_UNIX).connect(str(root / "socket")),
+        ):
             with pytest.raises(PermissionError):
                 as_user(attempt)
         (root / "socket").chmod(0o666)

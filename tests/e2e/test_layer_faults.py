@@ -46,7 +46,14 @@ def test_o_direct_reaches_the_backing_file(layer):
 def test_racing_opens_in_different_modes(layer):
     path, failures = layer.point / "f", []
     path.write_bytes(bytes(8192))
-    modes = [os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_RDWR | os.O_APPEND, os.O_RDONLY | os.O_DIRECT, os.O_RDWR | os.O_CREAT]
+    modes = [
+        os.O_RDONLY,
+        os.O_WRONLY,
+        os.O_RDWR,
+        os.O_RDWR | os.O_APPEND,
+        os.O_RDONLY | os.O_DIRECT,
+        os.O_RDWR | os.O_CREAT,
+    ]
 
     def churn(flags):
         try:
@@ -71,7 +78,10 @@ def test_a_source_on_overlayfs(folder, point, passthrough):
         (folder / name).mkdir()
     (folder / "lower/f").write_text("old")
     options = f"lowerdir={folder}/lower,upperdir={folder}/upper,workdir={folder}/work"
-    with mounted("-t", "overlay", "-o", options, "none", folder / "merged") as merged, Mount(merged, point, *passthrough):
+    with (
+        mounted("-t", "overlay", "-o", options, "none", folder / "merged") as merged,
+        Mount(merged, point, *passthrough),
+    ):
         with open(point / "f") as reader, open(point / "f", "a") as writer:
             assert reader.read() == "old"
             writer.write(" and new")
@@ -99,7 +109,9 @@ def test_a_mapping_of_an_appending_descriptor_writes_in_place(layer):
 def test_sqlite_in_wal_mode_from_two_processes(layer):
     def insert():
         database = sqlite3.connect(layer.point / "db", timeout=30, isolation_level=None)
-        database.executescript("pragma journal_mode=wal; pragma synchronous=off; create table if not exists t(x)")
+        database.executescript(
+            "pragma journal_mode=wal; pragma synchronous=off; create table if not exists t(x)"
+        )
         for number in range(100):
             database.execute("insert into t values (?)", (number,))
         return database
@@ -252,7 +264,10 @@ def test_a_symlinks_times_are_its_own(layer):
 
 
 def test_writes_cost_no_xattr_requests(source, point, passthrough):
-    with Mount(source, point, *passthrough, "--no-probes") as layer, open(point / "f", "wb", 0) as file:
+    with (
+        Mount(source, point, *passthrough, "--no-probes") as layer,
+        open(point / "f", "wb", 0) as file,
+    ):
         for _ in range(200):
             file.write(b"x")
     assert ops_of(layer.report).get("getxattr", {"count": 0})["count"] <= 1

@@ -41,7 +41,10 @@ def test_locks_exclude_both_sides(layer, lock):
     ours, theirs = layer.point / "f", layer.source / "f"
     for holder in (ours, theirs):
         with open(holder, "w") as file:
-            wait_for("the last child's lock to go", lambda: is_free(LOCKS["posix"], theirs) and is_free(LOCKS["flock"], theirs))
+            wait_for(
+                "the last child's lock to go",
+                lambda: is_free(LOCKS["posix"], theirs) and is_free(LOCKS["flock"], theirs),
+            )
             lock(file, wait=True)
             assert not is_free(lock, ours)
             assert not is_free(lock, theirs)

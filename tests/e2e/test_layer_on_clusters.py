@@ -26,7 +26,9 @@ def remote(lab):
 
 @pytest.fixture(params=["auto", "always", "never"])
 def layer(request, lab, remote, point):
-    with Mount(remote, point, "--passthrough", request.param, prefix=lab.network.inside("wire", ["env"])) as mount:
+    with Mount(
+        remote, point, "--passthrough", request.param, prefix=lab.network.inside("wire", ["env"])
+    ) as mount:
         yield mount
 
 
@@ -38,7 +40,9 @@ def test_the_servers_see_no_more_requests(lab):
 def test_random_operations_match_the_mount_beneath(lab, layer):
     plain = Path(tempfile.mkdtemp(dir=lab.mount))
     plain.chmod(0o777)
-    succeeded = elsewhere(lambda: differential.compare(plain, layer.point, layer.source, 0, 1500, local=False))
+    succeeded = elsewhere(
+        lambda: differential.compare(plain, layer.point, layer.source, 0, 1500, local=False)
+    )
     shutil.rmtree(plain)
     assert len(succeeded) >= 24
 
@@ -91,7 +95,11 @@ def test_locks_reach_other_clients(lab, layer):
         with open(layer.point / "f", "w") as file:
             lock(file, fcntl.LOCK_EX)
             with pytest.raises((BlockingIOError, PermissionError)):
-                elsewhere(lambda lock=lock: lock(os.open(theirs, os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB))
+                elsewhere(
+                    lambda lock=lock: lock(
+                        os.open(theirs, os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB
+                    )
+                )
         elsewhere(lambda lock=lock: lock(os.open(theirs, os.O_RDWR), fcntl.LOCK_EX))
 
 

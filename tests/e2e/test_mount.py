@@ -23,7 +23,10 @@ def test_a_daemon_in_place_whose_recording_can_be_read_while_it_runs(source, fol
         for number in range(10):
             (source / f"f{number}").touch()
         wait_for("the recording", lambda: "create" in ops_of(report_of("report", recording)), 10)
-        assert "still being written" in findings_of(report_of("report", recording))["incomplete"]["text"]
+        assert (
+            "still being written"
+            in findings_of(report_of("report", recording))["incomplete"]["text"]
+        )
     finally:
         subprocess.run(["umount", source], check=True)
     wait_for("the daemon to finish", lambda: finished(recording), 10)
@@ -32,7 +35,9 @@ def test_a_daemon_in_place_whose_recording_can_be_read_while_it_runs(source, fol
 
 def test_mount_8_and_fstab(source, point, folder):
     (source / "f").write_text("below")
-    (folder / "fstab").write_text(f"{source} {point} fuse.fsprism ro,nofail,_netdev,x-systemd.automount,cache=1 0 0\n")
+    (folder / "fstab").write_text(
+        f"{source} {point} fuse.fsprism ro,nofail,_netdev,x-systemd.automount,cache=1 0 0\n"
+    )
     # mount(8) gives its helper no PATH, so the program is put where an installation has it.
     script = f"""
         mount -t tmpfs none /usr/local/bin; ln -s {FSPRISM} /usr/local/bin/fsprism
@@ -147,7 +152,10 @@ def test_cached_inodes_are_small_and_are_given_back(point, folder):
             for _ in range(70_000):  # until the split's own buffers have their full size
                 point.stat()
             before = memory_of(layer.daemon.pid)
-            assert subprocess.check_output(["find", point, "-size", "0", "-type", "f"]).count(b"\n") == count
+            assert (
+                subprocess.check_output(["find", point, "-size", "0", "-type", "f"]).count(b"\n")
+                == count
+            )
             grown = memory_of(layer.daemon.pid) - before
             assert grown / count < 300
             remount = ["mount", "--internal-only", "-o", "remount,ro", point]

@@ -37,7 +37,8 @@ static inline void put_all(bytes *out, const void *from, size_t size)
 
 typedef void composer(bytes *out, enum direction direction, uint32_t id, uint32_t contents);
 
-static inline void compose_mfs_lookup(bytes *out, enum direction direction, uint32_t id, uint32_t contents)
+static inline void compose_mfs_lookup(bytes *out, enum direction direction, uint32_t id,
+                                      uint32_t contents)
 {
     put_big(out, 406 + direction, 4);
     put_big(out, 8 + contents % 90, 4);
@@ -46,7 +47,8 @@ static inline void compose_mfs_lookup(bytes *out, enum direction direction, uint
     put_bytes(out, 'n', contents % 90);
 }
 
-static inline void compose_mfs_write(bytes *out, enum direction direction, uint32_t id, uint32_t contents)
+static inline void compose_mfs_write(bytes *out, enum direction direction, uint32_t id,
+                                     uint32_t contents)
 {
     put_big(out, direction == OUTBOUND ? MFS_WRITE_DATA : MFS_WRITE_STATUS, 4);
     put_big(out, direction == OUTBOUND ? 24 + contents : 13, 4);
@@ -95,7 +97,8 @@ static inline void put_ceph_header(bytes *out, uint32_t id, uint16_t type)
     put_little(out, 5, 2);
 }
 
-static inline void compose_msgr2(bytes *out, enum direction direction, uint32_t id, uint32_t contents)
+static inline void compose_msgr2(bytes *out, enum direction direction, uint32_t id,
+                                 uint32_t contents)
 {
     bytes front = {0};
     uint16_t type = compose_ceph_front(&front, direction, id);
@@ -113,7 +116,8 @@ static inline void compose_msgr2(bytes *out, enum direction direction, uint32_t 
     free(front.items);
 }
 
-static inline void compose_msgr1(bytes *out, enum direction direction, uint32_t id, uint32_t contents)
+static inline void compose_msgr1(bytes *out, enum direction direction, uint32_t id,
+                                 uint32_t contents)
 {
     bytes front = {0};
     uint16_t type = compose_ceph_front(&front, direction, id);
@@ -130,7 +134,8 @@ static inline void compose_msgr1(bytes *out, enum direction direction, uint32_t 
     free(front.items);
 }
 
-static inline void compose_gluster(bytes *out, enum direction direction, uint32_t id, uint32_t contents)
+static inline void compose_gluster(bytes *out, enum direction direction, uint32_t id,
+                                   uint32_t contents)
 {
     const uint32_t call[] = {id, RPC_CALL, 2, 1298437, 400, 13, 390040, 4, 77, 0, 0};
     const uint32_t reply[] = {id, RPC_REPLY, 0, 0, 0, 0};

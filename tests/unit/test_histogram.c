@@ -26,7 +26,8 @@ TEST(percentiles_are_within_the_stated_error)
             histogram_add(&histogram, values[i] = any_magnitude(&seed));
         qsort(values, count, sizeof(values[0]), by_value);
         for (size_t permille = 1; permille <= 1000; permille += 9) {
-            double exact = (double)values[(permille * count + 999) / 1000 - 1];
+            size_t rank = (permille * count + 999) / 1000;
+            double exact = (double)values[rank - 1];
             double found = (double)histogram_percentile(&histogram, (double)permille / 10);
             assert_true(fabs(found - exact) <= exact * 0.008);
         }
@@ -58,7 +59,8 @@ TEST(merging_equals_adding_everything_to_one)
     }
     assert_memory_equal(&merged, &whole, offsetof(struct histogram, rows));
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-        assert_int_equal(histogram_bucket_count(&merged, bucket), histogram_bucket_count(&whole, bucket));
+        assert_int_equal(histogram_bucket_count(&merged, bucket),
+                         histogram_bucket_count(&whole, bucket));
 }
 
 TEST(a_long_run_keeps_its_totals_in_bounded_lists)
@@ -81,4 +83,5 @@ TEST(a_long_run_keeps_its_totals_in_bounded_lists)
 }
 
 RUN(CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),
-    CASE(merging_equals_adding_everything_to_one), CASE(a_long_run_keeps_its_totals_in_bounded_lists))
+    CASE(merging_equals_adding_everything_to_one),
+    CASE(a_long_run_keeps_its_totals_in_bounded_lists))

@@ -14,11 +14,16 @@ TEST(sizes_and_times_read_as_people_type_them)
         const char *text;
         uint64_t value;
     } cases[] = {
-        {parse_size, "4096", 4096},         {parse_size, "4k", 4096},
-        {parse_size, " 4 KiB\r\n", 4096},   {parse_size, "1.5M", 3 * MIB / 2},
-        {parse_size, "2GB", 2 * GIB},       {parse_duration, "2", 2 * SECOND},
-        {parse_duration, "0.25s", SECOND / 4}, {parse_duration, "10MS", 10 * MILLISECOND},
-        {parse_duration, "3m", 180 * SECOND}, {parse_count, "007", 7},
+        {parse_size, "4096", 4096},
+        {parse_size, "4k", 4096},
+        {parse_size, " 4 KiB\r\n", 4096},
+        {parse_size, "1.5M", 3 * MIB / 2},
+        {parse_size, "2GB", 2 * GIB},
+        {parse_duration, "2", 2 * SECOND},
+        {parse_duration, "0.25s", SECOND / 4},
+        {parse_duration, "10MS", 10 * MILLISECOND},
+        {parse_duration, "3m", 180 * SECOND},
+        {parse_count, "007", 7},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         uint64_t value = 0;
@@ -29,7 +34,8 @@ TEST(sizes_and_times_read_as_people_type_them)
 
 TEST(what_is_not_a_size_is_refused)
 {
-    static const char *const wrong[] = {"", "k", "-1", "+1", "1.5", "4x", "4k4", "1,000", "0x10", "1e3", "nan"};
+    static const char *const wrong[] = {"",    "k",     "-1",   "+1",  "1.5", "4x",
+                                        "4k4", "1,000", "0x10", "1e3", "nan"};
     uint64_t value;
     for (size_t i = 0; i < LENGTH(wrong); i++)
         assert_int_equal(parse_size(wrong[i], &value), -EINVAL);
@@ -57,8 +63,11 @@ TEST(durations_are_shown_in_three_figures)
 
 TEST(addresses_come_back_as_they_were_written)
 {
-    static const char *const right[] = {"10.0.0.2", "10.0.0.2:9421", "2001:db8::2", "[2001:db8::2]:6800"};
-    static const char *const wrong[] = {"", "master", "abcd", "10.0.0", "10.0.0.2:", "10.0.0.2:0", "10.0.0.2:65536", "[::1", "[::1]x"};
+    static const char *const right[] = {"10.0.0.2", "10.0.0.2:9421", "2001:db8::2",
+                                        "[2001:db8::2]:6800"};
+    static const char *const wrong[] = {"",          "master",     "abcd",           "10.0.0",
+                                        "10.0.0.2:", "10.0.0.2:0", "10.0.0.2:65536", "[::1",
+                                        "[::1]x"};
     struct address address;
     char text[ADDRESS_TEXT_SIZE];
     for (size_t i = 0; i < LENGTH(right); i++) {
@@ -75,7 +84,8 @@ TEST(any_bytes_become_valid_and_harmless_text)
     for (uint64_t seed = 2, round = 0; round < 20000; round++) {
         char bytes[12] = {0}, cut[9];
         for (size_t i = 0; i < sizeof(bytes) - 1; i++)
-            bytes[i] = (char)(random_below(&seed, 2) ? 0x80 + random_below(&seed, 64) : random_next(&seed));
+            bytes[i] = (char)(random_below(&seed, 2) ? 0x80 + random_below(&seed, 64)
+                                                     : random_next(&seed));
         AUTO_FREE char *utf8 = text_as_utf8(bytes);
         AUTO_FREE char *shown = text_for_terminal(bytes);
         text_fit(cut, sizeof(cut), bytes);

@@ -27,10 +27,13 @@ static void invent_interval(struct profile *profile, uint64_t second, uint64_t *
     profile->end = (second + 1) * SECOND;
     profile->lost_events = second;
     for (int i = 0; i < 200; i++) {
-        struct story story = {.op = 1 + random_below(seed, OP_COUNT - 1), .result = -ENOENT, .process = "a\tb"};
-        story.length = story.split.ns[random_below(seed, CAUSE_COUNT)] = 1 + random_below(seed, SECOND);
+        struct story story = {
+            .op = 1 + random_below(seed, OP_COUNT - 1), .result = -ENOENT, .process = "a\tb"};
+        story.length = story.split.ns[random_below(seed, CAUSE_COUNT)] =
+            1 + random_below(seed, SECOND);
         story.path = COPY_TEXT("/a \"path\"\n");
-        *PUSH(story.steps) = (struct step){"192.0.2.1:1", "lookup", ROLE_METADATA, UINT64_MAX, -5, 7, story.split};
+        *PUSH(story.steps) =
+            (struct step){"192.0.2.1:1", "lookup", ROLE_METADATA, UINT64_MAX, -5, 7, story.split};
         struct op_stats *stats = profile_op(profile, random_below(seed, 2), story.op);
         histogram_add(&stats->latency, story.length);
         split_add(&stats->split, &story.split);
@@ -48,7 +51,10 @@ static void invent_interval(struct profile *profile, uint64_t second, uint64_t *
 
 static struct run record_run(void)
 {
-    struct run run = {.command = COPY_TEXT("bench"), .path = COPY_TEXT("/x"), .filesystem = COPY_TEXT("moosefs"), .remote = true};
+    struct run run = {.command = COPY_TEXT("bench"),
+                      .path = COPY_TEXT("/x"),
+                      .filesystem = COPY_TEXT("moosefs"),
+                      .remote = true};
     struct recorder *recorder = NULL;
     struct error error;
     *PUSH(run.phases) = (struct phase){COPY_TEXT("create"), 1, SECOND, 10, true};
@@ -102,7 +108,8 @@ TEST(a_recording_reports_what_the_live_run_did)
 
 TEST(a_cut_recording_opens_up_to_its_last_whole_chunk)
 {
-    CLEANUP(run_free) struct run live = record_run();
+    struct run live = record_run();
+    run_free(&live);
     int64_t previous = (int64_t)200 * INTERVALS, steps = 0;
     for (off_t size = size_on_disk() - 1; size >= 0; size -= 97) {
         bool whole = false;
@@ -118,7 +125,8 @@ TEST(a_cut_recording_opens_up_to_its_last_whole_chunk)
 
 TEST(damage_is_never_taken_for_data)
 {
-    CLEANUP(run_free) struct run live = record_run();
+    struct run live = record_run();
+    run_free(&live);
     AUTO_CLOSE int fd = open(path, O_RDWR);
     for (uint64_t seed = 2, round = 0; round < 150; round++) {
         off_t at = (off_t)random_below(&seed, (uint64_t)size_on_disk());
@@ -138,7 +146,8 @@ int main(void)
     if (!mkdtemp(folder))
         return 1;
     snprintf(path, sizeof(path), "%s/recording", folder);
-    const struct CMUnitTest tests[] = {CASE(a_recording_reports_what_the_live_run_did), CASE(damage_is_never_taken_for_data),
+    const struct CMUnitTest tests[] = {CASE(a_recording_reports_what_the_live_run_did),
+                                       CASE(damage_is_never_taken_for_data),
                                        CASE(a_cut_recording_opens_up_to_its_last_whole_chunk)};
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     return remove_tree(AT_FDCWD, folder) < 0 || failed;

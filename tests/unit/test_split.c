@@ -7,7 +7,12 @@ enum { CALLER = 10, OTHER_CALLER, WORKER, HANDLER, OTHER_HANDLER };
 enum { MASTER, CHUNKSERVER };
 enum { FILE_A = 100, FILE_B };
 
-static const struct conditions remote = {.remote = true, .sched = true, .fuse = true, .wire = true, .daemon = true, .nodes_are_inodes = true};
+static const struct conditions remote = {.remote = true,
+                                         .sched = true,
+                                         .fuse = true,
+                                         .wire = true,
+                                         .daemon = true,
+                                         .nodes_are_inodes = true};
 static const struct conditions local = {.sched = true, .fuse = true, .block = true, .disks = true};
 
 static VECTOR(struct span) spans;
@@ -30,7 +35,8 @@ static void call(enum op op, uint32_t thread, uint64_t start, uint64_t end)
 
 static void fuse(uint32_t thread, uint32_t handler, uint64_t node, uint64_t start, uint64_t end)
 {
-    add(SPAN_FUSE, thread, start, end)->fuse = (struct fuse_request){.handler = handler, .node = node};
+    add(SPAN_FUSE, thread, start, end)->fuse =
+        (struct fuse_request){.handler = handler, .node = node};
 }
 
 static struct sleep *asleep(uint32_t thread, enum sleep_reason reason, uint64_t start, uint64_t end)
@@ -40,10 +46,13 @@ static struct sleep *asleep(uint32_t thread, enum sleep_reason reason, uint64_t 
     return &span->sleep;
 }
 
-static struct request *request(uint32_t server, uint32_t thread, uint64_t inode, uint64_t start, uint64_t end)
+static struct request *request(uint32_t server, uint32_t thread, uint64_t inode, uint64_t start,
+                               uint64_t end)
 {
     struct request *request = &add(SPAN_REQUEST, thread, start, end)->request;
-    *request = (struct request){.type = "x", .inode = inode, .server = server,
+    *request = (struct request){.type = "x",
+                                .inode = inode,
+                                .server = server,
                                 .role = server == MASTER ? ROLE_METADATA : ROLE_DATA,
                                 .kind = server == MASTER ? REQUEST_FOREGROUND : REQUEST_BACKGROUND};
     return request;
@@ -65,7 +74,7 @@ static int as_the_collector_would(const void *a, const void *b)
 static void split_all(struct conditions conditions)
 {
     CLEANUP(servers_free) struct servers servers = {0};
-    for (uint8_t host = MASTER; host <= CHUNKSERVER; host++)
+    for (int host = MASTER; host <= CHUNKSERVER; host++)
         servers_index(&servers, &(struct address){.ip.s6_addr = {host}, .port = 1});
     profile_free(&profile);
     struct splitter *splitter = splitter_new(&conditions, &servers);
@@ -77,7 +86,7 @@ static void split_all(struct conditions conditions)
 }
 
 #define assert_cause(op, cause, microseconds)                                                      \
-    assert_int_equal(profile_op(&profile, 0, op)->split.ns[cause], (microseconds) * MICROSECOND)
+    assert_int_equal(profile_op(&profile, 0, op)->split.ns[cause], (microseconds)*MICROSECOND)
 #define assert_requests(op, count)                                                                 \
     assert_int_equal(requests_total(&profile_op(&profile, 0, op)->requests), count)
 
@@ -218,17 +227,23 @@ TEST(the_layer_is_all_but_the_backing_calls)
 
 static void add_noise(uint64_t *seed)
 {
-    uint32_t thread = CALLER + (uint32_t)random_below(seed, 5), other = CALLER + (uint32_t)random_below(seed, 5);
-    uint64_t start = random_below(seed, 50000), end = start + random_below(seed, 1 << random_below(seed, 15));
+    uint32_t thread = CALLER + (uint32_t)random_below(seed, 5),
+             other = CALLER + (uint32_t)random_below(seed, 5);
+    uint64_t start = random_below(seed, 50000),
+             end = start + random_below(seed, 1 << random_below(seed, 15));
     uint64_t node = FILE_A + random_below(seed, 2), kind = random_below(seed, 50);
     if (kind < 15) {
-        asleep(thread, random_below(seed, SLEEP_LAYER + 1), start, end)->woken_node = kind < 4 ? node : (kind < 6 ? WOKEN_BY_CLIENT : 0);
+        asleep(thread, random_below(seed, SLEEP_LAYER + 1), start, end)->woken_node =
+            kind < 4 ? node : (kind < 6 ? WOKEN_BY_CLIENT : 0);
     } else if (kind < 30) {
-        struct request *any = request(kind % 2, kind % 3 ? 0 : thread, kind % 5 ? node : 0, start, end);
+        struct request *any =
+            request(kind % 2, kind % 3 ? 0 : thread, kind % 5 ? node : 0, start, end);
         any->kind = random_below(seed, REQUEST_CROWDED + 1);
-        any->queued = any->upload = any->stalled = (uint32_t)random_below(seed, 2000) * (kind % 4 == 0);
+        any->queued = any->upload = any->stalled =
+            (uint32_t)random_below(seed, 2000) * (kind % 4 == 0);
     } else if (kind < 40) {
-        add(SPAN_FUSE, thread, start, end)->fuse = (struct fuse_request){other, kind % 2, node, 0, 10};
+        add(SPAN_FUSE, thread, start, end)->fuse =
+            (struct fuse_request){other, kind % 2, node, 0, 10};
     } else if (kind < 45) {
         add(SPAN_BACKING, thread, start, end)->backing.worker = other;
     } else {
@@ -261,8 +276,10 @@ TEST(the_parts_add_up_whatever_the_evidence)
     }
 }
 
-RUN(CASE(the_round_trip_decides_between_network_and_server), CASE(without_a_round_trip_neither_is_blamed),
-    CASE(writeback_is_charged_only_while_it_is_waited_for_and_only_once), CASE(another_files_writeback_explains_nothing),
-    CASE(each_of_two_callers_gets_its_own_request), CASE(a_slow_link_and_lost_packets_are_the_networks),
+RUN(CASE(the_round_trip_decides_between_network_and_server),
+    CASE(without_a_round_trip_neither_is_blamed),
+    CASE(writeback_is_charged_only_while_it_is_waited_for_and_only_once),
+    CASE(another_files_writeback_explains_nothing), CASE(each_of_two_callers_gets_its_own_request),
+    CASE(a_slow_link_and_lost_packets_are_the_networks),
     CASE(a_wait_that_a_grant_ends_is_for_a_capability), CASE(a_reconnect_is_not_the_clients_fault),
     CASE(the_layer_is_all_but_the_backing_calls), CASE(the_parts_add_up_whatever_the_evidence))

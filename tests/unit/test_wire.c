@@ -1,4 +1,5 @@
-/* Streams cut into packets at random go through the same code as in the kernel, then the decoders. */
+/* Streams cut into packets at random go through the same code as in the kernel, then the decoders.
+ */
 #include "wire/connection.h"
 #include "wire/follow.h"
 
@@ -64,7 +65,8 @@ static void dial(enum protocol protocol)
     lab.wire.protocol = protocol;
     lab.wire.servers = &lab.servers;
     lab.wire.sink.put = keep;
-    lab.connection = connection_new(&lab.wire, servers_index(&lab.servers, &(struct address){.port = 1}));
+    lab.connection =
+        connection_new(&lab.wire, servers_index(&lab.servers, &(struct address){.port = 1}));
     lab.first[OUTBOUND] = lab.first[INBOUND] = UINT32_MAX - 5000;
     lab.now = SECOND;
 }
@@ -85,7 +87,8 @@ static void transmit(enum direction direction, uint32_t offset, uint32_t length)
     struct cursor *cursor = length ? follow_begin(stream, &packet) : NULL;
     struct message message = {.time = lab.now, .direction = direction};
     struct frame frame;
-    while (cursor && follow_next(cursor, lab.wire.protocol, &lab.dialect, &packet, lab.data[direction].items + offset, &frame, &message.sequence)) {
+    while (cursor && follow_next(cursor, lab.wire.protocol, &lab.dialect, &packet,
+                                 lab.data[direction].items + offset, &frame, &message.sequence)) {
         message.length = frame.length;
         message.kept = (uint16_t)frame.keep;
         message.dialect = lab.dialect;
@@ -103,7 +106,9 @@ static void transmit(enum direction direction, uint32_t offset, uint32_t length)
 static void flush(enum direction direction, uint64_t *seed, uint64_t gap)
 {
     for (uint32_t *sent = &lab.sent[direction]; *sent < lab.data[direction].count; lab.now += gap) {
-        uint32_t size = seed && *sent ? 1 + (uint32_t)random_below(seed, 1U << random_below(seed, 14)) : SEGMENT;
+        uint32_t size = seed && *sent
+                            ? 1 + (uint32_t)random_below(seed, 1U << random_below(seed, 14))
+                            : SEGMENT;
         size = MIN(size, lab.data[direction].count - *sent);
         transmit(direction, *sent, size);
         *sent += size;
@@ -116,10 +121,12 @@ TEST(every_reply_finds_its_request_however_the_stream_is_cut)
         const struct dialect *dialect = &dialects[round % LENGTH(dialects)];
         dial(dialect->protocol);
         for (uint32_t id = 1; id <= REQUESTS; id++)
-            dialect->compose(&lab.data[OUTBOUND], OUTBOUND, id, (uint32_t)random_below(&seed, 6000));
+            dialect->compose(&lab.data[OUTBOUND], OUTBOUND, id,
+                             (uint32_t)random_below(&seed, 6000));
         flush(OUTBOUND, &seed, 0);
         for (uint32_t turn = 0; turn < REQUESTS; turn++) /* 7 and 40 have no common factor */
-            dialect->compose(&lab.data[INBOUND], INBOUND, 1 + turn * 7 % REQUESTS, (uint32_t)random_below(&seed, 6000));
+            dialect->compose(&lab.data[INBOUND], INBOUND, 1 + turn * 7 % REQUESTS,
+                             (uint32_t)random_below(&seed, 6000));
         flush(INBOUND, &seed, MICROSECOND);
         assert_int_equal(lab.requests.count, REQUESTS);
         assert_int_equal(lab.guesses.count, 0);
@@ -251,18 +258,21 @@ static const struct request *nothing_pending(const void *connection, uint64_t ke
 
 TEST(decoders_survive_any_header)
 {
-    static decoder *const decoders[] = {decode_moosefs, decode_moosefs, decode_ceph, decode_ceph, decode_gluster};
+    static decoder *const decoders[] = {decode_moosefs, decode_moosefs, decode_ceph, decode_ceph,
+                                        decode_gluster};
     unsigned requests = 0;
     for (uint64_t seed = 3, round = 0; round < 50000; round++) {
         bytes sample = {0};
         size_t which = round % LENGTH(dialects);
-        struct message message = {.direction = round / 5 % 2, .dialect = which == 2 ? CEPH_MSGR2 : CEPH_MSGR1};
+        struct message message = {.direction = round / 5 % 2,
+                                  .dialect = which == 2 ? CEPH_MSGR2 : CEPH_MSGR1};
         dialects[which].compose(&sample, message.direction, (uint32_t)round, 0);
         message.kept = (uint16_t)random_below(&seed, MIN(sample.count, HEAD_MAX) + 1);
         memcpy(message.head, sample.items, message.kept);
         for (int damage = 0; damage < 3; damage++)
             message.head[random_below(&seed, HEAD_MAX)] = (uint8_t)random_next(&seed);
-        struct meaning meaning = decoders[which](&(struct decoding){&message, &lab.wire.memo, nothing_pending, NULL});
+        struct meaning meaning =
+            decoders[which](&(struct decoding){&message, &lab.wire.memo, nothing_pending, NULL});
         if (meaning.kind == MEANS_REQUEST || meaning.kind == MEANS_NOTICE)
             assert_in_range(strlen(meaning.request.type), 1, 23);
         requests += meaning.kind == MEANS_REQUEST;
@@ -271,7 +281,9 @@ TEST(decoders_survive_any_header)
     assert_true(requests > 5000);
 }
 
-RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut), CASE(a_live_connection_is_picked_up_at_the_next_message),
+RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut),
+    CASE(a_live_connection_is_picked_up_at_the_next_message),
     CASE(a_reply_behind_a_lost_packet_waits_for_it), CASE(a_request_that_is_sent_again_has_stalled),
     CASE(a_slow_server_is_not_a_slow_link), CASE(a_safe_reply_ends_no_second_request),
-    CASE(encrypted_traffic_is_timed_and_never_decoded), cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))
+    CASE(encrypted_traffic_is_timed_and_never_decoded),
+    cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))

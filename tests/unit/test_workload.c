@@ -7,7 +7,9 @@ TEST(a_chosen_phase_brings_its_files_along_unmeasured)
 {
     CLEANUP(workload_free) struct workload workload;
     struct error error;
-    assert_int_equal(workload_plan(&workload, &(struct workload_options){.phases = "rand-read,stat"}, &error), 0);
+    assert_int_equal(
+        workload_plan(&workload, &(struct workload_options){.phases = "rand-read,stat"}, &error),
+        0);
     const char *const names[] = {"create", "stat", "seq-write", "rand-read"};
     assert_int_equal(workload.phases.count, LENGTH(names));
     for (size_t i = 0; i < LENGTH(names); i++) {
@@ -44,4 +46,5 @@ TEST(every_plan_reads_only_whole_blocks_that_it_wrote)
     assert_in_range(accepted, 2000, 4999);
 }
 
-RUN(CASE(a_chosen_phase_brings_its_files_along_unmeasured), CASE(every_plan_reads_only_whole_blocks_that_it_wrote))
+RUN(CASE(a_chosen_phase_brings_its_files_along_unmeasured),
+    CASE(every_plan_reads_only_whole_blocks_that_it_wrote))

@@ -61,8 +61,14 @@ def workload_for(places: tuple[str, ...], delay: float, threads: int) -> list[st
     return ["--workload", "smallfile", "--threads", str(threads), "--files", str(count)]
 
 
-def try_delay(lab: Lab, places: tuple[str, ...], delay: float, threads: int = 1, via: str = "layer",
-              extra: tuple[str, ...] = ()) -> Outcome:
+def try_delay(
+    lab: Lab,
+    places: tuple[str, ...],
+    delay: float,
+    threads: int = 1,
+    via: str = "layer",
+    extra: tuple[str, ...] = (),
+) -> Outcome:
     words = [*workload_for(places, delay, threads), "--via", via, *extra]
     with cpus_awake():
         before = bench(lab, *words)
@@ -79,16 +85,22 @@ def _matrix(lab: Lab, delays: list[float]) -> None:
     for threads, via, delay in product((1, 16), ("layer", "direct"), delays):
         outcomes = [try_delay(lab, places, delay, threads, via) for places in faults]
         cells = [f"{o.landed(*places):.0%}" for o, places in zip(outcomes, faults, strict=True)]
-        rows.append([str(threads), via, f"{delay:g}", *cells, f"{max(o.unknown for o in outcomes):.1%}"])
+        rows.append(
+            [str(threads), via, f"{delay:g}", *cells, f"{max(o.unknown for o in outcomes):.1%}"]
+        )
     headings = ["threads", "via", "ms", *(" + ".join(places) for places in faults), "most unknown"]
-    print_table(f"{lab.name}: share of the added latency that lands in the right part", headings, rows)
+    print_table(
+        f"{lab.name}: share of the added latency that lands in the right part", headings, rows
+    )
 
 
 def _network_against_server(name: str, lab: Lab, server: str) -> list[list[str]]:
     rows = []
     for threads in (1, 16):
         network, slow = (try_delay(lab, (place,), 5, threads) for place in ("network", server))
-        rows.append([name, str(threads), f"{network.landed('network'):.0%}", f"{slow.landed(*SERVER):.0%}"])
+        rows.append(
+            [name, str(threads), f"{network.landed('network'):.0%}", f"{slow.landed(*SERVER):.0%}"]
+        )
     return rows
 
 

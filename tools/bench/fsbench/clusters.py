@@ -18,7 +18,10 @@ FILES = 500
 def measure(lab: Lab, template: str | None, files: int) -> tuple[dict[str, float], float]:
     """Seconds for each file by phase, and the requests for each file that the servers counted."""
     source = Path(tempfile.mkdtemp(dir=lab.mount))
-    with tempfile.TemporaryDirectory() as scratch, mounted(template, source, Path(scratch), lab) as mount:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        mounted(template, source, Path(scratch), lab) as mount,
+    ):
         before = lab.metadata_requests()
         times = run_ops(mount.path, 1, dict.fromkeys(SMALL_FILE_PHASES, files))
         time.sleep(0.2)  # the last releases
@@ -34,7 +37,13 @@ def compare_on_clusters(layers: dict[str, str]) -> None:
             measure(lab, None, FILES)  # to warm it up
             results = {name: measure(lab, layers.get(name), FILES) for name in (NO_LAYER, *layers)}
         bare_times, bare_requests = results.pop(NO_LAYER)
-        rows = [[f"{NO_LAYER}, ms", *(f"{t * 1e3:.2f}" for t in bare_times.values()), f"{bare_requests:.1f} a file"]]
+        rows = [
+            [
+                f"{NO_LAYER}, ms",
+                *(f"{t * 1e3:.2f}" for t in bare_times.values()),
+                f"{bare_requests:.1f} a file",
+            ]
+        ]
         for name, (times, requests) in results.items():
             ratios = [times[phase] / bare_times[phase] for phase in times]
             rows.append([name, *(f"{r:.2f}" for r in (*ratios, requests / bare_requests))])

@@ -42,7 +42,9 @@ def cpus_awake() -> Iterator[None]:
     client and the servers, which would pass for an error of the split.
     """
     loops = [
-        subprocess.Popen(["taskset", "-c", str(cpu), "chrt", "-i", "0", "sh", "-c", "while :; do :; done"])
+        subprocess.Popen(
+            ["taskset", "-c", str(cpu), "chrt", "-i", "0", "sh", "-c", "while :; do :; done"]
+        )
         for cpu in os.sched_getaffinity(0)
     ]
     try:

@@ -17,7 +17,8 @@ NO_LAYER = "no layer"
 TIMEOUTS = "attr_timeout=0,entry_timeout=0,negative_timeout=0"
 LAYERS = {
     "fsprism": f"{FSPRISM} mount -f {{source}} {{mount}} --record {{scratch}}/recording",
-    "bindfs": f"bindfs -f --multithreaded --forward-odirect=4096 -o {TIMEOUTS} {{source}} {{mount}}",
+    "bindfs": f"bindfs -f --multithreaded --forward-odirect=4096 -o {TIMEOUTS}"
+    " {source} {mount}",
     "mergerfs": "mergerfs -f -o cache.files=off,cache.attr=0,cache.entry=0,cache.negative_entry=0,"
     "minfreespace=0 {source} {mount}",
 }
@@ -36,18 +37,24 @@ class Mounted:
 
 
 @contextmanager
-def mounted(template: str | None, source: Path, scratch: Path, lab: Lab | None = None) -> Iterator[Mounted]:
+def mounted(
+    template: str | None, source: Path, scratch: Path, lab: Lab | None = None
+) -> Iterator[Mounted]:
     """With no template, the source itself."""
     if template is None:
         yield Mounted(source, None)
         return
     mount = scratch / "mount"
     mount.mkdir(exist_ok=True)
-    words = [word.format(source=source, mount=mount, scratch=scratch) for word in shlex.split(template)]
+    words = [
+        word.format(source=source, mount=mount, scratch=scratch) for word in shlex.split(template)
+    ]
     command = lab.network.inside("wire", words) if lab else words
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as daemon:
         try:
-            wait_for(f"{words[0]} to mount", lambda: mounts_under(mount) or daemon.poll() is not None)
+            wait_for(
+                f"{words[0]} to mount", lambda: mounts_under(mount) or daemon.poll() is not None
+            )
             if daemon.poll() is not None:
                 raise SystemExit(f"bench: {shlex.join(words)} failed")
             os.statvfs(mount)

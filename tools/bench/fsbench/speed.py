@@ -37,7 +37,9 @@ def _run_or_fail(name: str, folder: Path, threads: int, phases: dict[str, int]) 
         return dict.fromkeys(phases, math.inf)
 
 
-def _sample(layers: dict[str, str], parent: Path, rounds: int, threads: int, phases: dict[str, int]) -> Samples:
+def _sample(
+    layers: dict[str, str], parent: Path, rounds: int, threads: int, phases: dict[str, int]
+) -> Samples:
     """Seconds for each operation, and under "cpu" the layer's own CPU seconds for each."""
     samples: Samples = defaultdict(lambda: defaultdict(list))
     names = [NO_LAYER, *layers]
@@ -74,10 +76,14 @@ def _against_best_peer(times: dict[str, dict[str, float]], peers: list[str]) -> 
 def compare_metadata(layers: dict[str, str], parent: Path, rounds: int) -> None:
     times = _medians(_sample(layers, parent, rounds, 1, dict.fromkeys(SMALL_FILE_PHASES, FILES)))
     columns = [*SMALL_FILE_PHASES, "cpu"]
-    rows = [[name, *(f"{times[name][c] * 1e6:.1f}" for c in columns)] for name in (NO_LAYER, *layers)]
+    rows = [
+        [name, *(f"{times[name][c] * 1e6:.1f}" for c in columns)] for name in (NO_LAYER, *layers)
+    ]
     ratios = _against_best_peer(times, _peers(layers))
     rows.append(["fsprism / best peer", *(f"{ratio:.2f}" for ratio in ratios), ""])
-    print_table("Microseconds for each file, one thread", ["", *SMALL_FILE_PHASES, "daemon CPU"], rows)
+    print_table(
+        "Microseconds for each file, one thread", ["", *SMALL_FILE_PHASES, "daemon CPU"], rows
+    )
     print(f"\nGeometric mean of fsprism / best peer: {geometric_mean(ratios):.2f}")
 
 
@@ -98,7 +104,10 @@ def compare_threads(layers: dict[str, str], parent: Path, rounds: int) -> None:
     for threads in THREADS:
         phases = dict.fromkeys(SMALL_FILE_PHASES, FILES // threads)
         times = _medians(_sample(layers, parent, min(rounds, 3), threads, phases))
-        rates = [1 / geometric_mean(times[name][p] for p in SMALL_FILE_PHASES) for name in (NO_LAYER, *layers)]
+        rates = [
+            1 / geometric_mean(times[name][p] for p in SMALL_FILE_PHASES)
+            for name in (NO_LAYER, *layers)
+        ]
         ratio = geometric_mean(_against_best_peer(times, _peers(layers)))
         rows.append([str(threads), *(f"{rate / 1000:.1f}" for rate in rates), f"{ratio:.2f}"])
     headings = ["threads", NO_LAYER, *layers, "fsprism's time / best peer's"]

@@ -118,9 +118,12 @@ class CephFS(Lab):
     def is_ready(self) -> bool:
         return self.ceph("mds", "stat").count("up:active") == len(self._metadata_servers)
 
-    def _counters(self, server: str) -> Any:
+    def ask(self, server: str, *words: str) -> Any:
         socket = next(self.folder.glob(f"*.{self.pid(server)}.asok"))
-        return json.loads(self.ceph("--admin-daemon", str(socket), "perf", "dump"))
+        return json.loads(self.ceph("--admin-daemon", str(socket), *words))
+
+    def _counters(self, server: str) -> Any:
+        return self.ask(server, "perf", "dump")
 
     def requests_served(self) -> dict[str, int]:
         servers = [self._counters(server)["mds_server"] for server in self._metadata_servers]

@@ -71,5 +71,3 @@ class GlusterFS(Lab):
     def is_ready(self) -> bool:
         connections = run(self.network.inside("client", ["ss", "-Htn"]))
         return connections.count("ESTAB") == len(BRICKS) and self.mount.is_dir()
-
-    

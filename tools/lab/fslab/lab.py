@@ -156,7 +156,9 @@ class Lab(ABC):
         for name, amount in faults.items():
             targets = [setting for setting in SETTINGS if name in (setting, setting[:-1])]
             if not targets or amount < 0:
-                raise LabError(f"cannot set {name}={amount}; try metadata, data, {', '.join(values)}")
+                raise LabError(
+                    f"cannot set {name}={amount}; try metadata, data, {', '.join(values)}"
+                )
             values |= dict.fromkeys(targets, round(amount * (1e4 if name == "loss" else 1e6)))
         with (self.folder / "settings").open("r+b") as settings:
             settings.write(struct.pack(f"{len(values)}q", *values.values()))

@@ -80,7 +80,13 @@ class MooseFS(Lab):
     def is_ready(self) -> bool:
         # Each chunkserver offers the host's disk, so both have joined once there is more than that.
         cluster, host = os.statvfs(self.mount), os.statvfs(self.folder)
-        return cluster.f_bavail * cluster.f_frsize > host.f_bavail * host.f_frsize
+        if cluster.f_bavail * cluster.f_frsize <= host.f_bavail * host.f_frsize:
+            return False
+        # The master makes the first chunks wait for a moment.
+        for _ in range(4):
+            (self.mount / "first").write_text("data")
+            (self.mount / "first").unlink()
+        return True
 
     def metadata_requests(self) -> int:
         """The master counts only some types, so this counts the packets that carry any."""

@@ -1,6 +1,6 @@
 """Three network namespaces with no default route: client, wire and servers.
 
-    client:eth0 - wire:[left bridge - tap ~relay~ tap - right bridge] - servers:eth0
+client:eth0 - wire:[left bridge - tap ~relay~ tap - right bridge] - servers:eth0
 """
 
 import os
@@ -80,4 +80,6 @@ class Network:
         """Both directions; 0 lifts the limit."""
         queue = f"tbf rate {megabits}mbit burst 4k latency 50ms" if megabits else "pfifo limit 9999"
         for port in ("client", "servers"):
-            run(self.inside("wire", ["tc", "qdisc", "replace", "dev", port, "root", *queue.split()]))
+            run(
+                self.inside("wire", ["tc", "qdisc", "replace", "dev", port, "root", *queue.split()])
+            )
