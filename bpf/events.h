@@ -15,6 +15,7 @@ enum syscall_class {
     SYSCALL_OTHER,
     SYSCALL_FILE,
     SYSCALL_SLEEP,
+    SYSCALL_FUTEX,
 };
 
 /* How to read one system call. Numbers are indexes of arguments, or NO_ARGUMENT. */

@@ -5,6 +5,8 @@
 #include "common.bpf.h"
 
 #define ANSWER_TO_WAKE_NS 1000000
+#define FUTEX_COMMAND 0x7f
+#define FUTEX_WAIT 0
 
 static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct *task)
 {
@@ -12,6 +14,10 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
     const volatile struct syscall_form *form = form_of(syscall_number(regs));
     if (form && form->class == SYSCALL_SLEEP)
         return SLEEP_TIMER;
+    /* glibc waits for a mutex with FUTEX_WAIT, and for a condition with FUTEX_WAIT_BITSET. */
+    if (form && form->class == SYSCALL_FUTEX && settings.protocol != PROTOCOL_OPAQUE &&
+        (syscall_argument(regs, 1) & FUTEX_COMMAND) == FUTEX_WAIT)
+        return SLEEP_MUTEX;
     if (form && form->class == SYSCALL_FILE && form->path == NO_ARGUMENT) {
         const struct file *file = file_of(task, syscall_argument(regs, 0));
         if (BPF_CORE_READ(file, f_inode, i_rdev) == FUSE_DEVICE)

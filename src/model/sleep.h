@@ -4,6 +4,7 @@
 enum sleep_reason {
     SLEEP_PREEMPTED,
     SLEEP_BLOCKED,
+    SLEEP_MUTEX, /* of a daemon whose waits for servers are known to look otherwise */
     SLEEP_IO,
     SLEEP_TIMER, /* it chose to */
     SLEEP_IDLE,  /* a daemon's thread waited for work */

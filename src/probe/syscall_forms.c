@@ -116,6 +116,7 @@ static const struct {
     {SYS_link, MAKING(OP_LINK, NONE, 1)},
     {SYS_unlink, REMOVING(NONE, 0, NONE)},
 #endif
+    {SYS_futex, {.class = SYSCALL_FUTEX}},
     {SYS_nanosleep, {.class = SYSCALL_SLEEP}},
     {SYS_clock_nanosleep, {.class = SYSCALL_SLEEP}},
 };

@@ -202,28 +202,37 @@ static void find_deferred_cost(struct examination *exam)
             "Judge writing by the two together, never by the latency of write alone.");
 }
 
-static const char *commonest_request(const struct server_stats *server)
+/* Whether what the server does most is a fair part of what the peer does. */
+static bool does_like_work(const struct server_stats *server, const struct server_stats *peer)
 {
     const struct request_count *commonest = NULL;
     FOR_EACH (count, server->requests)
         if (!commonest || count->count > commonest->count)
             commonest = count;
-    return commonest ? commonest->type : "";
+    FOR_EACH (count, peer->requests)
+        if (commonest && equal(count->type, commonest->type))
+            return 5 * count->count >= requests_total(&peer->requests);
+    return false;
+}
+
+static bool are_alike(uint64_t a, uint64_t b)
+{
+    return a < 2 * b && b < 2 * a;
 }
 
 /*
- * A busier server queues more, so medians are compared only between servers with like work.
+ * A busier server queues more, so medians are compared only between servers with a like load.
  * Otherwise a server is slow only if even its quickest answers are slower than a peer's usual ones.
  */
 static bool is_slower_than(const struct server_stats *server, const struct server_stats *peer)
 {
     const struct histogram *service = &server->service;
-    bool like_work = service->count < 2 * peer->service.count &&
-                     equal(commonest_request(server), commonest_request(peer));
+    bool like_load =
+        are_alike(service->count, peer->service.count) && are_alike(server->sent, peer->sent);
     double third_quickest = 100 * ratio(3, (double)service->count);
-    uint64_t own = histogram_percentile(service, like_work ? 50 : third_quickest);
+    uint64_t own = histogram_percentile(service, like_load ? 50 : third_quickest);
     uint64_t theirs = histogram_percentile(&peer->service, 50);
-    return own > 3 * theirs && own - theirs > MILLISECOND;
+    return does_like_work(server, peer) && own > 3 * theirs && own - theirs > MILLISECOND;
 }
 
 static void find_slow_servers(struct examination *exam)

@@ -57,23 +57,51 @@ bool was_charged(const struct inquiry *inquiry, const struct entry *request)
     return false;
 }
 
+static void add_charge(struct inquiry *inquiry, struct entry *entry, struct split split)
+{
+    *PUSH(inquiry->charges) = (struct charge){entry, split, !entry->counted};
+    entry->counted = true;
+    split_add(&inquiry->split, &split);
+}
+
+/* From one round trip after its first packet until its last was acknowledged. */
+static struct range upload_of(const struct span *span, uint64_t round_trip)
+{
+    return (struct range){span->start + round_trip,
+                          MIN(span->start + span->request.upload * MICROSECOND, span->end)};
+}
+
+void charge_upload(struct inquiry *inquiry, struct entry *entry, struct range window)
+{
+    struct range upload =
+        upload_of(&entry->span, round_trip_of(inquiry->evidence, &entry->span).length);
+    uint64_t ns = ledger_claim(&inquiry->ledger, range_within(upload, window));
+    if (ns)
+        add_charge(inquiry, entry, (struct split){.ns[CAUSE_TRANSFER] = ns});
+}
+
 uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct range window)
 {
     const struct span *span = &entry->span;
     const struct request *request = &span->request;
     bool crowded = request->kind == REQUEST_CROWDED;
     struct range range = {crowded ? window.from : span->start, span->end};
-    uint64_t ns = ledger_claim(&inquiry->ledger, range_within(range, window));
-    if (!ns)
+    if (!ledger_unclaimed(&inquiry->ledger, range_within(range, window)))
         return 0;
     struct round_trip_estimate round_trip = round_trip_of(inquiry->evidence, span);
+    struct request rest = *request;
     uint64_t length = range.to - range.from;
+    /* An upload that has been charged already must not weigh in the rest. */
+    struct range upload = upload_of(span, round_trip.length);
+    if (!crowded && round_trip.length &&
+        !ledger_unclaimed(&inquiry->ledger, range_within(upload, window))) {
+        length -= elapsed(upload.from, upload.to);
+        rest.upload = 0;
+    }
+    uint64_t ns = ledger_claim(&inquiry->ledger, range_within(range, window));
     struct split whole =
-        divide_request(request, length, round_trip.length, server_cause(inquiry, request));
-    struct charge *charge = PUSH(inquiry->charges);
-    *charge = (struct charge){entry, scale(&whole, length, ns), !entry->counted};
-    entry->counted = true;
-    split_add(&inquiry->split, &charge->split);
+        divide_request(&rest, length, round_trip.length, server_cause(inquiry, request));
+    add_charge(inquiry, entry, scale(&whole, length, ns));
     inquiry->estimated |=
         crowded || request->kind == REQUEST_GUESSED || (round_trip.weak && round_trip.length);
     return ns;

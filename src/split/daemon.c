@@ -63,6 +63,11 @@ static struct search requests_during(struct inquiry *inquiry, struct range range
     return search_all(&inquiry->evidence->requests, range.from, range.to);
 }
 
+static struct search handler_sleeps(struct inquiry *inquiry, const struct span *fuse)
+{
+    return search_thread(&inquiry->evidence->sleeps, fuse->fuse.handler, fuse->start, fuse->end);
+}
+
 /* The critical path: the last request to end, then the last to end before that began, and so on. */
 static void charge_chain(struct inquiry *inquiry, const struct subject *subject, relation *related)
 {
@@ -103,12 +108,30 @@ static void charge_socket_queues(struct inquiry *inquiry, size_t first, struct r
     }
 }
 
+/* While the link is busy with a file's own blocks, no server's answer could end the wait sooner. */
+static void charge_uploads(struct inquiry *inquiry, const struct subject *subject)
+{
+    FOR_SPANS (entry, requests_during(inquiry, subject->life))
+        if (entry->span.request.upload && is_for_same_file(subject, entry))
+            charge_upload(inquiry, entry, subject->window);
+}
+
+static void blame_mutexes(struct inquiry *inquiry, const struct subject *subject)
+{
+    FOR_SPANS (entry, handler_sleeps(inquiry, subject->fuse))
+        if (entry->span.sleep.reason == SLEEP_MUTEX)
+            blame(inquiry, blocked_part(&entry->span), subject->window, CAUSE_LOCK);
+}
+
 static void charge_background(struct inquiry *inquiry, const struct subject *subject, size_t first)
 {
     size_t before = inquiry->charges.count;
+    charge_uploads(inquiry, subject);
     charge_chain(inquiry, subject, is_for_same_file);
     charge_parallel(inquiry, subject, is_for_same_file, inquiry->charges.count > before);
     charge_socket_queues(inquiry, first, subject->window);
+    if (subject->fuse)
+        blame_mutexes(inquiry, subject);
     charge_chain(inquiry, subject, is_for_any_file);
 }
 
@@ -153,11 +176,6 @@ static void explain_blocked(struct inquiry *inquiry, const struct subject *subje
     if (!explained || !inquiry->evidence->conditions.wire || was_blind(inquiry->evidence, sleep))
         rest = CAUSE_UNEXPLAINED;
     blame_rest(inquiry, part, rest);
-}
-
-static struct search handler_sleeps(struct inquiry *inquiry, const struct span *fuse)
-{
-    return search_thread(&inquiry->evidence->sleeps, fuse->fuse.handler, fuse->start, fuse->end);
 }
 
 static void blame_chosen_sleeps(struct inquiry *inquiry, const struct subject *subject)

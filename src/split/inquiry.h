@@ -67,6 +67,7 @@ void explain_unknown_request(struct inquiry *inquiry, struct range window);
 
 /* charge.c */
 uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct range window);
+void charge_upload(struct inquiry *inquiry, struct entry *entry, struct range window);
 bool was_charged(const struct inquiry *inquiry, const struct entry *request);
 struct round_trip_estimate round_trip_of(const struct evidence *evidence,
                                          const struct span *request);

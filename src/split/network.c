@@ -58,6 +58,9 @@ struct round_trip_estimate network_round_trip(const struct network *network, uin
         return (struct round_trip_estimate){0};
     const struct host_samples *samples = &network->hosts.items[host];
     uint64_t length = median_near(&samples->active, time, FRESH);
+    /* A host's first handshake may have waited for ARP as well. */
+    if (length && samples->active.count < 3)
+        length = MIN(length, median_near(&samples->passive, time, FRESH) ?: length);
     if (length)
         return (struct round_trip_estimate){length, false};
     length =

@@ -54,8 +54,9 @@ static uint64_t add_acknowledgement(struct sending *out, const struct packet *pa
     if (!out->started || !sequence_before(out->acknowledged, packet->acknowledged) ||
         sequence_before(out->sent, packet->acknowledged))
         return 0;
-    bool bulk = packet->length ? out->sent - packet->acknowledged > packet->segment_size
-                               : packet->acknowledged - out->acknowledged > packet->segment_size;
+    bool bulk =
+        out->sent - packet->acknowledged > packet->segment_size ||
+        (!packet->length && packet->acknowledged - out->acknowledged > packet->segment_size);
     uint64_t sample = 0;
     if (packet->squeezed) {
         out->held += elapsed(out->progress, packet->time);

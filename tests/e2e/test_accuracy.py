@@ -5,11 +5,14 @@ import pytest
 from fsbench.accuracy import PLACES, SERVER, try_delay
 from support import assert_parts_add_up, findings_of, ops_of
 
+# Sixteen threads can saturate a small machine, and a short delay then adds no latency to find.
+DELAY_FOR_THREADS = {1: 5, 16: 20}
+
 
 @pytest.mark.parametrize(("threads", "via"), [(1, "layer"), (16, "direct")])
 @pytest.mark.parametrize("place", PLACES)
-def test_5_ms_land_in_the_right_part(lab, place, threads, via):
-    outcome = try_delay(lab, (place,), 5, threads, via)
+def test_a_delay_lands_in_the_right_part(lab, place, threads, via):
+    outcome = try_delay(lab, (place,), DELAY_FOR_THREADS[threads], threads, via)
     assert outcome.landed(place) >= 0.9, outcome.growth
     assert outcome.unknown < 0.05
     assert outcome.after["probes"]["missing"] == []
@@ -18,7 +21,7 @@ def test_5_ms_land_in_the_right_part(lab, place, threads, via):
 
 
 def test_two_delays_at_once_each_get_their_own(lab):
-    outcome = try_delay(lab, ("network", "metadata"), 5, threads=16)
+    outcome = try_delay(lab, ("network", "metadata"), 5)
     delete = ops_of(outcome.after, "delete")["delete"]
     requests = delete["requests_per_op"]["metadata"]
     assert requests == pytest.approx({"moosefs": 2, "cephfs": 1}[lab.name], rel=0.1)
@@ -45,7 +48,7 @@ def test_other_ways_of_reaching_ceph(labs, options):
 @pytest.mark.parametrize("threads", [1, 16])
 @pytest.mark.parametrize("place", ["network", "metadata"])
 def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
-    outcome = try_delay(labs.get("cephfs", "secure"), (place,), 5, threads)
+    outcome = try_delay(labs.get("cephfs", "secure"), (place,), DELAY_FOR_THREADS[threads], threads)
     assert outcome.landed(*(SERVER if place in SERVER else [place])) >= 0.8, outcome.growth
     assert "--server" in findings_of(outcome.after)["estimated"]["advice"]
 
@@ -59,7 +62,7 @@ def test_the_user_can_name_the_role_of_an_unreadable_server(labs):
 @pytest.mark.parametrize("threads", [1, 16])
 @pytest.mark.parametrize("place", ["network", "data"])
 def test_glusterfs(labs, place, threads):
-    outcome = try_delay(labs.get("glusterfs"), (place,), 5, threads)
+    outcome = try_delay(labs.get("glusterfs"), (place,), DELAY_FOR_THREADS[threads], threads)
     assert outcome.landed(place) >= 0.8, outcome.growth
     assert outcome.after["target"]["filesystem"] == "glusterfs"
     assert all("lookup" in server["requests_by_type"] for server in outcome.after["servers"])

@@ -74,13 +74,13 @@ def test_none_is_sent_if_the_namespace_cannot_be_entered(labs):
 
 
 def test_filtered_echoes_leave_passive_evidence(labs):
-    lab = labs.get("moosefs")
+    lab = labs.get("cephfs")
     lab.network.filter_echoes(True)
     lab.set_faults(network=5)
     report = bench(lab, "--workload", "direct", "--file-size", "512k", "--block-size", "4k")
     assert report["probes"]["missing"] == ["echo"]
     assert "no server answered" in findings_of(report)["probes-missing"]["text"]
-    assert share(ops_of(report, "rand-write")["fsync"], "network") > 0.3
+    assert share(ops_of(report, "rand-write")["write"], "network") > 0.6
     written = max(report["servers"], key=lambda server: server["bytes_sent"])
     assert 5000 < written["round_trip_us"]["p50"] < 6500
 

@@ -184,6 +184,19 @@ TEST(a_slow_link_and_lost_packets_are_the_networks)
     assert_cause(OP_READ, CAUSE_DATA, 4000);
 }
 
+TEST(a_full_link_is_the_networks_though_the_server_answers_late)
+{
+    round_trip(100);
+    call(OP_FSYNC, CALLER, 0, 105000);
+    fuse(CALLER, HANDLER, FILE_A, 0, 105000);
+    asleep(HANDLER, SLEEP_BLOCKED, 0, 105000);
+    for (uint64_t start = 0; start < 100000; start += 5000)
+        request(CHUNKSERVER, 0, FILE_A, start, start + 10000)->upload = 5100;
+    split_all(remote);
+    assert_cause(OP_FSYNC, CAUSE_TRANSFER, 100000);
+    assert_requests(OP_FSYNC, 20);
+}
+
 TEST(a_wait_that_a_grant_ends_is_for_a_capability)
 {
     call(OP_READ, CALLER, 1000, 90000);
@@ -281,5 +294,6 @@ RUN(CASE(the_round_trip_decides_between_network_and_server),
     CASE(writeback_is_charged_only_while_it_is_waited_for_and_only_once),
     CASE(another_files_writeback_explains_nothing), CASE(each_of_two_callers_gets_its_own_request),
     CASE(a_slow_link_and_lost_packets_are_the_networks),
+    CASE(a_full_link_is_the_networks_though_the_server_answers_late),
     CASE(a_wait_that_a_grant_ends_is_for_a_capability), CASE(a_reconnect_is_not_the_clients_fault),
     CASE(the_layer_is_all_but_the_backing_calls), CASE(the_parts_add_up_whatever_the_evidence))

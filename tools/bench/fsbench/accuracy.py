@@ -52,13 +52,24 @@ class Outcome:
         return after["unknown"] / sum(after.values())
 
 
-def workload_for(places: tuple[str, ...], delay: float, threads: int) -> list[str]:
+def workload_for(lab: Lab, places: tuple[str, ...], delay: float, threads: int) -> list[str]:
     """Phases that wait for the delayed places, long enough to rise above the noise."""
-    count = max(round(120 / delay / threads**0.5), 6)
+    count = min(max(round(300 / delay / threads**0.5), 8), 1000)
+    words = ["--threads", str(threads)]
     if "data" in places:
-        blocks = ["--file-size", f"{count * 8}k", "--block-size", "4k"]
-        return ["--workload", "direct", "--threads", str(threads), *blocks]
-    return ["--workload", "smallfile", "--threads", str(threads), "--files", str(count)]
+        return [
+            *words,
+            "--workload",
+            "direct",
+            "--file-size",
+            f"{count * 8}k",
+            "--block-size",
+            "4k",
+        ]
+    # ceph-fuse serves the other phases from its capabilities.
+    if isinstance(lab, CephFS) and "client" not in places:
+        return [*words, "--phases", "create,delete", "--files", str(2 * count)]
+    return [*words, "--workload", "smallfile", "--files", str(count // 2)]
 
 
 def try_delay(
@@ -69,7 +80,7 @@ def try_delay(
     via: str = "layer",
     extra: tuple[str, ...] = (),
 ) -> Outcome:
-    words = [*workload_for(places, delay, threads), "--via", via, *extra]
+    words = [*workload_for(lab, places, delay, threads), "--via", via, *extra]
     with cpus_awake():
         before = bench(lab, *words)
         try:
@@ -96,10 +107,16 @@ def _matrix(lab: Lab, delays: list[float]) -> None:
 
 def _network_against_server(name: str, lab: Lab, server: str) -> list[list[str]]:
     rows = []
-    for threads in (1, 16):
-        network, slow = (try_delay(lab, (place,), 5, threads) for place in ("network", server))
+    for threads, delay in ((1, 5), (16, 20)):
+        network, slow = (try_delay(lab, (place,), delay, threads) for place in ("network", server))
         rows.append(
-            [name, str(threads), f"{network.landed('network'):.0%}", f"{slow.landed(*SERVER):.0%}"]
+            [
+                name,
+                str(threads),
+                str(delay),
+                f"{network.landed('network'):.0%}",
+                f"{slow.landed(*SERVER):.0%}",
+            ]
         )
     return rows
 
@@ -112,4 +129,6 @@ def print_accuracy(delays: list[float]) -> None:
         rows = _network_against_server("GlusterFS", lab, "data")
     with CephFS("secure") as lab:
         rows += _network_against_server("CephFS, secure mode", lab, "metadata")
-    print_table("5 ms on the network or on the servers", ["", "threads", "network", "server"], rows)
+    print_table(
+        "A delay on the network or on the servers", ["", "threads", "ms", "network", "server"], rows
+    )
