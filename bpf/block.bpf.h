@@ -32,7 +32,9 @@ int disk_request_begins(__u64 *context)
         return 0;
     }
     bool by_kernel = task->flags & PF_KTHREAD;
-    if ((__u32)task->tgid != own_process && !(by_kernel && is_target_disk(request)))
+    /* Any other request to the target's disks may be an asynchronous call's. */
+    bool wanted = by_kernel || settings.report_calls;
+    if ((__u32)task->tgid != layer_process && !(wanted && is_target_disk(request)))
         return 0;
     struct disk_event disk = {};
     disk.event = (struct event){EVENT_DISK, thread_id(task), bpf_ktime_get_ns(), 0};

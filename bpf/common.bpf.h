@@ -8,7 +8,7 @@
 const volatile struct probe_settings settings = {};
 
 /* Process ids here are the kernel's own. The programs that start the probes fill them in. */
-__u32 own_process, client_process;
+__u32 own_process, layer_process, client_process;
 __u32 namespace_level;
 __u64 own_namespace;
 
@@ -25,19 +25,28 @@ struct {
     __uint(max_entries, 16 << 20);
 } events SEC(".maps");
 
+/* The layout of the kernel's struct path. */
+struct place {
+    struct vfsmount *mount;
+    struct dentry *dentry;
+};
+
 struct task_state {
     __u64 call_start; /* or 0 */
     __u64 slept, woken, woken_node;
     __u64 answered_node, answered; /* the last FUSE request that this daemon thread ended */
     __u64 issued; /* when the call sent a block request that it has not slept for yet, or 0 */
-    struct place {
-        struct vfsmount *mount;
-        struct dentry *dentry;
-    } place; /* the layout of the kernel's struct path */
+    __u64 fault_start, fault_seen; /* of a page fault on the target; when it last ran */
+    const struct inode *fault_inode;
+    struct place place; /* the call's file, or the folder that its path starts from */
     __u16 syscall;
     __u8 op, sleep_reason;
-    bool placed; /* the call is known to concern the target */
+    __u8 reported; /* calls sent whole, up to a few */
+    bool placed;   /* the call is known to concern the target */
+    bool waited;   /* the call slept, or sent a request */
+    bool unread;   /* its path was not in memory when it began */
     bool direct, create_sent;
+    bool in_tree; /* of the processes that the filter chose */
 };
 
 struct {
@@ -107,24 +116,52 @@ static __always_inline const volatile struct syscall_form *form_of(long number)
     return &settings.syscalls[index % MAX_SYSCALLS];
 }
 
-/* Run once by user space, to learn who that is. */
-SEC("raw_tp")
-int introduce(void *context)
+static __always_inline enum op op_with_flags(enum op op, __u64 flags)
 {
-    const struct task_struct *task = (void *)bpf_get_current_task();
-    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    namespace_level = BPF_CORE_READ(pid, level);
-    const struct upid *upid = upid_at(pid, namespace_level);
-    own_namespace = (__u64)BPF_CORE_READ(upid, ns);
-    own_process = BPF_CORE_READ(task, tgid);
-    return 0;
+    if (op == OP_OPEN && flags & settings.open_create)
+        return OP_CREATE;
+    return op == OP_DELETE && flags & AT_REMOVEDIR ? OP_RMDIR : op;
 }
 
-SEC("iter/task")
-int find_client(struct bpf_iter__task *context)
+static __always_inline bool is_in_file_call(struct task_struct *task)
 {
-    const struct task_struct *task = context->task;
-    if (task && thread_id(task) == settings.client_pid)
-        client_process = task->tgid;
-    return 0;
+    const volatile struct syscall_form *form = form_of(syscall_number(task_regs(task)));
+    return form && form->class == SYSCALL_FILE;
+}
+
+static __always_inline __u64 stir(__u64 hash, __u64 value)
+{
+    hash = (hash ^ value) * 0xbf58476d1ce4e5b9ULL;
+    return (hash ^ hash >> 29) * 0x94d049bb133111ebULL + settings.hash_key;
+}
+
+/* Room that the stack lacks. One program can interrupt another, so each has its own. */
+enum scratch_owner {
+    SCRATCH_ENTRY,
+    SCRATCH_EXIT,
+    SCRATCH_ITERATOR,
+    SCRATCH_AIO,
+    SCRATCH_SUBMISSION,
+    SCRATCH_COMPLETION,
+    SCRATCH_SCHEDULER,
+    SCRATCH_COUNT,
+};
+
+struct scratch {
+    struct quick_totals totals; /* these three are laid out as a quick_entry */
+    struct call_event call;
+    char names[2 * PATH_BYTES];
+    struct route route;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_COUNT);
+    __type(key, __u32);
+    __type(value, struct scratch);
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *scratch_for(__u32 owner)
+{
+    return bpf_map_lookup_elem(&scratches, &owner);
 }

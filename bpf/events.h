@@ -1,6 +1,7 @@
 /* What the BPF programs and user space share. Threads have their ids in fsprism's PID namespace. */
 #pragma once
 
+#include "model/bucket.h"
 #include "model/hint.h"
 #include "model/op.h"
 #include "model/sleep.h"
@@ -16,6 +17,8 @@ enum syscall_class {
     SYSCALL_FILE,
     SYSCALL_SLEEP,
     SYSCALL_FUTEX,
+    SYSCALL_AIO_SUBMIT,
+    SYSCALL_AIO_REAP,
 };
 
 /* How to read one system call. Numbers are indexes of arguments, or NO_ARGUMENT. */
@@ -24,8 +27,26 @@ struct syscall_form {
     __u8 descriptor; /* of the file, or of the folder that `path` starts from */
     __u8 other_descriptor;
     __u8 path, flags;
+    bool flags_indirect; /* the argument points to them */
     __u8 intent;
-    bool replies; /* a daemon answers FUSE requests with it */
+    __u8 attributes, device_at; /* a stat's buffer, and where in it the device number lies */
+    bool replies;               /* a daemon answers FUSE requests with it */
+};
+
+enum kernel_client {
+    KERNEL_CLIENT_NONE,
+    KERNEL_CLIENT_CEPH,
+    KERNEL_CLIENT_NFS,
+    KERNEL_CLIENT_VIRTIO
+};
+
+/* Which calls are reported. Zeroed, all are. */
+struct call_filter {
+    __u64 ops; /* a bit for each */
+    __u64 min_latency;
+    __u32 process, tree; /* one process; one and its descendants */
+    bool own_children;   /* and theirs */
+    bool cgroup;         /* the one in the map `chosen_cgroup` */
 };
 
 struct probe_settings {
@@ -34,10 +55,15 @@ struct probe_settings {
     __u32 open_direct, open_create; /* O_DIRECT and O_CREAT */
     __u32 client_device;            /* the backing FUSE mount, or 0 */
     __u32 client_pid;
+    __u32 layer_pid; /* of a layer in another process, or 0 */
+    __u32 kernel_client;
+    __s32 target_fd;   /* open only while the probes start */
+    __u32 quick_limit; /* no longer call is added up in the kernel */
+    struct call_filter filter;
     __u32 disks[MAX_DISKS];
     bool report_calls; /* of other processes; the generator times its own */
-    bool give_hints;
-    __u64 fingerprint_key;
+    bool give_hints, follow_routes, follow_aio;
+    __u64 hash_key;
     struct syscall_form syscalls[MAX_SYSCALLS];
 };
 
@@ -61,17 +87,46 @@ struct event {
 struct call_event {
     struct event event;
     __s64 result;
-    __u64 inode;
+    __u64 inode, offset, cgroup;
     __u32 pid;
     __u8 op;
-    bool direct;
+    bool direct, asynchronous;
     char process[16];
     /*
-     * For slow calls there follow the path as the caller gave it, and then the names of the file
-     * or folder that it starts from, last name first. Each ends with a zero byte.
+     * There follow the path as the caller gave it, and then the names of the file or folder that
+     * it starts from, last name first. Each ends with a zero byte.
      */
-    char path[];
+} __attribute__((aligned(8)));
+
+/* Quick calls of one kind, by one process, on one file. */
+#define QUICK_NAME_BYTES 256
+
+struct quick_totals {
+    __u64 errors, bytes, ns;
+    __u32 sketch[QUICK_SKETCH_BUCKETS];
+    __u64 name_bytes;
 };
+
+struct quick_entry {
+    struct quick_totals totals;
+    struct call_event call;
+    char names[QUICK_NAME_BYTES];
+};
+
+struct quick_histogram {
+    __u32 counts[QUICK_BUCKETS];
+    __u64 max;
+};
+
+/* A way into or out of the target: a path that starts with `path`, from the folder named. */
+struct route {
+    __u32 bits; /* of what follows */
+    __u32 mount;
+    __u64 inode;
+    char path[240];
+};
+
+#define ROUTE_BITS(path_bytes) (8 * (12 + (path_bytes)))
 
 struct sleep_event {
     struct event event;

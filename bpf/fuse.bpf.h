@@ -21,7 +21,7 @@ static __always_inline void sent_to_layer(struct task_struct *task, const struct
         return;
     struct task_state *state = find_state(task);
     if (state && state->call_start)
-        state->placed = true;
+        state->placed = state->waited = true;
     if (settings.give_hints)
         give_hint(task, state, request->in.h.opcode);
 }
@@ -31,6 +31,8 @@ static __always_inline void sent_to_client(struct task_struct *task, const struc
     struct task_state *state = find_state(task);
     if (state && state->call_start && target_device == settings.client_device)
         state->placed = true;
+    if (state && !(request->flags & REQUEST_IN_BACKGROUND))
+        state->waited = true;
     if (!(request->flags & REQUEST_HAS_REPLY))
         return;
     struct fuse_event fuse = {};

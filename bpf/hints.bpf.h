@@ -62,7 +62,8 @@ static __always_inline enum intent intent_of(struct task_struct *task, struct ta
         (walk && walk->inode->i_sb->s_dev != layer_device))
         return INTENT_UNKNOWN;
     if (form->op == OP_OPEN)
-        return intent_of_open(task, state, form->flags, opcode);
+        return form->flags_indirect ? INTENT_UNKNOWN
+                                    : intent_of_open(task, state, form->flags, opcode);
     if (walk)
         return form->op == OP_STAT ? INTENT_STAT : INTENT_PASSING;
     /* The calls that make and remove names look their last one up after the walk is over. */
@@ -71,12 +72,6 @@ static __always_inline enum intent intent_of(struct task_struct *task, struct ta
     if (layer_is_topmost && state->op == OP_DELETE && has_plain_ending(task, form->path))
         return INTENT_UNLINK;
     return INTENT_PASSING;
-}
-
-static __always_inline __u64 stir(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0xbf58476d1ce4e5b9ULL;
-    return (hash ^ hash >> 29) * 0x94d049bb133111ebULL + settings.fingerprint_key;
 }
 
 static __always_inline __u64 fingerprint_of(const struct task_struct *task)
@@ -91,7 +86,7 @@ static __always_inline __u64 fingerprint_of(const struct task_struct *task)
                               &((struct cred___capabilities *)cred)->cap_effective) ||
         (count && bpf_probe_read_kernel(ids, count * sizeof(ids[0]), groups->gid)))
         return 0;
-    __u64 hash = stir(settings.fingerprint_key, (__u64)cred->fsuid.val << 32 | cred->fsgid.val);
+    __u64 hash = stir(settings.hash_key, (__u64)cred->fsuid.val << 32 | cred->fsgid.val);
     hash = stir(stir(hash, capabilities), (__u64)BPF_CORE_READ(cred, user_ns));
     for (__u32 i = 0; i < MAX_HASHED_GROUPS && i < count; i++)
         hash = stir(hash, ids[i]);

@@ -9,6 +9,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
+#define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
 #define TASK_INTERRUPTIBLE 1
 #define AT_FDCWD (-100)
@@ -50,6 +51,7 @@ struct pid {
 };
 struct super_block {
     __u32 s_dev;
+    void *s_fs_info;
 };
 typedef struct {
     long counter;
@@ -57,19 +59,42 @@ typedef struct {
 struct rw_semaphore {
     atomic_long_t count, owner;
 };
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
 struct inode {
+    struct hlist_head i_dentry;
     struct super_block *i_sb;
     unsigned long i_ino;
     __u32 i_rdev;
     struct rw_semaphore i_rwsem;
 };
 struct qstr {
+    __u64 hash_len;
     const unsigned char *name;
 };
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
     struct inode *d_inode;
+    struct super_block *d_sb;
+    struct hlist_node d_alias; /* newer kernels */
+    union {
+        struct hlist_node d_alias;
+    } d_u; /* older ones */
+};
+
+struct address_space {
+    struct inode *host;
+};
+
+struct folio {
+    struct address_space *mapping;
 };
 struct vfsmount {
     struct dentry *mnt_root;
@@ -78,6 +103,7 @@ struct mount {
     struct mount *mnt_parent;
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
+    int mnt_id;
 };
 struct path {
     struct vfsmount *mnt;
@@ -96,7 +122,7 @@ struct files_struct {
     struct fdtable *fdt;
 };
 struct fs_struct {
-    struct path pwd;
+    struct path root, pwd;
 };
 struct filename {
     const char *name;
@@ -123,12 +149,31 @@ struct cred___capabilities {
     struct {
     } cap_effective;
 };
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct mm_struct {
+    struct file *exe_file;
+    struct kioctx_table *ioctx_table;
+};
+
 struct task_struct {
+    struct mm_struct *mm;
+    struct css_set *cgroups;
     struct thread_info thread_info;
     unsigned __state, flags;
     unsigned in_iowait : 1;
     int pid, tgid;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     const struct cred *cred, *real_cred;
     char comm[16];
@@ -200,6 +245,7 @@ struct sock_common {
 struct sock {
     struct sock_common __sk_common;
     __u16 sk_protocol;
+    void *sk_user_data;
 };
 struct socket {
     struct sock *sk;
@@ -248,6 +294,33 @@ static __always_inline bool in_compat_syscall(const struct task_struct *task)
 #else
     return task->thread_info.flags & 1UL << 22;
 #endif
+}
+
+/* Outside one, a task is in the kernel for a fault or an interrupt. */
+static __always_inline bool in_syscall(const struct pt_regs *regs)
+{
+    return syscall_number(regs) >= 0;
+}
+
+#define OFFSET_OF(type, member)                                                                    \
+    __builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)
+
+static __always_inline struct mount *mount_of(const struct vfsmount *vfsmount)
+{
+    return (void *)((const char *)vfsmount - OFFSET_OF(struct mount, mnt));
+}
+
+static __always_inline struct dentry *first_dentry_of(const struct inode *inode)
+{
+    const char *alias = (const char *)BPF_CORE_READ(inode, i_dentry.first);
+    if (bpf_core_field_exists(((struct dentry *)0)->d_u))
+        return (void *)(alias - OFFSET_OF(struct dentry, d_u));
+    return (void *)(alias - OFFSET_OF(struct dentry, d_alias));
+}
+
+static __always_inline __u64 cgroup_id(const struct task_struct *task)
+{
+    return task->cgroups->dfl_cgrp->kn->id;
 }
 
 static __always_inline struct pt_regs *task_regs(struct task_struct *task)

@@ -2,7 +2,9 @@
 #include "block.bpf.h"
 #include "fuse.bpf.h"
 #include "sched.bpf.h"
+#include "start.bpf.h"
 #include "syscalls.bpf.h"
+#include "uring.bpf.h"
 #include "wire.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

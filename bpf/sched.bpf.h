@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common.bpf.h"
+#include "faults.bpf.h"
 
 #define ANSWER_TO_WAKE_NS 1000000
 #define FUTEX_COMMAND 0x7f
@@ -26,22 +26,15 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
     return SLEEP_BLOCKED;
 }
 
-/* The layer's workers make the application's calls for it, so their sleeps are evidence too. */
-static __always_inline bool is_own_file_call(struct task_struct *task)
-{
-    if ((__u32)task->tgid != own_process)
-        return false;
-    const volatile struct syscall_form *form = form_of(syscall_number(task_regs(task)));
-    return form && form->class == SYSCALL_FILE;
-}
-
 static __always_inline void falls_asleep(struct task_struct *task, bool preempted)
 {
     bool daemon = client_process && (__u32)task->tgid == client_process;
-    bool watched = daemon || is_own_file_call(task);
+    /* The layer's workers make the application's calls for it, so their sleeps are evidence too. */
+    bool watched = daemon || ((__u32)task->tgid == layer_process && is_in_file_call(task));
     struct task_state *state = watched ? make_state(task) : find_state(task);
-    if (!state || !(watched || state->call_start))
+    if (!state || !(watched || state->call_start || is_still_in_fault(task, state)))
         return;
+    state->waited = true;
     state->slept = bpf_ktime_get_ns();
     state->woken = state->woken_node = state->answered = 0;
     if (preempted || !task->__state)
@@ -61,16 +54,22 @@ static __always_inline void runs_again(struct task_struct *task)
     if (!state || !state->slept)
         return;
     __u32 process = task->tgid;
-    if (state->placed || process == own_process || process == client_process) {
+    __u64 now = bpf_ktime_get_ns();
+    /* Where a call by path is not yet known to concern the target, its result may still show it. */
+    bool may_concern = settings.follow_routes &&
+                       (state->op == OP_OPEN || state->op == OP_CREATE || state->op == OP_STAT);
+    if (state->placed || may_concern || state->fault_start || process == layer_process ||
+        process == client_process) {
         struct sleep_event sleep = {};
-        sleep.event =
-            (struct event){EVENT_SLEEP, thread_id(task), state->slept, bpf_ktime_get_ns()};
+        sleep.event = (struct event){EVENT_SLEEP, thread_id(task), state->slept, now};
         sleep.woken = state->woken;
         sleep.woken_node = state->woken_node;
         sleep.reason = state->sleep_reason;
         emit(&sleep, sizeof(sleep));
     }
     state->slept = 0;
+    if (state->fault_start)
+        fault_resumes(task, state, now);
 }
 
 SEC("tp_btf/sched_switch")
@@ -92,8 +91,14 @@ int task_wakes(__u64 *context)
     state->woken = bpf_ktime_get_ns();
     struct task_struct *waker = bpf_get_current_task_btf();
     __u32 process = waker->tgid;
+    /* A kernel client hands out replies from a work queue. Other callers hand over only locks. */
+    if (settings.kernel_client && waker->flags & PF_WQ_WORKER)
+        state->woken_node = WOKEN_BY_CLIENT;
+    else if (settings.kernel_client && !(waker->flags & PF_KTHREAD) &&
+             state->sleep_reason == SLEEP_BLOCKED && is_in_file_call(waker))
+        state->sleep_reason = SLEEP_MUTEX;
     if ((__u32)task->tgid == client_process || !process ||
-        (process != own_process && process != client_process))
+        (process != layer_process && process != client_process))
         return 0;
     const volatile struct syscall_form *form = form_of(syscall_number(task_regs(waker)));
     if (!form || !form->replies)

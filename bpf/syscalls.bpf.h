@@ -1,36 +1,16 @@
 /* Times the system calls that concern the target. */
 #pragma once
 
-#include "common.bpf.h"
+#include "aio.bpf.h"
 
-#define NAME_BYTES 256
-#define MAX_NAMES 64
+/* A thread's first calls are sent whole, so that even a run of quick calls has its slowest. */
+#define FIRST_CALLS 16
+#define NEVER_SLOW_NS 20000
 
-struct long_call_event {
-    char bytes[sizeof(struct call_event) + 2UL * PATH_BYTES];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 2); /* the iterator can be preempted by the tracepoint */
-    __type(key, __u32);
-    __type(value, struct long_call_event);
-} call_scratch SEC(".maps");
-
-static __always_inline bool place_by_file(struct task_state *state, struct file *file)
+static __always_inline struct file *file_argument(const struct task_struct *task,
+                                                  const struct pt_regs *regs, __u8 argument)
 {
-    bpf_core_read(&state->place, sizeof(state->place), &file->f_path);
-    state->direct = BPF_CORE_READ(file, f_flags) & settings.open_direct;
-    return true;
-}
-
-static __always_inline struct file *target_file(const struct task_struct *task,
-                                                const struct pt_regs *regs, __u8 argument)
-{
-    if (argument == NO_ARGUMENT)
-        return 0;
-    struct file *file = file_of(task, syscall_argument(regs, argument));
-    return file && BPF_CORE_READ(file, f_inode, i_sb, s_dev) == target_device ? file : 0;
+    return argument == NO_ARGUMENT ? 0 : target_file(task, syscall_argument(regs, argument));
 }
 
 /* F_GETLK, F_SETLK and F_SETLKW, and their forms for open file descriptions. */
@@ -39,164 +19,187 @@ static __always_inline bool is_lock_command(__u32 command)
     return (command >= 5 && command <= 7) || (command >= 36 && command <= 38);
 }
 
+static __always_inline enum op op_of(const volatile struct syscall_form *form,
+                                     const struct pt_regs *regs)
+{
+    if (form->flags == NO_ARGUMENT)
+        return form->op;
+    __u64 flags = syscall_argument(regs, form->flags);
+    if (form->flags_indirect)
+        bpf_probe_read_user(&flags, sizeof(flags), (const void *)flags);
+    if (form->op == OP_LOCK)
+        return is_lock_command(flags) ? OP_LOCK : OP_NONE;
+    return op_with_flags(form->op, flags);
+}
+
+static __always_inline const char *path_argument(const volatile struct syscall_form *form,
+                                                 const struct pt_regs *regs)
+{
+    return (const char *)syscall_argument(regs, form->path);
+}
+
+static __always_inline enum whither route_of(const struct task_struct *task,
+                                             const struct task_state *state, const char *path,
+                                             enum scratch_owner owner)
+{
+    struct scratch *scratch = settings.follow_routes ? scratch_for(owner) : 0;
+    return scratch ? follow_route(task, state->place, path, &scratch->route) : LEADS_OUT;
+}
+
+static __always_inline void place_path(struct task_state *state, const struct task_struct *task,
+                                       const volatile struct syscall_form *form,
+                                       const struct pt_regs *regs)
+{
+    bool from_cwd = form->descriptor == NO_ARGUMENT;
+    place_of_folder(&state->place, task,
+                    from_cwd ? AT_FDCWD : (int)syscall_argument(regs, form->descriptor));
+    enum whither whither = route_of(task, state, path_argument(form, regs), SCRATCH_ENTRY);
+    state->placed = whither == LEADS_IN;
+    state->unread = whither == UNREADABLE;
+}
+
 SEC("tp_btf/sys_enter")
 int call_begins(__u64 *context)
 {
     const struct pt_regs *regs = ARGUMENT(struct pt_regs *, 0);
     long number = ARGUMENT(long, 1);
     const volatile struct syscall_form *form = form_of(number);
-    if (!form || form->class != SYSCALL_FILE)
+    if (!form || (form->class != SYSCALL_FILE && form->class != SYSCALL_AIO_SUBMIT))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    /* Either other processes are the application, or the generator in this one is. */
-    if (((__u32)task->tgid == own_process) == settings.report_calls || in_compat_syscall(task))
+    if (!target_device || !is_application(task) || in_compat_syscall(task))
         return 0;
-    if (form->op == OP_LOCK && form->flags != NO_ARGUMENT &&
-        !is_lock_command(syscall_argument(regs, form->flags)))
+    if (form->class == SYSCALL_AIO_SUBMIT) {
+        aio_submitting(task, regs);
         return 0;
+    }
     struct file *file = 0;
     if (form->path == NO_ARGUMENT) {
-        file = target_file(task, regs, form->descriptor)
-                   ?: target_file(task, regs, form->other_descriptor);
+        file = file_argument(task, regs, form->descriptor)
+                   ?: file_argument(task, regs, form->other_descriptor);
         if (!file)
             return 0;
     }
+    enum op op = op_of(form, regs);
+    if (op == OP_NONE || !is_chosen_op(op))
+        return 0;
     struct task_state *state = make_state(task);
     if (!state) {
         count_loss();
         return 0;
     }
     state->syscall = number;
-    state->op = form->op;
-    state->create_sent = state->direct = false;
-    state->issued = 0;
-    state->placed = file && place_by_file(state, file);
-    if (form->op == OP_OPEN && form->flags != NO_ARGUMENT &&
-        syscall_argument(regs, form->flags) & settings.open_create)
-        state->op = OP_CREATE;
-    if (form->op == OP_DELETE && form->flags != NO_ARGUMENT &&
-        syscall_argument(regs, form->flags) & AT_REMOVEDIR)
-        state->op = OP_RMDIR;
+    state->op = op;
+    state->create_sent = state->waited = state->unread = false;
+    state->issued = state->fault_start = 0;
+    state->placed = file;
+    state->direct = file && is_direct(file);
+    if (file)
+        place_of_file(&state->place, file);
+    else
+        place_path(state, task, form, regs);
     state->call_start = bpf_ktime_get_ns();
     return 0;
 }
 
-/* Notes the folder that a relative path starts from. */
-static __always_inline void find_base(struct task_state *state, const struct task_struct *task,
-                                      const struct pt_regs *regs, __u8 argument)
+/* What the start of a call could not tell, its result may. */
+static __always_inline bool turns_out_placed(const struct task_struct *task,
+                                             const struct task_state *state,
+                                             const volatile struct syscall_form *form,
+                                             const struct pt_regs *regs, long result)
 {
-    int descriptor = argument == NO_ARGUMENT ? AT_FDCWD : (int)syscall_argument(regs, argument);
-    if (descriptor == AT_FDCWD)
-        bpf_core_read(&state->place, sizeof(state->place), &task->fs->pwd);
-    else
-        bpf_core_read(&state->place, sizeof(state->place), &file_of(task, descriptor)->f_path);
-}
-
-struct walk {
-    struct vfsmount *mount;
-    struct dentry *dentry;
-    char *names;
-    __u64 used;
-};
-
-static long walk_up(__u32 step, struct walk *walk)
-{
-    const struct vfsmount *vfsmount = walk->mount;
-    const struct dentry *dentry = walk->dentry;
-    if (dentry == BPF_CORE_READ(vfsmount, mnt_root)) {
-        __u64 offset =
-            __builtin_preserve_field_info(((struct mount *)0)->mnt, BPF_FIELD_BYTE_OFFSET);
-        const struct mount *mount = (const void *)((const char *)vfsmount - offset);
-        struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
-        walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-        walk->mount = (void *)((char *)parent + offset);
-        return parent == mount;
-    }
-    __u64 used = walk->used;
-    if (used >= PATH_BYTES - NAME_BYTES)
-        return 1;
-    long size = bpf_probe_read_kernel_str(walk->names + used, NAME_BYTES,
-                                          BPF_CORE_READ(dentry, d_name.name));
-    walk->dentry = BPF_CORE_READ(dentry, d_parent);
-    if (size <= 0 || walk->dentry == dentry)
-        return 1;
-    walk->used = used + size;
-    return 0;
+    if (!settings.follow_routes)
+        return false;
+    if (result >= 0 && (state->op == OP_OPEN || state->op == OP_CREATE))
+        return target_file(task, result);
+    if (result == 0 && state->op == OP_EXEC)
+        return is_on_target(task->mm->exe_file);
+    if (result == 0 && state->op == OP_STAT &&
+        stat_shows_target((const char *)syscall_argument(regs, form->attributes), form->device_at))
+        return true;
+    /* The kernel has brought the path's page in by now. */
+    return state->unread &&
+           route_of(task, state, path_argument(form, regs), SCRATCH_EXIT) == LEADS_IN;
 }
 
 static __always_inline void describe_call(struct call_event *call, const struct task_struct *task,
-                                          const struct task_state *state)
+                                          const struct task_state *state, __u64 start, __u64 end)
 {
-    call->event.thread = thread_id(task);
-    call->event.start = state->call_start;
-    call->inode = 0;
-    call->pid = process_id(task);
+    describe_caller(call, task);
+    call->event.start = start;
+    call->event.end = end;
     call->op = state->op;
     call->direct = state->direct;
-    __builtin_memcpy(call->process, task->group_leader->comm, sizeof(call->process));
 }
 
-/* Sends the call with its path, which the scratch event already holds as the caller gave it. */
-static __always_inline void emit_with_names(struct call_event *call, const struct task_state *state,
-                                            long given)
+static __always_inline __u64 inode_at(const struct place *place)
 {
-    if (given <= 0) {
-        call->path[0] = '\0';
-        given = 1;
+    const struct dentry *dentry = place->dentry;
+    return BPF_CORE_READ(dentry, d_inode, i_ino);
+}
+
+/* Through the layer, only a read or write with kernel passthrough can wait for nothing. */
+static __always_inline bool is_quick(struct task_state *state, __u64 length)
+{
+    if (state->reported < FIRST_CALLS) {
+        state->reported++;
+        return false;
     }
-    struct walk walk = {state->place.mount, state->place.dentry, call->path, given};
-    if (call->path[0] != '/')
-        bpf_loop(MAX_NAMES, walk_up, &walk, 0);
-    __u64 used = walk.used;
-    barrier_var(used);
-    if (used <= PATH_BYTES)
-        emit(call, sizeof(*call) + used);
+    return !state->waited && length < settings.quick_limit &&
+           (length < NEVER_SLOW_NS || length < slow_threshold) &&
+           (!layer_device || op_moves_bytes(state->op));
+}
+
+static __always_inline void report_syscall(const struct task_struct *task, struct task_state *state,
+                                           const volatile struct syscall_form *form,
+                                           const struct pt_regs *regs, __u64 start, long result)
+{
+    __u64 now = bpf_ktime_get_ns();
+    struct scratch *scratch = scratch_for(SCRATCH_EXIT);
+    if (!scratch || now - start < settings.filter.min_latency)
+        return;
+    describe_call(&scratch->call, task, state, start, now);
+    scratch->call.result = result;
+    bool quick = is_quick(state, now - start);
+    long given = 0;
+    if (state->op == OP_EXEC && result == 0) /* the path went with the old program */
+        place_of_file(&state->place, task->mm->exe_file);
+    else if (form->path != NO_ARGUMENT)
+        given = bpf_probe_read_user_str(scratch->names, GIVEN_BYTES, path_argument(form, regs));
+    else if (!quick)
+        scratch->call.inode = inode_at(&state->place);
+    report_call(scratch, &state->place, given, quick);
 }
 
 SEC("tp_btf/sys_exit")
 int call_ends(__u64 *context)
 {
     const struct pt_regs *regs = ARGUMENT(struct pt_regs *, 0);
+    long result = ARGUMENT(long, 1);
     const volatile struct syscall_form *form = form_of(syscall_number(regs));
-    if (!form || form->class != SYSCALL_FILE)
+    if (!form || form->class == SYSCALL_OTHER || form->class == SYSCALL_SLEEP ||
+        form->class == SYSCALL_FUTEX)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    if (((__u32)task->tgid == own_process) == settings.report_calls)
+    if (form->class != SYSCALL_FILE) {
+        aio_returning(task, regs, form->class, result);
         return 0;
+    }
     struct task_state *state = find_state(task);
-    if (!state || !state->call_start)
+    __u64 start = state ? state->call_start : 0;
+    if (!start)
         return 0;
     /* A disk can be so quick that a direct call never gets to sleep. */
     if (state->issued && state->direct) {
         struct disk_event disk = {};
         disk.event = (struct event){EVENT_DISK, thread_id(task), state->issued, bpf_ktime_get_ns()};
         emit(&disk, sizeof(disk));
+        state->waited = true;
     }
-    state->issued = 0;
-    if (!state->placed || !settings.report_calls) {
-        state->call_start = 0;
-        return 0;
-    }
-    __u64 now = bpf_ktime_get_ns();
-    struct call_event *call = bpf_map_lookup_elem(&call_scratch, &(__u32){0});
-    if (!call)
-        return 0;
-    describe_call(call, task, state);
-    call->event.kind = EVENT_CALL;
-    call->event.end = now;
-    call->result = ARGUMENT(long, 1);
-    state->call_start = 0;
-    if (now - call->event.start < slow_threshold) {
-        emit(call, sizeof(*call));
-        return 0;
-    }
-    long given = 0;
-    if (form->path != NO_ARGUMENT) {
-        find_base(state, task, regs, form->descriptor);
-        given = bpf_probe_read_user_str(call->path, PATH_BYTES / 2,
-                                        (const void *)syscall_argument(regs, form->path));
-    }
-    emit_with_names(call, state, given);
+    state->issued = state->call_start = 0;
+    if (settings.report_calls &&
+        (state->placed || turns_out_placed(task, state, form, regs, result)))
+        report_syscall(task, state, form, regs, start, result);
     return 0;
 }
 
@@ -206,26 +209,20 @@ int list_waiting(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct task_state *state = task ? find_state(task) : 0;
-    struct call_event *call = bpf_map_lookup_elem(&call_scratch, &(__u32){1});
-    if (!state || !call || !state->call_start || !state->placed)
+    struct scratch *scratch = scratch_for(SCRATCH_ITERATOR);
+    if (!state || !scratch || !state->call_start || !state->placed)
         return 0;
     const volatile struct syscall_form *form = form_of(state->syscall);
     if (!form)
         return 0;
-    describe_call(call, task, state);
-    call->event.kind = EVENT_WAITING;
-    call->event.end = bpf_ktime_get_ns();
-    call->result = 0;
+    describe_call(&scratch->call, task, state, state->call_start, bpf_ktime_get_ns());
+    scratch->call.event.kind = EVENT_WAITING;
     long given = 0;
-    const struct dentry *dentry = state->place.dentry;
-    if (form->path == NO_ARGUMENT) {
-        call->inode = BPF_CORE_READ(dentry, d_inode, i_ino);
-    } else {
-        find_base(state, task, task_regs(task), form->descriptor);
-        /* The task's own memory is out of reach, but the kernel has a copy while it walks. */
-        given = bpf_probe_read_kernel_str(call->path, PATH_BYTES / 2,
+    if (form->path == NO_ARGUMENT)
+        scratch->call.inode = inode_at(&state->place);
+    else /* The task's own memory is out of reach, but the kernel has a copy while it walks. */
+        given = bpf_probe_read_kernel_str(scratch->names, GIVEN_BYTES,
                                           BPF_CORE_READ(task, nameidata, name, name));
-    }
-    emit_with_names(call, state, given);
+    emit_call(scratch, add_names(scratch, &state->place, given));
     return 0;
 }

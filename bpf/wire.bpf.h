@@ -1,10 +1,10 @@
 /*
- * Follows the client daemon's TCP connections. Payloads lie in pages that no tracepoint can read,
+ * Follows the client's TCP connections. Payloads lie in pages that no tracepoint can read,
  * so the packets are seen from cgroup programs, which let every one of them pass.
  */
 #pragma once
 
-#include "common.bpf.h"
+#include "kernel_client.bpf.h"
 
 #include "wire/follow.h"
 
@@ -107,7 +107,8 @@ int socket_changes(__u64 *context)
         bpf_map_delete_elem(&sockets, &key);
         emit(&event, sizeof(event));
     }
-    if (next == BPF_TCP_SYN_SENT && bpf_get_current_pid_tgid() >> 32 == client_process)
+    if (next == BPF_TCP_SYN_SENT && client_process &&
+        bpf_get_current_pid_tgid() >> 32 == client_process)
         adopt(ARGUMENT(struct sock *, 0));
     return 0;
 }
@@ -161,8 +162,8 @@ static __always_inline void read_messages(struct reading *reading, enum directio
     reading->cursor = follow_begin(stream, packet);
     if (reading->cursor) {
         struct message_event *scratch = &reading->state->directions[direction].scratch;
-        bool by_client =
-            direction == OUTBOUND && (__u32)BPF_CORE_READ(task, tgid) == client_process;
+        bool by_client = direction == OUTBOUND && client_process &&
+                         (__u32)BPF_CORE_READ(task, tgid) == client_process;
         scratch->kind = EVENT_MESSAGE;
         scratch->socket = reading->event.socket;
         scratch->message.time = packet->time;
@@ -200,6 +201,11 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     struct bpf_sock *socket = buffer->sk;
     const struct tcp_sock *tcp = socket ? bpf_skc_to_tcp_sock(socket) : 0;
     struct socket_state *state = tcp ? bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp}) : 0;
+    /* A kernel client's sockets are in no table of descriptors, so they are found as they speak. */
+    if (tcp && !state && belongs_to_kernel_client((const void *)tcp)) {
+        adopt((void *)tcp);
+        state = bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp});
+    }
     if (!state || !state->id)
         return;
     struct reading reading = {};

@@ -1,29 +1,39 @@
 sources = files(
-  'base/error.c', 'base/file.c', 'base/text.c', 'base/units.c', 'base/util.c',
-  'model/address.c', 'model/cause.c', 'model/histogram.c', 'model/inbox.c', 'model/op.c',
-  'model/profile.c', 'model/run.c',
+  'base/error.c', 'base/file.c', 'base/path.c', 'base/text.c', 'base/units.c', 'base/util.c',
+  'model/address.c', 'model/cause.c', 'model/group.c', 'model/histogram.c', 'model/inbox.c',
+  'model/op.c', 'model/profile.c', 'model/run.c',
   'record/decode.c', 'record/encode.c', 'record/reader.c', 'record/writer.c',
   'layer/attributes.c', 'layer/compat.c', 'layer/dispatch.c', 'layer/folders.c', 'layer/guard.c',
   'layer/identity.c', 'layer/io.c', 'layer/layer.c', 'layer/locks.c', 'layer/names.c',
   'layer/nodes.c', 'layer/open.c', 'layer/pool.c', 'layer/special.c', 'layer/table.c',
   'layer/xattrs.c',
   'wire/ceph.c', 'wire/connection.c', 'wire/decoder.c', 'wire/flow.c', 'wire/gluster.c',
-  'wire/moosefs.c',
-  'probe/daemon.c', 'probe/echo.c', 'probe/loader.c', 'probe/probes.c', 'probe/sockets.c',
-  'probe/syscall_forms.c', 'probe/target.c', 'probe/translate.c',
-  'split/call.c', 'split/charge.c', 'split/daemon.c', 'split/history.c', 'split/ledger.c',
-  'split/network.c', 'split/splitter.c',
+  'wire/moosefs.c', 'wire/nfs.c',
+  'probe/cgroups.c', 'probe/daemon.c', 'probe/echo.c', 'probe/loader.c', 'probe/mounts.c',
+  'probe/probes.c', 'probe/quick.c', 'probe/routes.c', 'probe/sockets.c', 'probe/syscall_forms.c',
+  'probe/target.c', 'probe/translate.c',
+  'split/call.c', 'split/charge.c', 'split/daemon.c', 'split/history.c', 'split/kernel.c',
+  'split/ledger.c', 'split/network.c', 'split/splitter.c', 'split/story.c',
   'job/workload.c',
   'load/direct.c', 'load/load.c', 'load/runner.c', 'load/small_files.c', 'load/uring.c',
-  'report/figures.c', 'report/findings.c', 'report/grid.c', 'report/json.c', 'report/report.c',
-  'report/summary.c', 'report/text.c', 'report/waterfall.c',
-  'cli/bench.c', 'cli/collector.c', 'cli/doctor.c', 'cli/mount.c', 'cli/mount_options.c',
-  'cli/options.c', 'cli/output.c', 'cli/progress.c', 'cli/report.c', 'cli/run.c', 'cli/session.c',
-  'cli/signals.c',
+  'report/figures.c', 'report/findings.c', 'report/grid.c', 'report/json.c', 'report/live.c',
+  'report/prometheus.c', 'report/report.c', 'report/summary.c', 'report/text.c',
+  'report/waterfall.c',
+  'cli/attach.c', 'cli/bench.c', 'cli/child.c', 'cli/collector.c', 'cli/doctor.c', 'cli/mount.c',
+  'cli/mount_options.c', 'cli/options.c', 'cli/output.c', 'cli/progress.c', 'cli/report.c',
+  'cli/run.c', 'cli/session.c', 'cli/share.c', 'cli/signals.c', 'cli/top.c', 'cli/trace.c',
+  'cli/watch.c',
 )
+
+ncurses = dependency('ncursesw', required: get_option('screen'), include_type: 'system')
+microhttpd = dependency('libmicrohttpd', required: get_option('metrics'))
+sources += files(ncurses.found() ? 'cli/screen.c' : 'cli/screen_absent.c',
+                 microhttpd.found() ? 'cli/metrics.c' : 'cli/metrics_absent.c')
 
 libraries = [
   libbpf,
+  ncurses,
+  microhttpd,
   dependency('fuse3', version: '>= 3.14', include_type: 'system'),
   dependency('liburing'),
   dependency('jansson'),
@@ -34,6 +44,7 @@ libraries = [
   compiler.find_library('m'),
 ]
 compiler.has_header('uthash.h', required: true)
+compiler.has_header('sys/sdt.h', required: true)
 
 includes = [include_directories('.'), bpf_includes]
 core = declare_dependency(

@@ -156,7 +156,7 @@ static enum exit_status measure(struct bench *bench)
     bool with_layer = session->options->via != VIA_DIRECT;
     bool private = with_layer && enter_private_mounts(false, &error) == 0;
     session->times_own_calls = true;
-    session_attach_probes(session, with_layer);
+    session_attach_probes(session, (struct probe_options){.with_layer = with_layer});
     int result = with_layer ? mount_layer(bench, private, &error) : 0;
     result = result ?: run_workload(bench, &error);
     session_unmount(session);

@@ -15,6 +15,7 @@
 /* A call is divided this long after it ends: all its evidence is in by then, and so is an echo. */
 #define LOCAL_LAG (100 * MILLISECOND)
 #define REMOTE_LAG (300 * MILLISECOND)
+#define MOST_GROUPS_A_SECOND 512
 #define FIRST_ECHOES (120 * MILLISECOND)
 
 struct collector {
@@ -93,14 +94,25 @@ static void record_run(struct collector *collector, bool finished)
     pthread_mutex_unlock(&collector->lock);
 }
 
+static void add_quick_calls(struct collector *collector, uint64_t now)
+{
+    CLEANUP(quick_batch_free) struct quick_batch batch = {0};
+    collector->interval.lost_events += probes_take_quick(collector->parts.probes, &batch);
+    uint64_t middle = now - elapsed(collector->last_close, now) / 2;
+    splitter_add_quick(collector->splitter, &batch, middle, &collector->interval);
+}
+
 static void close_interval(struct collector *collector, uint64_t now, bool last)
 {
     struct profile *interval = &collector->interval, *whole = &collector->parts.run->profile;
     if (collector->parts.probes) {
+        add_quick_calls(collector, now);
         probes_list_waiting(collector->parts.probes, now - SPLITTER_STUCK_AFTER, last);
         gather(collector, now);
     }
     interval->end = elapsed(collector->parts.conditions.origin, now);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        groups_trim(&interval->groups[by], MOST_GROUPS_A_SECOND);
     bool eventful = interval->phases.count || interval->servers.count || interval->lost_events ||
                     interval->waiting.count || whole->waiting.count;
     if ((eventful || last || elapsed(collector->last_recorded, now) > IDLE_RECORD_EVERY) &&
@@ -108,9 +120,20 @@ static void close_interval(struct collector *collector, uint64_t now, bool last)
         check_recorded(collector, recorder_add_profile(collector->parts.recorder, interval));
         collector->last_recorded = now;
     }
+    collector_lock(collector);
     profile_merge(whole, interval);
+    collector_unlock(collector, false);
+    if (collector->parts.each_second.tell)
+        collector->parts.each_second.tell(collector->parts.each_second.context, interval);
     profile_free(interval);
     collector->last_close = now;
+}
+
+/* On the run's whole seconds, so that quick calls fall in the right interval. */
+static uint64_t next_close(const struct collector *collector)
+{
+    uint64_t origin = collector->parts.conditions.origin;
+    return origin + (elapsed(origin, collector->last_close) / SECOND + 1) * SECOND;
 }
 
 static void wait_for_tick(struct collector *collector)
@@ -119,12 +142,17 @@ static void wait_for_tick(struct collector *collector)
     struct pollfd fds[] = {{.fd = collector->wake, .events = POLLIN},
                            {.fd = probes ? probes_fd(probes) : -1, .events = POLLIN}};
     bool busy = elapsed(collector->last_busy, clock_now()) < IDLE_AFTER;
-    poll(fds, LENGTH(fds), busy ? BUSY_TICK_MS : IDLE_TICK_MS);
+    uint64_t until_close = elapsed(clock_now(), next_close(collector)) / MILLISECOND + 1;
+    poll(fds, LENGTH(fds), MIN(busy ? BUSY_TICK_MS : IDLE_TICK_MS, (int)until_close));
 }
 
 static void finish(struct collector *collector)
 {
     uint64_t end = clock_now();
+    if (collector->parts.probes)
+        probes_stop_counting(collector->parts.probes);
+    if (collector->parts.spans_come_late)
+        clock_sleep(LOCAL_LAG);
     gather(collector, end);
     /* After a short burst of work, the echoes that it set off have yet to come back. */
     if (collector->parts.run->probes[PROBE_ECHO].attached &&
@@ -139,7 +167,9 @@ static void finish(struct collector *collector)
 static void *collect(void *argument)
 {
     struct collector *collector = argument;
-    uint64_t lag = collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
+    uint64_t lag = collector->parts.conditions.remote || collector->parts.spans_come_late
+                       ? REMOTE_LAG
+                       : LOCAL_LAG;
     pthread_setname_np(pthread_self(), "fsprism-split");
     /* It gets its share of the CPU, but does not push the measured threads off theirs to get it. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
@@ -152,7 +182,7 @@ static void *collect(void *argument)
         if (elapsed(collector->last_busy, now) > IDLE_AFTER)
             inbox_shrink(collector->parts.inbox);
         record_run(collector, false);
-        if (elapsed(collector->last_close, now) >= SECOND)
+        if (now >= next_close(collector))
             close_interval(collector, now, false);
     }
     finish(collector);
@@ -164,6 +194,7 @@ struct collector *collector_start(const struct collector_parts *parts)
     struct collector *collector = NEW(struct collector);
     collector->parts = *parts;
     collector->splitter = splitter_new(&parts->conditions, parts->servers);
+    splitter_set_listener(collector->splitter, parts->slow);
     collector->wake = eventfd(0, EFD_CLOEXEC);
     collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
         clock_now();
@@ -180,9 +211,10 @@ void collector_lock(struct collector *collector)
     pthread_mutex_lock(&collector->lock);
 }
 
-void collector_unlock(struct collector *collector)
+void collector_unlock(struct collector *collector, bool run_changed)
 {
-    collector->run_changed = true;
+    if (run_changed)
+        collector->run_changed = true;
     pthread_mutex_unlock(&collector->lock);
 }
 

@@ -13,6 +13,12 @@ struct collector_parts {
     struct recorder *recorder; /* or NULL */
     const struct servers *servers;
     struct conditions conditions;
+    bool spans_come_late; /* from another process */
+    struct story_listener slow;
+    struct {
+        void (*tell)(void *context, const struct profile *second);
+        void *context;
+    } each_second; /* both are called from the collector's thread */
 };
 
 struct collector;
@@ -20,7 +26,7 @@ struct collector;
 struct collector *collector_start(const struct collector_parts *parts);
 
 void collector_lock(struct collector *collector);
-void collector_unlock(struct collector *collector); /* and record the run's circumstances anew */
+void collector_unlock(struct collector *collector, bool run_changed);
 
 const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector);
 

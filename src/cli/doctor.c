@@ -29,6 +29,9 @@ static void tell(const struct run *run, enum probe probe)
         [PROBE_FUSE] = "times FUSE requests",
         [PROBE_WIRE] = "follows the client's server traffic",
         [PROBE_BLOCK] = "times local block I/O",
+        [PROBE_AIO] = "times libaio's calls",
+        [PROBE_IO_URING] = "times io_uring's calls",
+        [PROBE_FAULTS] = "times page faults on mapped files",
         [PROBE_ECHO] = "measures round trips to the servers",
         [PROBE_LAYER] = "mounts",
     };
@@ -44,13 +47,13 @@ static void check_io_uring(void)
     struct io_uring ring;
     int result = io_uring_queue_init(1, &ring, 0);
     if (result < 0) {
-        lacks("io_uring", strerror(-result),
+        lacks("queues", strerror(-result),
               "run `sysctl kernel.io_uring_disabled=0`, or allow it in the container's seccomp "
               "profile");
         return;
     }
     io_uring_queue_exit(&ring);
-    works("io_uring", "runs --depth above 1");
+    works("queues", "io_uring runs --depth above 1");
 }
 
 /* On an empty folder of its own, with no probes. */
@@ -102,7 +105,7 @@ static void check_servers(struct session *session)
         format("%s, process %d", session->run.client ?: "", session->target.client);
     if (session->target.client)
         works("client", client);
-    session_attach_probes(session, false);
+    session_attach_probes(session, (struct probe_options){0});
     bool echoes = session->run.probes[PROBE_ECHO].attached;
     session_begin(session);
     if (echoes)

@@ -55,7 +55,8 @@ static int find_mountpoint(const struct session *session, char **mountpoint, str
 static enum exit_status serve(struct session *session, const char *mountpoint, int ready)
 {
     struct error error;
-    session_attach_probes(session, true);
+    session->share = share_new(inbox_sink(session->inbox));
+    session_attach_probes(session, (struct probe_options){.with_layer = true});
     if (session_mount(session, session->target.path, mountpoint, true, &error) < 0)
         return complain(EXIT_FAILED, &error);
     session_begin(session);
@@ -95,7 +96,7 @@ const struct command mount_command = {
     .arguments = "SOURCE [MOUNTPOINT]",
     .summary = "Mount the layer until it is unmounted. Without MOUNTPOINT it covers SOURCE itself.",
     .example = "sudo fsprism mount /mnt/cephfs/db -o record=/var/tmp/db.fsprism",
-    .groups = FOR_MOUNT | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
+    .groups = FOR_MOUNT | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES | FOR_METRICS,
     .least_arguments = 1,
     .most_arguments = 2,
     .run = run_mount,

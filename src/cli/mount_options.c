@@ -38,8 +38,10 @@ static int apply_one(struct options *options, char *option, struct error *error)
     AUTO_FREE char *flag = COPY_TEXT(name);
     for (char *at = flag; (at = strchr(at, '_'));)
         *at = '-';
-    int result = options_apply(options, FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES, flag,
-                               value, error);
+    int result = options_apply(options,
+                               FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES |
+                                   (options->of_mount ? FOR_METRICS : 0),
+                               flag, value, error);
     if (result == -ENOENT)
         return fail(error, -EINVAL,
                     "there is no mount option '%s'; `fsprism mount --help` lists them", name);

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 
 #define FIRST_LONG 256
+#define YEAR (SECOND * 3600 * 24 * 366)
+#define MAX_PID 4194304
 #define ALL_PROBES ((1U << PROBE_LAYER) - 1)
 
 struct option_form;
@@ -72,7 +74,7 @@ static int set_duration(struct options *options, const struct option_form *form,
                         struct error *error)
 {
     uint64_t *ns = field_of(options, form);
-    if (parse_duration(value, ns) < 0 || (*ns == 0 && form->group == FOR_WORKLOADS) ||
+    if (parse_duration(value, ns) < 0 || (*ns == 0 && equal(form->name, "duration")) ||
         *ns > form->most)
         return fail(error, -EINVAL, "give a time such as 500ms, 10s or 2m, of at most %" PRIu64 "h",
                     form->most / SECOND / 3600);
@@ -105,7 +107,9 @@ static int skip_probes(struct options *options, const struct option_form *form, 
 {
     enum probe probe = value ? probe_named(value) : 0;
     if (probe >= PROBE_LAYER)
-        return fail(error, -EINVAL, "give one of syscalls, sched, fuse, wire, block and echo");
+        return fail(
+            error, -EINVAL,
+            "give one of syscalls, sched, fuse, wire, block, aio, io_uring, faults and echo");
     options->skipped_probes |= value ? 1U << probe : (unsigned)form->most;
     return 0;
 }
@@ -123,6 +127,59 @@ static int name_server(struct options *options, const struct option_form *form, 
         return fail(error, -EINVAL,
                     "give an IP address, a port if need be, and a role, as in "
                     "10.0.0.2:6800=metadata or [2001:db8::2]=data");
+    return 0;
+}
+
+static int set_slower(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    options->lists_slow = true;
+    return set_duration(options, form, value, error);
+}
+
+static int choose_ops(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    AUTO_FREE char *list = COPY_TEXT(value);
+    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
+        if (op_named(name) == OP_NONE)
+            return fail(error, -EINVAL,
+                        "'%s' is no operation; give names such as read,write,fsync,open,create,"
+                        "stat,delete (fsprism-json(5) lists all)",
+                        name);
+        options->filter.ops |= UINT64_C(1) << op_named(name);
+    }
+    return 0;
+}
+
+static int choose_groupings(struct options *options, const struct option_form *form, char *value,
+                            struct error *error)
+{
+    AUTO_FREE char *list = COPY_TEXT(value);
+    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
+        enum grouping by = equal(name, "container") ? BY_CGROUP : 0;
+        while (by < GROUPING_COUNT && !equal(name, grouping_name(by)) && !equal(name, "container"))
+            by++;
+        if (by == GROUPING_COUNT && !equal(name, "operation"))
+            return fail(error, -EINVAL,
+                        "give some of operation, process, cgroup, container, directory and file");
+        options->report.groupings |= 1U << by;
+    }
+    return 0;
+}
+
+/* A port alone is on the loopback interface. */
+static int set_listen_address(struct options *options, const struct option_form *form, char *value,
+                              struct error *error)
+{
+    const char *port = value + (starts_with(value, "localhost:") ? strlen("localhost") : 0);
+    port += port[0] == ':';
+    AUTO_FREE char *address = strspn(port, "0123456789") == strlen(port)
+                                  ? format("127.0.0.1:%s", port)
+                                  : COPY_TEXT(value);
+    if (address_parse(address, &options->metrics) < 0 || !options->metrics.port)
+        return fail(error, -EINVAL,
+                    "give a port, or an IP address and a port, as in 9750 or 0.0.0.0:9750");
     return 0;
 }
 
@@ -155,6 +212,27 @@ static const struct option_form forms[] = {
      SECOND * 3600 * 720, "of each O_DIRECT phase; the most for create"},
     {"dry-run", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(dry_run), 0,
      "print the plan and touch nothing"},
+    {"duration", 0, FOR_WATCHING, "TIME", set_duration, FIELD(duration), YEAR,
+     "stop after this long, not at Ctrl-C"},
+    {"pid", 0, FOR_WATCHING, "PID", set_count, FIELD(filter.pid), MAX_PID,
+     "only this process; DIR is as it sees it"},
+    {"tree", 0, FOR_WATCHING, "PID", set_count, FIELD(filter.tree), MAX_PID,
+     "the same, with all its descendants"},
+    {"cgroup", 0, FOR_WATCHING, "NAME", set_text, FIELD(filter.cgroup), 0,
+     "only this cgroup and those beneath it"},
+    {"path", 0, FOR_WATCHING, "PREFIX", set_text, FIELD(filter.path), 0,
+     "only this file, or the files beneath this folder"},
+    {"op", 0, FOR_WATCHING, "LIST", choose_ops, 0, 0, "only these operations, such as write,fsync"},
+    {"min-latency", 0, FOR_WATCHING, "TIME", set_duration, FIELD(filter.min_latency), YEAR,
+     "only operations that took this long"},
+    {"slower", 0, FOR_TRACE, "TIME", set_slower, FIELD(slower), YEAR,
+     "list each operation this slow as it happens"},
+    {"view", 0, FOR_TOP, "operation|process|cgroup|directory|file|server", set_choice, FIELD(view),
+     VIEW_OPERATION, "what to list at first (operation)"},
+    {"sort", 0, FOR_TOP, "time|rate|throughput|p99|name", set_choice, FIELD(order), ORDER_TIME,
+     "the order at first (time)"},
+    {"metrics", 0, FOR_METRICS, "[ADDRESS:]PORT", set_listen_address, 0, 0,
+     "serve Prometheus metrics, by default on loopback"},
     {"foreground", 'f', FOR_MOUNT, NULL, set_switch, FIELD(foreground), 0,
      "stay in the foreground, and report at the end"},
     {"options", 'o', FOR_LAYER, "LIST", set_mount_options, 0, 0,
@@ -165,10 +243,12 @@ static const struct option_form forms[] = {
      PASSTHROUGH_AUTO, "let the kernel move file data itself (auto)"},
     {"record", 0, FOR_RECORDING, "FILE", set_text, FIELD(record), 0,
      "keep a recording, for `fsprism report`"},
-    {"format", 0, FOR_REPORTS, "text|json", set_format, 0, 0, "of the report (text)"},
+    {"format", 0, FOR_REPORTS, "text|json|prometheus", set_format, 0, 0, "of the report (text)"},
     {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
+    {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
+     "add tables by process, cgroup, directory or file"},
     {"details", 0, FOR_REPORTS, NULL, set_switch, FIELD(report.details), 0,
-     "add request types, processes, intervals and more slow calls"},
+     "add request types, groups, intervals and more slow calls"},
     {"no-probes", 0, FOR_PROBES, NULL, skip_probes, 0, ALL_PROBES, "attach no eBPF probes"},
     {"no-ping", 0, FOR_PROBES, NULL, skip_probes, 0, 1U << PROBE_ECHO, "send no round-trip probes"},
     {"skip-probe", 0, FOR_PROBES, "NAME", skip_probes, 0, 0, "leave one probe out"},
@@ -185,7 +265,7 @@ static void print_help(const struct command *command)
         AUTO_FREE char *usage =
             format("%3s --%s %s", form->letter ? letter : "", form->name, form->value ?: "");
         if (form->group & command->groups)
-            printf(" %-36s %s\n", usage, form->help);
+            printf(strlen(usage) > 36 ? " %s\n%38s%s\n" : " %-36s%s %s\n", usage, "", form->help);
     }
     printf(" %-36s %s\n\nExample:\n  %s\n", "-h, --help", "show this", command->example);
 }
@@ -263,7 +343,8 @@ static int check_arguments(const struct options *options, const struct command *
         return fail(error, -EINVAL, "'%s' is one argument too many; usage: fsprism %s %s",
                     options->arguments.items[command->most_arguments], command->name,
                     command->arguments);
-    if (count < command->least_arguments || (command->runs_command && !options->command))
+    if (count < command->least_arguments ||
+        (command->runs_command == RUNS_COMMAND && !options->command))
         return fail(error, -EINVAL, "something is missing; usage: fsprism %s %s", command->name,
                     command->arguments);
     return 0;
@@ -281,7 +362,8 @@ int options_parse(struct options *options, const struct command *command, int co
     struct option longs[LENGTH(forms) + 2] = {0};
     char letters[2 * LENGTH(forms) + 4];
     describe_to_getopt(command, longs, letters);
-    *options = (struct options){.format = report_format_named("text")};
+    *options = (struct options){.format = report_format_named("text"),
+                                .of_mount = command->groups & FOR_MOUNT};
     optind = 0;
     for (int key, at = 1; (key = getopt_long(count, words, letters, longs, NULL)) != -1;
          at = optind) {

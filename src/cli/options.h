@@ -4,6 +4,7 @@
 #include "job/workload.h"
 #include "layer/layer.h"
 #include "model/address.h"
+#include "report/live.h"
 #include "report/report.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
@@ -16,9 +17,21 @@ enum {
     FOR_LAYER = 1 << 3,
     FOR_WORKLOADS = 1 << 4,
     FOR_MOUNT = 1 << 5,
+    FOR_WATCHING = 1 << 6,
+    FOR_TRACE = 1 << 7,
+    FOR_TOP = 1 << 8,
+    FOR_METRICS = 1 << 9,
 };
 
 enum via { VIA_LAYER_IF_POSSIBLE, VIA_LAYER, VIA_DIRECT };
+
+/* Which calls `trace` and `top` count. Zeroed, all. */
+struct filter_options {
+    uint64_t pid, tree;
+    const char *cgroup, *path;
+    uint64_t ops; /* a bit for each */
+    uint64_t min_latency;
+};
 
 struct options {
     VECTOR(char *) arguments;
@@ -33,7 +46,14 @@ struct options {
     enum passthrough passthrough;
     uint64_t cache;
     char *kernel_options;
-    bool foreground;
+    bool of_mount, foreground;
+
+    struct filter_options filter;
+    uint64_t duration, slower;
+    bool lists_slow;
+    enum live_view view;
+    enum live_order order;
+    struct address metrics; /* with no port, none are served */
 
     struct workload_options workload;
     enum via via;
@@ -44,12 +64,12 @@ struct command {
     const char *name, *arguments, *summary, *example;
     unsigned groups;
     size_t least_arguments, most_arguments;
-    bool runs_command;
+    enum { NO_COMMAND, MAY_RUN_COMMAND, RUNS_COMMAND } runs_command;
     enum exit_status (*run)(const struct options *options);
 };
 
-extern const struct command bench_command, run_command, mount_command, report_command,
-    doctor_command;
+extern const struct command bench_command, run_command, mount_command, trace_command, top_command,
+    report_command, doctor_command;
 
 /* 1 means that it has printed the help. Options point into `words`, and may change them. */
 int options_parse(struct options *options, const struct command *command, int count, char **words,

@@ -1,6 +1,18 @@
-/* fsprism report: renders a recording. */
+/* fsprism report: renders a recording, or the run so far of a mount. */
+#include "cli/attach.h"
 #include "cli/output.h"
 #include "record/recording.h"
+
+static int read_run(const char *path, struct run *run, struct error *error)
+{
+    CLEANUP(target_free) struct target target = {0};
+    CLEANUP(attachment_close) struct attachment attachment = {0};
+    if (target_find(&target, path, 0, error) < 0 || !is_running_mount(&target))
+        return recording_read(path, run, error);
+    int result = attach(&attachment, &target, error);
+    AUTO_FREE char *recording = format("/proc/self/fd/%d", attachment.recording);
+    return result ?: recording_read(recording, run, error);
+}
 
 static enum exit_status run_report(const struct options *options)
 {
@@ -8,8 +20,7 @@ static enum exit_status run_report(const struct options *options)
     CLEANUP(run_free) struct run run = {0};
     CLEANUP(output_close) struct output output = {0};
     struct error error;
-    if (recording_read(path, &run, &error) < 0 ||
-        output_open(&output, options, stdout, path, &error) < 0)
+    if (read_run(path, &run, &error) < 0 || output_open(&output, options, stdout, path, &error) < 0)
         return complain(EXIT_USAGE, &error);
     return output_report(&output, options, &run, &error) < 0 ? complain(EXIT_FAILED, &error)
                                                              : EXIT_DONE;
@@ -17,8 +28,8 @@ static enum exit_status run_report(const struct options *options)
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "FILE",
-    .summary = "Render a recording, also one that is still being written. Needs no privileges.",
+    .arguments = "FILE|MOUNTPOINT",
+    .summary = "Render a recording, also a live one, or what a running mount has seen so far.",
     .example = "fsprism report db.fsprism --format json",
     .groups = FOR_REPORTS,
     .least_arguments = 1,

@@ -11,12 +11,19 @@
 int session_open(struct session *session, const struct options *options, const char *command,
                  const char *path, FILE *usual_output, struct error *error)
 {
-    *session = (struct session){.options = options};
+    return target_find(&session->target, path, 0, error)
+               ?: session_open_found(session, options, command, usual_output, error);
+}
+
+int session_open_found(struct session *session, const struct options *options, const char *command,
+                       FILE *usual_output, struct error *error)
+{
+    session->options = options;
     signals_take_over();
-    int result = target_find(&session->target, path, error);
-    if (result == 0 && options->record)
-        result = recorder_open(&session->recorder, options->record, error);
+    int result = options->record ? recorder_open(&session->recorder, options->record, error) : 0;
     result = result ?: output_open(&session->output, options, usual_output, options->record, error);
+    if (result == 0 && options->metrics.port)
+        result = metrics_listen(&session->metrics, &options->metrics, error);
     if (result < 0)
         return result;
     const struct target *target = &session->target;
@@ -33,10 +40,10 @@ int session_open(struct session *session, const struct options *options, const c
     return 0;
 }
 
-void session_attach_probes(struct session *session, bool with_layer)
+void session_attach_probes(struct session *session, struct probe_options options)
 {
-    struct probe_options options = {session->options->skipped_probes, !session->times_own_calls,
-                                    with_layer};
+    options.skipped = session->options->skipped_probes;
+    options.report_calls = !session->times_own_calls;
     session->probes = probes_start(&session->target, &options, &session->servers,
                                    inbox_sink(session->inbox), &session->run);
 }
@@ -57,13 +64,13 @@ int session_mount(struct session *session, const char *source, const char *mount
         .guard = guard,
         .report_calls = !session->times_own_calls && !session->run.probes[PROBE_SYSCALLS].attached,
         .hints = session->probes ? probes_hints(session->probes) : NULL,
-        .sink = inbox_sink(session->inbox),
+        .sink = session->share ? share_sink(session->share) : inbox_sink(session->inbox),
     };
     int result = layer_start(&session->layer, &layer, error);
     if (result < 0)
         return result;
     if (session->probes)
-        probes_watch_layer(session->probes, layer_device(session->layer),
+        probes_watch_layer(session->probes, layer_device(session->layer), mountpoint,
                            layer_is_topmost(session->layer));
     session->run.via_layer = true;
     session->run.passthrough = layer_passes_through(session->layer);
@@ -87,7 +94,9 @@ void session_begin(struct session *session)
     const struct target *target = &session->target;
     bool sees_disks = target->in_memory || probes[PROBE_BLOCK].attached;
     session->origin = clock_now();
-    session->run.started = time(NULL);
+    uint64_t today = clock_read(CLOCK_REALTIME);
+    session->run.started = (int64_t)(today / SECOND);
+    session->run.started_ns = today % SECOND;
     if (!session->times_own_calls)
         PUSH(session->run.phases)->name = COPY_TEXT("all");
     struct conditions conditions = {
@@ -101,10 +110,24 @@ void session_begin(struct session *session)
         .block = sees_disks,
         .disks = sees_disks && (target->in_memory || target->disks.count),
         .nodes_are_inodes = target->nodes_are_inodes,
+        .kernel_client = target->kernel_client,
+        .served_by_host = target->kernel_client == KERNEL_CLIENT_VIRTIO,
+        .paths = !session->times_own_calls && probes[PROBE_SYSCALLS].attached,
     };
-    session->collector = collector_start(
-        &(struct collector_parts){&session->run, session->inbox, session->probes, session->recorder,
-                                  &session->servers, conditions});
+    struct collector_parts *wiring = &session->wiring;
+    wiring->run = &session->run;
+    wiring->inbox = session->inbox;
+    wiring->probes = session->probes;
+    wiring->recorder = session->recorder;
+    wiring->servers = &session->servers;
+    wiring->conditions = conditions;
+    session->collector = collector_start(wiring);
+    if (session->metrics)
+        metrics_serve(session->metrics, session->collector, &session->run);
+    if (session->share)
+        share_serve(session->share, layer_device(session->layer), take_fd(&session->target.fd),
+                    session->collector, &session->run);
+    close_fd(&session->target.fd);
 }
 
 uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files)
@@ -113,7 +136,7 @@ uint16_t session_begin_phase(struct session *session, const char *name, bool cou
     uint16_t number = (uint16_t)session->run.phases.count;
     *PUSH(session->run.phases) = (struct phase){
         COPY_TEXT(name), elapsed(session->origin, clock_now()), .counts_files = counts_files};
-    collector_unlock(session->collector);
+    collector_unlock(session->collector, true);
     return number;
 }
 
@@ -124,7 +147,7 @@ void session_end_phase(struct session *session, uint64_t start, uint64_t end, ui
     phase->start = elapsed(session->origin, start);
     phase->length = MAX(elapsed(start, end), 1);
     phase->files = files;
-    collector_unlock(session->collector);
+    collector_unlock(session->collector, true);
 }
 
 void session_cut_short(struct session *session, const char *why)
@@ -132,7 +155,7 @@ void session_cut_short(struct session *session, const char *why)
     collector_lock(session->collector);
     if (!session->run.incomplete)
         session->run.incomplete = text_as_utf8(why);
-    collector_unlock(session->collector);
+    collector_unlock(session->collector, true);
 }
 
 void session_unmount(struct session *session)
@@ -155,21 +178,30 @@ void session_unmount(struct session *session)
 
 void session_end(struct session *session)
 {
+    if (session->share)
+        share_stop(session->share);
+    metrics_stop(&session->metrics);
     session->recording_failed = collector_stop(session->collector) < 0;
+}
+
+int session_check_recording(const struct session *session, struct error *error)
+{
+    if (session->recording_failed)
+        return fail(error, -EIO,
+                    "the recording %s is not whole; record to a filesystem with free space",
+                    session->options->record);
+    return 0;
 }
 
 int session_report(struct session *session, struct error *error)
 {
-    int result = output_report(&session->output, session->options, &session->run, error);
-    if (result == 0 && session->recording_failed)
-        return fail(error, -EIO,
-                    "the recording %s is not whole; record to a filesystem with free space",
-                    session->options->record);
-    return result;
+    return output_report(&session->output, session->options, &session->run, error)
+               ?: session_check_recording(session, error);
 }
 
 void session_close(struct session *session)
 {
+    metrics_stop(&session->metrics);
     output_close(&session->output);
     if (session->recorder && recorder_close(session->recorder) < 0)
         log_line("the end of the recording may be lost: %m");
@@ -177,6 +209,8 @@ void session_close(struct session *session)
         return;
     if (session->layer)
         layer_free(session->layer);
+    if (session->share)
+        share_free(session->share);
     if (session->collector)
         collector_free(session->collector);
     if (session->probes)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "cli/collector.h"
+#include "cli/metrics.h"
 #include "cli/output.h"
+#include "cli/share.h"
 
 struct session {
     const struct options *options;
@@ -15,6 +17,9 @@ struct session {
     struct probes *probes;
     struct layer *layer;
     struct collector *collector;
+    struct metrics *metrics;
+    struct share *share;           /* of our layer, with other commands */
+    struct collector_parts wiring; /* a command may add its listeners before session_begin() */
     uint64_t origin;
     bool times_own_calls; /* the generator does, and no other process is watched */
     bool abandoned;       /* threads are stuck in the filesystem, so nothing can be freed */
@@ -25,8 +30,12 @@ struct session {
 int session_open(struct session *session, const struct options *options, const char *command,
                  const char *path, FILE *usual_output, struct error *error);
 
+/* The same, for a caller that has found `session->target` itself. */
+int session_open_found(struct session *session, const struct options *options, const char *command,
+                       FILE *usual_output, struct error *error);
+
 /* These three follow in this order. The layer may be left out, and may fail. */
-void session_attach_probes(struct session *session, bool with_layer);
+void session_attach_probes(struct session *session, struct probe_options options);
 int session_mount(struct session *session, const char *source, const char *mountpoint, bool guard,
                   struct error *error);
 void session_begin(struct session *session);
@@ -43,7 +52,8 @@ void session_cut_short(struct session *session, const char *why);
 void session_unmount(struct session *session);
 
 void session_end(struct session *session);
-int session_report(struct session *session, struct error *error);
+int session_check_recording(const struct session *session, struct error *error);
+int session_report(struct session *session, struct error *error); /* and checks the recording */
 void session_close(struct session *session);
 
 /* A mount namespace of our own, from which nothing spreads. Before any thread starts. */

@@ -104,7 +104,7 @@ static int size_direct_phase(struct workload_phase *phase, const struct workload
 static int check_limits(const struct workload *workload, struct error *error)
 {
     FOR_EACH (phase, workload->phases) {
-        if (workload->threads * MAX(phase->depth, 1) * phase->block_size > MAX_BUFFER_BYTES)
+        if (phase->block_size * workload->threads * MAX(phase->depth, 1) > MAX_BUFFER_BYTES)
             return fail(error, -E2BIG,
                         "threads x depth x block size is over %s of buffers; lower one of them",
                         show_size(MAX_BUFFER_BYTES).text);

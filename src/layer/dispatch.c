@@ -6,6 +6,7 @@
 #include "base/file.h"
 
 #include <linux/capability.h>
+#include <sys/sdt.h>
 #include <sys/uio.h>
 
 #define WRITE_CLEARS_SETUID (1U << 2)
@@ -177,6 +178,8 @@ void dispatch(size_t size)
     struct fuse_in_header *request = (struct fuse_in_header *)self->request;
     const struct form *form = form_of(request);
     bool as_call = form->op && layer->options.report_calls;
+    uint32_t opcode = request->opcode, thread = request->pid;
+    DTRACE_PROBE3(fsprism, request_begins, opcode, thread, request->nodeid);
     uint64_t received = as_call ? clock_now() : 0;
     if (as_call)
         learn_caller(request->pid);
@@ -193,6 +196,7 @@ void dispatch(size_t size)
     else if (!compat_intercept(request))
         fuse_session_process_buf(layer->session, &(struct fuse_buf){.size = size, .mem = request});
 
+    DTRACE_PROBE3(fsprism, request_ends, opcode, thread, self->result);
     if (self->backing.end)
         sink_put(&layer->options.sink, &self->backing);
     if (as_call)

@@ -130,7 +130,7 @@ static void remove_name(struct store *store, struct name *name)
 
 static void set_spare(struct store *store, struct node *node, bool spare)
 {
-    if (node->prev && store->spare) {
+    if (store->spare && (node->prev || node == store->spare)) {
         DL_DELETE(store->spare, node);
         node->prev = NULL;
         store->spare_count--;

@@ -50,6 +50,13 @@ bool address_covers(const struct address *pattern, const struct address *address
            (!pattern->port || pattern->port == address->port);
 }
 
+union socket_address socket_address(const struct in6_addr *ip, uint16_t port, uint32_t interface)
+{
+    if (IN6_IS_ADDR_V4MAPPED(ip))
+        return (union socket_address){.v4 = {AF_INET, htons(port), {ip->s6_addr32[3]}}};
+    return (union socket_address){.v6 = {AF_INET6, htons(port), 0, *ip, interface}};
+}
+
 static uint32_t host_index(struct servers *servers, const struct in6_addr *ip)
 {
     FOR_EACH (host, servers->hosts)

@@ -19,6 +19,14 @@ int address_parse(const char *text, struct address *address);
 void address_show(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
 bool address_covers(const struct address *pattern, const struct address *address);
 
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+union socket_address socket_address(const struct in6_addr *ip, uint16_t port, uint32_t interface);
+
 struct server {
     struct address address;
     char name[ADDRESS_TEXT_SIZE];

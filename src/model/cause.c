@@ -29,10 +29,8 @@ static const struct {
 };
 
 static const char *const roles[ROLE_COUNT] = {
-    [ROLE_UNKNOWN] = "unknown",
-    [ROLE_METADATA] = "metadata",
-    [ROLE_DATA] = "data",
-    [ROLE_MONITOR] = "monitor",
+    [ROLE_UNKNOWN] = "unknown", [ROLE_METADATA] = "metadata", [ROLE_DATA] = "data",
+    [ROLE_MONITOR] = "monitor", [ROLE_BOTH] = "both",
 };
 
 const char *part_name(enum part part)

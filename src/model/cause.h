@@ -33,7 +33,7 @@ enum cause {
 };
 
 /* What a server does, or what one request asks of it. */
-enum role { ROLE_UNKNOWN, ROLE_METADATA, ROLE_DATA, ROLE_MONITOR, ROLE_COUNT };
+enum role { ROLE_UNKNOWN, ROLE_METADATA, ROLE_DATA, ROLE_MONITOR, ROLE_BOTH, ROLE_COUNT };
 
 const char *part_name(enum part part);
 const char *cause_name(enum cause cause);

@@ -51,10 +51,15 @@ void histogram_free(struct histogram *histogram)
     *histogram = (struct histogram){0};
 }
 
+/* The small term keeps 99.9% of 1,000 at rank 999 despite rounding. */
+static double rank_of(double percent, uint64_t count)
+{
+    return MAX(1, ceil(percent / 100 * (double)count - 1e-6));
+}
+
 uint64_t histogram_percentile(const struct histogram *histogram, double percent)
 {
-    /* The small term keeps 99.9% of 1,000 at rank 999 despite rounding. */
-    double rank = MAX(1, ceil(percent / 100 * (double)histogram->count - 1e-6));
+    double rank = rank_of(percent, histogram->count);
     if (rank >= (double)histogram->count)
         return histogram->max;
     uint64_t seen = 0;
@@ -69,4 +74,33 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
 double histogram_mean(const struct histogram *histogram)
 {
     return ratio((double)histogram->sum, (double)histogram->count);
+}
+
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t value)
+{
+    uint64_t count = 0;
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS && bucket_middle(bucket) <= value;
+         bucket++)
+        count += histogram_bucket_count(histogram, bucket);
+    return count;
+}
+
+void sketch_merge(struct sketch *sum, const struct sketch *more)
+{
+    for (unsigned bucket = 0; bucket < SKETCH_BUCKETS; bucket++)
+        sum->counts[bucket] += more->counts[bucket];
+}
+
+uint64_t sketch_percentile(const struct sketch *sketch, double percent)
+{
+    uint64_t count = 0, seen = 0;
+    for (unsigned bucket = 0; bucket < SKETCH_BUCKETS; bucket++)
+        count += sketch->counts[bucket];
+    double rank = rank_of(percent, count);
+    for (unsigned bucket = 0; count && bucket < SKETCH_BUCKETS; bucket++) {
+        seen += sketch->counts[bucket];
+        if ((double)seen >= rank)
+            return bucket_middle(HISTOGRAM_ROW + bucket * SKETCH_WIDTH + SKETCH_WIDTH / 2);
+    }
+    return 0;
 }

@@ -1,10 +1,10 @@
 /* A log-linear histogram of nanoseconds. A percentile is within 0.8% of a true sample. */
 #pragma once
 
+#include "model/bucket.h"
+
 #include <stdint.h>
 
-#define HISTOGRAM_ROW_BITS 6
-#define HISTOGRAM_ROW (1U << HISTOGRAM_ROW_BITS)
 #define HISTOGRAM_ROWS (64 - HISTOGRAM_ROW_BITS + 1)
 #define HISTOGRAM_BUCKETS (HISTOGRAM_ROWS * HISTOGRAM_ROW)
 
@@ -13,14 +13,6 @@ struct histogram {
     uint64_t count, sum, max;
     uint64_t *rows[HISTOGRAM_ROWS];
 };
-
-static inline unsigned histogram_bucket(uint64_t value)
-{
-    if (value < HISTOGRAM_ROW)
-        return (unsigned)value;
-    unsigned shift = 63 - (unsigned)__builtin_clzll(value) - HISTOGRAM_ROW_BITS;
-    return shift * HISTOGRAM_ROW + (unsigned)(value >> shift);
-}
 
 void histogram_add(struct histogram *histogram, uint64_t value);
 void histogram_merge(struct histogram *sum, const struct histogram *more);
@@ -33,3 +25,14 @@ void histogram_add_to_bucket(struct histogram *histogram, unsigned bucket, uint6
 /* By nearest rank. These two give 0 for an empty histogram, which a report must show as null. */
 uint64_t histogram_percentile(const struct histogram *histogram, double percent);
 double histogram_mean(const struct histogram *histogram);
+
+/* How many samples are at most `value`, taking each for the middle of its bucket. */
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t value);
+
+/* A small histogram, for things of which there are thousands. A percentile is within 13%. */
+struct sketch {
+    uint64_t counts[SKETCH_BUCKETS];
+};
+
+void sketch_merge(struct sketch *sum, const struct sketch *more);
+uint64_t sketch_percentile(const struct sketch *sketch, double percent); /* 0 if it is empty */

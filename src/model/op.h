@@ -35,6 +35,10 @@ enum op {
     OP_STATFS,
     OP_EXEC,
     OP_LOOKUP,
+    OP_FAULT,
+    OP_SEEK,
+    OP_ADVISE,
+    OP_IOCTL,
     OP_COUNT,
 };
 
@@ -50,5 +54,6 @@ static inline int op_moves_bytes(enum op op)
 /* Whether the server that it waits for is, as a rule, a data server. */
 static inline int op_concerns_data(enum op op)
 {
-    return op_moves_bytes(op) || op == OP_FSYNC || op == OP_CLOSE || op == OP_FALLOCATE;
+    return op_moves_bytes(op) || op == OP_FSYNC || op == OP_CLOSE || op == OP_FALLOCATE ||
+           op == OP_FAULT;
 }

@@ -2,14 +2,6 @@
 
 #include "base/clock.h"
 
-#define OTHER_PROCESSES "(others)"
-
-void tally_add(struct tally *sum, uint64_t count, const struct split *split)
-{
-    sum->count += count;
-    split_add(&sum->split, split);
-}
-
 void requests_add(request_counts *counts, const char *type, enum role role, uint64_t count)
 {
     FOR_EACH (known, *counts)
@@ -71,18 +63,6 @@ struct server_stats *profile_server(struct profile *profile, const char *address
     struct server_stats *server = PUSH(profile->servers);
     SET_TEXT(server->address, address);
     return server;
-}
-
-struct tally *profile_process(struct profile *profile, const char *name)
-{
-    FOR_EACH (process, profile->processes)
-        if (equal(process->name, name))
-            return &process->tally;
-    if (profile->processes.count >= PROFILE_MAX_PROCESSES && !equal(name, OTHER_PROCESSES))
-        return profile_process(profile, OTHER_PROCESSES);
-    struct process_stats *process = PUSH(profile->processes);
-    SET_TEXT(process->name, name);
-    return &process->tally;
 }
 
 static void double_intervals(struct profile *profile)
@@ -184,7 +164,7 @@ void op_stats_free(struct op_stats *stats)
     free(stats->requests.items);
 }
 
-static void server_merge(struct server_stats *sum, const struct server_stats *more)
+void server_stats_merge(struct server_stats *sum, const struct server_stats *more)
 {
     sum->role = more->role ?: sum->role;
     sum->sent += more->sent;
@@ -194,6 +174,13 @@ static void server_merge(struct server_stats *sum, const struct server_stats *mo
     requests_merge(&sum->requests, &more->requests);
     histogram_merge(&sum->round_trip, &more->round_trip);
     histogram_merge(&sum->service, &more->service);
+}
+
+void server_stats_free(struct server_stats *server)
+{
+    free(server->requests.items);
+    histogram_free(&server->round_trip);
+    histogram_free(&server->service);
 }
 
 void profile_merge(struct profile *sum, const struct profile *later)
@@ -207,9 +194,12 @@ void profile_merge(struct profile *sum, const struct profile *later)
                 op_stats_merge(profile_op(sum, phase, op), stats);
         }
     FOR_EACH (server, later->servers)
-        server_merge(profile_server(sum, server->address), server);
-    FOR_EACH (process, later->processes)
-        tally_add(profile_process(sum, process->name), process->tally.count, &process->tally.split);
+        server_stats_merge(profile_server(sum, server->address), server);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        if (later->groups[by].first) {
+            groups_merge(&sum->groups[by], &later->groups[by]);
+            groups_trim(&sum->groups[by], PROFILE_MAX_GROUPS);
+        }
     FOR_EACH (interval, later->intervals)
         tally_add(profile_interval(sum, interval->start), interval->tally.count,
                   &interval->tally.split);
@@ -228,14 +218,12 @@ void profile_free(struct profile *profile)
                 op_stats_free(phase->ops[op]);
             free(phase->ops[op]);
         }
-    FOR_EACH (server, profile->servers) {
-        free(server->requests.items);
-        histogram_free(&server->round_trip);
-        histogram_free(&server->service);
-    }
+    FOR_EACH (server, profile->servers)
+        server_stats_free(server);
     free(profile->phases.items);
     free(profile->servers.items);
-    free(profile->processes.items);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        groups_free(&profile->groups[by]);
     free(profile->intervals.items);
     stories_free(&profile->slowest);
     stories_free(&profile->waiting);

@@ -6,22 +6,16 @@
 
 #include "base/util.h"
 #include "model/address.h"
-#include "model/histogram.h"
+#include "model/group.h"
 #include "model/span.h"
 
 #define PROFILE_MAX_PHASES 4096
-#define PROFILE_MAX_PROCESSES 256
+#define PROFILE_MAX_GROUPS 1024
 #define PROFILE_MAX_INTERVALS 600
 #define PROFILE_MAX_SLOWEST 10
 #define PROFILE_MAX_WAITING 64
 #define PROFILE_MAX_STEPS 16
 #define REQUEST_TYPE_SIZE 24
-
-/* A count of operations and where their time went. */
-struct tally {
-    uint64_t count;
-    struct split split;
-};
 
 struct request_count {
     char type[REQUEST_TYPE_SIZE];
@@ -52,11 +46,6 @@ struct server_stats {
     uint64_t waited; /* how long operations waited for the server itself */
     request_counts requests;
     struct histogram round_trip, service;
-};
-
-struct process_stats {
-    char name[PROCESS_NAME_SIZE];
-    struct tally tally;
 };
 
 struct interval {
@@ -94,7 +83,7 @@ struct profile {
     uint64_t lost_events;
     VECTOR(struct phase_stats) phases;
     VECTOR(struct server_stats) servers;
-    VECTOR(struct process_stats) processes;
+    struct groups groups[GROUPING_COUNT];
     VECTOR(struct interval) intervals;
     uint64_t interval_length; /* doubles as the run grows */
     stories slowest;          /* slowest first */
@@ -104,7 +93,6 @@ struct profile {
 /* These find or add. Addresses hold until the next addition of the same kind. */
 struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op);
 struct server_stats *profile_server(struct profile *profile, const char *address);
-struct tally *profile_process(struct profile *profile, const char *name);
 struct tally *profile_interval(struct profile *profile, uint64_t time);
 
 /* NULL if there was no such operation. */
@@ -117,9 +105,10 @@ void profile_keep_if_slow(struct profile *profile, const struct story *story);
 void profile_merge(struct profile *sum, const struct profile *later);
 void profile_free(struct profile *profile);
 
-void tally_add(struct tally *sum, uint64_t count, const struct split *split);
 void op_stats_merge(struct op_stats *sum, const struct op_stats *more);
 void op_stats_free(struct op_stats *stats);
+void server_stats_merge(struct server_stats *sum, const struct server_stats *more);
+void server_stats_free(struct server_stats *server);
 void requests_add(request_counts *counts, const char *type, enum role role, uint64_t count);
 uint64_t requests_of_role(const request_counts *counts, enum role role);
 uint64_t requests_total(const request_counts *counts);

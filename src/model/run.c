@@ -5,7 +5,8 @@
 static const char *const probe_names[PROBE_COUNT] = {
     [PROBE_SYSCALLS] = "syscalls", [PROBE_SCHED] = "sched", [PROBE_FUSE] = "fuse",
     [PROBE_WIRE] = "wire",         [PROBE_BLOCK] = "block", [PROBE_ECHO] = "echo",
-    [PROBE_LAYER] = "layer",
+    [PROBE_LAYER] = "layer",       [PROBE_AIO] = "aio",     [PROBE_IO_URING] = "io_uring",
+    [PROBE_FAULTS] = "faults",
 };
 
 const char *probe_name(enum probe probe)
@@ -66,6 +67,7 @@ void run_free(struct run *run)
     free(run->path);
     free(run->filesystem);
     free(run->client);
+    free(run->filter);
     free(run->incomplete);
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
         free(run->probes[probe].reason);

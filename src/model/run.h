@@ -9,6 +9,9 @@ enum probe {
     PROBE_FUSE,
     PROBE_WIRE,
     PROBE_BLOCK,
+    PROBE_AIO,
+    PROBE_IO_URING,
+    PROBE_FAULTS,
     PROBE_ECHO,
     PROBE_LAYER, /* no probe, but it can be missing in the same way */
     PROBE_COUNT,
@@ -37,9 +40,11 @@ struct run {
     char *client; /* the name of the mount's daemon, or NULL */
     bool remote;
     bool via_layer, passthrough;
-    uint64_t cache;   /* how long the layer lets the kernel cache, in ns */
-    int64_t started;  /* seconds since 1970 */
-    char *incomplete; /* why the run was cut short, or NULL */
+    uint64_t cache;      /* how long the layer lets the kernel cache, in ns */
+    int64_t started;     /* seconds since 1970 */
+    uint64_t started_ns; /* within that second; 0 in a recording */
+    char *filter;        /* which calls were chosen, in words, or NULL for all */
+    char *incomplete;    /* why the run was cut short, or NULL */
     struct probe_status probes[PROBE_COUNT];
     VECTOR(struct phase) phases;
     struct profile profile;

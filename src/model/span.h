@@ -27,8 +27,9 @@ struct call {
     enum op op;
     uint32_t pid;
     int64_t result;         /* a negative errno, or what the call returned */
-    uint64_t inode, offset; /* these find the requests of an asynchronous call */
-    char *path;             /* of slow calls only, or NULL; owned by whoever holds the span */
+    uint64_t inode, offset; /* these find its requests where no thread does; or 0 */
+    char *path;             /* or NULL; owned by whoever holds the span */
+    const char *cgroup;     /* or NULL; it outlives the span */
     uint16_t phase;
     bool asynchronous;
     bool direct; /* O_DIRECT */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "model/address.h"
 
 #include <fcntl.h>
 #include <netinet/icmp6.h>
@@ -59,23 +60,10 @@ struct echo {
     size_t source_count;
 };
 
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static union socket_address socket_address(const struct in6_addr *ip, uint32_t interface)
-{
-    if (IN6_IS_ADDR_V4MAPPED(ip))
-        return (union socket_address){.v4 = {AF_INET, .sin_addr = {ip->s6_addr32[3]}}};
-    return (union socket_address){.v6 = {AF_INET6, .sin6_addr = *ip, .sin6_scope_id = interface}};
-}
-
 static int open_source(const struct echo_route *route)
 {
     bool ipv4 = IN6_IS_ADDR_V4MAPPED(&route->local);
-    union socket_address local = socket_address(&route->local, route->interface);
+    union socket_address local = socket_address(&route->local, 0, route->interface);
     AUTO_CLOSE int fd = socket(local.any.sa_family, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK,
                                ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) < 0 ||
@@ -120,7 +108,7 @@ static uint16_t checksum(const struct datagram *datagram)
 static void send_echo(struct echo *echo, uint32_t host, const struct echo_route *route)
 {
     int fd = source_for(echo, route);
-    union socket_address peer = socket_address(&route->peer, route->interface);
+    union socket_address peer = socket_address(&route->peer, 0, route->interface);
     struct datagram datagram = {
         .type = peer.any.sa_family == AF_INET ? ICMP_ECHO : ICMP6_ECHO_REQUEST,
         .id = (uint16_t)echo->token,

@@ -1,29 +1,53 @@
 #include "probe/loader.h"
 
 #include "base/file.h"
+#include "probe/cgroups.h"
 
+#include "probes.skel.h"
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <fcntl.h>
-#include <libmount.h>
-
-#include "probes.skel.h"
 
 #define BIT(probe) (1U << (probe))
 #define NEEDS_ROOT "run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN"
 
-/* Tracepoints come before iterators, so that no connection slips between the two. */
-static const struct {
+/*
+ * Tracepoints come before iterators, so that nothing slips between the two. A program marked
+ * `instead` is used where the kernel lacks the tracepoint of the one before it.
+ */
+static const struct program {
     const char *name;
     enum probe probe;
+    bool instead;
 } programs[] = {
-    {"call_begins", PROBE_SYSCALLS},    {"call_ends", PROBE_SYSCALLS},
-    {"list_waiting", PROBE_SYSCALLS},   {"task_switches", PROBE_SCHED},
-    {"task_wakes", PROBE_SCHED},        {"fuse_request_begins", PROBE_FUSE},
-    {"fuse_request_ends", PROBE_FUSE},  {"disk_request_begins", PROBE_BLOCK},
-    {"disk_request_ends", PROBE_BLOCK}, {"socket_changes", PROBE_WIRE},
-    {"packet_leaves", PROBE_WIRE},      {"packet_arrives", PROBE_WIRE},
+    {"task_begins", PROBE_SYSCALLS},
+    {"call_ends", PROBE_SYSCALLS},
+    {"call_begins", PROBE_SYSCALLS},
+    {"list_waiting", PROBE_SYSCALLS},
+    {"task_switches", PROBE_SCHED},
+    {"task_wakes", PROBE_SCHED},
+    {"fuse_request_begins", PROBE_FUSE},
+    {"fuse_request_ends", PROBE_FUSE},
+    {"disk_request_begins", PROBE_BLOCK},
+    {"disk_request_ends", PROBE_BLOCK},
+    {"socket_changes", PROBE_WIRE},
+    {"packet_leaves", PROBE_WIRE},
+    {"packet_arrives", PROBE_WIRE},
     {"find_sockets", PROBE_WIRE},
+    {"aio_record_freed", PROBE_AIO},
+    {"uring_call_ends", PROBE_IO_URING},
+    {"uring_call_begins", PROBE_IO_URING},
+    {"uring_call_begins_before_6_3", PROBE_IO_URING, .instead = true},
+    {"fault_begins", PROBE_FAULTS},
+    {"fault_begins_before_6_12", PROBE_FAULTS, .instead = true},
+};
+
+/* What a probe is of no use without. */
+static const unsigned needs[PROBE_COUNT] = {
+    [PROBE_SCHED] = BIT(PROBE_SYSCALLS),
+    [PROBE_AIO] = BIT(PROBE_SYSCALLS),
+    [PROBE_IO_URING] = BIT(PROBE_SYSCALLS),
+    [PROBE_FAULTS] = BIT(PROBE_SYSCALLS) | BIT(PROBE_SCHED),
 };
 
 static int print_if_asked(enum libbpf_print_level level, const char *pattern, va_list arguments)
@@ -39,28 +63,59 @@ static void mark_missing(struct run *run, unsigned probes, const char *reason, c
             run_probe_missing(run, probe, reason, cure);
 }
 
-static bool kernel_has_fuse_tracepoints(void)
+static struct bpf_program *program_of(const struct probes_bpf *object, const struct program *row)
 {
-    struct btf *kernel = btf__load_vmlinux_btf();
-    struct btf *module = kernel ? btf__load_module_btf("fuse", kernel) : NULL;
-    bool found = kernel && btf__find_by_name_kind(module ?: kernel, "btf_trace_fuse_request_end",
-                                                  BTF_KIND_TYPEDEF) > 0;
+    return bpf_object__find_program_by_name(object->obj, row->name);
+}
+
+static bool has_tracepoint(struct btf *kernel, const char *module_name, const char *name)
+{
+    AUTO_FREE char *type = format("btf_trace_%s", name);
+    struct btf *module = module_name ? btf__load_module_btf(module_name, kernel) : NULL;
+    bool found = btf__find_by_name_kind(module ?: kernel, type, BTF_KIND_TYPEDEF) > 0;
     btf__free(module);
-    btf__free(kernel);
     return found;
 }
 
-static struct probes_bpf *load(const struct probe_settings *settings, unsigned wanted)
+static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsigned wanted)
+{
+    const struct probe_settings *settings = &object->rodata->settings;
+    for (const struct program *row = programs; row < programs + LENGTH(programs); row++) {
+        bool chosen = wanted & BIT(row->probe);
+        if (row->instead) {
+            struct bpf_program *usual = program_of(object, row - 1);
+            if (has_tracepoint(kernel, NULL, strchr(bpf_program__section_name(usual), '/') + 1))
+                chosen = false;
+            else
+                bpf_program__set_autoload(usual, false);
+        }
+        bpf_program__set_autoload(program_of(object, row), chosen);
+    }
+    if (!settings->filter.tree && !settings->filter.own_children)
+        bpf_program__set_autoload(object->progs.task_begins, false);
+    if (!settings->client_pid)
+        bpf_program__set_autoload(object->progs.find_sockets, false);
+}
+
+static struct probes_bpf *load(const struct probe_settings *settings, struct btf *kernel,
+                               unsigned wanted)
 {
     struct probes_bpf *object = probes_bpf__open();
     if (!object)
         return NULL;
-    object->rodata->settings = *settings;
-    object->rodata->settings.ring_wake_bytes = bpf_map__max_entries(object->maps.events) / 8;
-    for (size_t i = 0; i < LENGTH(programs); i++)
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object->obj, programs[i].name),
-                                  wanted & BIT(programs[i].probe));
-    bpf_program__set_autoload(object->progs.find_client, settings->client_pid);
+    struct probe_settings *own = &object->rodata->settings;
+    *own = *settings;
+    own->ring_wake_bytes = bpf_map__max_entries(object->maps.events) / 8;
+    own->follow_aio = wanted & BIT(PROBE_AIO);
+    if (!(wanted & BIT(PROBE_SCHED))) /* nothing would show that a call waited */
+        own->quick_limit = 0;
+    if (!own->quick_limit) {
+        bpf_map__set_max_entries(object->maps.quick_even, 1);
+        bpf_map__set_max_entries(object->maps.quick_odd, 1);
+    }
+    if (!(wanted & (BIT(PROBE_AIO) | BIT(PROBE_IO_URING))))
+        bpf_map__set_max_entries(object->maps.pending_calls, 1);
+    choose_programs(object, kernel, wanted);
     int result = probes_bpf__load(object);
     if (result == 0)
         return object;
@@ -74,35 +129,50 @@ static void explain_refusal(struct run *run, unsigned probes, int code)
     AUTO_FREE char *reason = format("the kernel refused the eBPF programs: %s", strerror(code));
     if (code == EPERM)
         mark_missing(run, probes, "this process may not load eBPF programs", NEEDS_ROOT);
-    else if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-        mark_missing(run, probes, "this kernel has no BTF",
-                     "boot a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+    else if (code == ENOENT)
+        mark_missing(run, probes, "this kernel lacks a tracepoint for it",
+                     "use Linux 6.12 or newer");
     else
         mark_missing(run, probes, reason,
                      "use Linux 5.17 or newer; FSPRISM_DEBUG=1 shows the kernel's reasons");
 }
 
-/* Only when the whole set fails is each probe tried alone. */
-static struct probes_bpf *load_what_fits(const struct probe_settings *settings, unsigned *wanted,
-                                         struct run *run)
+/* A probe that is missing for want of another shares its reason and its cure. */
+static void drop_dependants(unsigned *wanted, struct run *run)
 {
-    struct probes_bpf *object = load(settings, *wanted);
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
+        unsigned lacking = needs[probe] & ~*wanted;
+        if (*wanted & BIT(probe) && lacking) {
+            const struct probe_status *needed = &run->probes[__builtin_ctz(lacking)];
+            run_probe_missing(run, probe, needed->reason, needed->cure);
+            *wanted &= ~BIT(probe);
+        }
+    }
+}
+
+/* Only when the whole set fails is each probe tried alone. */
+static struct probes_bpf *load_what_fits(const struct probe_settings *settings, struct btf *kernel,
+                                         unsigned *wanted, struct run *run)
+{
+    if (*wanted & BIT(PROBE_FUSE) && !has_tracepoint(kernel, "fuse", "fuse_request_end")) {
+        run_probe_missing(run, PROBE_FUSE, "this kernel has no FUSE tracepoints",
+                          "use Linux 6.12 or newer, with the fuse module loaded");
+        *wanted &= ~BIT(PROBE_FUSE);
+    }
+    drop_dependants(wanted, run);
+    struct probes_bpf *object = *wanted ? load(settings, kernel, *wanted) : NULL;
     for (enum probe probe = 0; !object && probe < PROBE_COUNT; probe++) {
         if (!(*wanted & BIT(probe)))
             continue;
-        struct probes_bpf *alone = load(settings, BIT(probe));
+        struct probes_bpf *alone = load(settings, kernel, BIT(probe) | needs[probe]);
         if (!alone) {
-            int code = errno;
-            if (probe == PROBE_FUSE && code != EPERM && !kernel_has_fuse_tracepoints())
-                run_probe_missing(run, probe, "this kernel has no FUSE tracepoints",
-                                  "use Linux 6.12 or newer, with the fuse module loaded");
-            else
-                explain_refusal(run, BIT(probe), code);
+            explain_refusal(run, BIT(probe), errno);
             *wanted &= ~BIT(probe);
+            drop_dependants(wanted, run);
         }
         probes_bpf__destroy(alone);
     }
-    if (!object && *wanted && !(object = load(settings, *wanted)))
+    if (!object && *wanted && !(object = load(settings, kernel, *wanted)))
         explain_refusal(run, *wanted, errno);
     return object;
 }
@@ -122,26 +192,12 @@ int loader_iterate(struct bpf_program *program)
     return (int)result;
 }
 
-/* The top of the cgroup tree, since a socket stays in the group where it was made. */
-static int open_cgroup_root(void)
-{
-    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
-    struct libmnt_iter *place = must(mnt_new_iter(MNT_ITER_FORWARD));
-    struct libmnt_fs *mount;
-    int fd = -1;
-    while (table && fd < 0 && mnt_table_next_fs(table, place, &mount) == 0)
-        if (equal(mnt_fs_get_fstype(mount), "cgroup2") && equal(mnt_fs_get_root(mount), "/"))
-            fd = open(mnt_fs_get_target(mount), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    mnt_free_iter(place);
-    mnt_unref_table(table);
-    return fd;
-}
-
 static bool is_in_our_cgroup_tree(pid_t pid)
 {
     char groups[4096];
     AUTO_FREE char *path = format("/proc/%d/cgroup", pid);
-    return read_text_at(AT_FDCWD, path, groups, sizeof(groups)) > 0 && !strstr(groups, "0::/..");
+    return !pid ||
+           (read_text_at(AT_FDCWD, path, groups, sizeof(groups)) > 0 && !strstr(groups, "0::/.."));
 }
 
 static struct bpf_link **link_of(const struct probes_bpf *object, const char *name)
@@ -155,7 +211,7 @@ static struct bpf_link **link_of(const struct probes_bpf *object, const char *na
 static int attach_program(struct probes_bpf *object, const char *name, int cgroup)
 {
     struct bpf_program *program = bpf_object__find_program_by_name(object->obj, name);
-    if (program == object->progs.list_waiting)
+    if (program == object->progs.list_waiting || !bpf_program__autoload(program))
         return 0;
     if (program == object->progs.find_sockets)
         return loader_iterate(program);
@@ -168,10 +224,17 @@ static int attach_program(struct probes_bpf *object, const char *name, int cgrou
 
 static void attach_probe(struct probes_bpf *object, enum probe probe, struct run *run)
 {
-    AUTO_CLOSE int cgroup = probe == PROBE_WIRE ? open_cgroup_root() : -1;
+    /* The top of the cgroup tree, since a socket stays in the group where it was made. */
+    AUTO_CLOSE int cgroup = probe == PROBE_WIRE ? cgroup_open_root() : -1;
+    if (probe == PROBE_WIRE && object->rodata->settings.kernel_client &&
+        !object->bss->kernel_client_mark) {
+        run_probe_missing(run, probe, "the kernel client's module has no BTF",
+                          "boot a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES");
+        return;
+    }
     if (probe == PROBE_WIRE &&
         (cgroup < 0 || !is_in_our_cgroup_tree((pid_t)object->rodata->settings.client_pid))) {
-        run_probe_missing(run, probe, "the client daemon's cgroup is out of sight",
+        run_probe_missing(run, probe, "the client's cgroup is out of sight",
                           "mount cgroup2, and run fsprism in the host's cgroup namespace");
         return;
     }
@@ -192,27 +255,53 @@ static void attach_probe(struct probes_bpf *object, enum probe probe, struct run
     }
 }
 
+static bool looks_for_processes(const struct probe_settings *settings)
+{
+    return settings->client_pid || settings->layer_pid || settings->filter.process ||
+           settings->filter.tree;
+}
+
 struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned wanted,
                                  struct run *run)
 {
     libbpf_set_print(print_if_asked);
-    struct probes_bpf *object = wanted ? load_what_fits(settings, &wanted, run) : NULL;
+    struct btf *kernel = wanted ? btf__parse_raw("/sys/kernel/btf/vmlinux") : NULL;
+    if (!kernel) {
+        mark_missing(run, wanted, "this kernel has no BTF",
+                     "boot a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+        return NULL;
+    }
+    struct probes_bpf *object = load_what_fits(settings, kernel, &wanted, run);
+    btf__free(kernel);
     if (!object)
         return NULL;
     LIBBPF_OPTS(bpf_test_run_opts, once);
     int result = bpf_prog_test_run_opts(bpf_program__fd(object->progs.introduce), &once);
-    if (result >= 0 && settings->client_pid)
-        result = loader_iterate(object->progs.find_client);
-    if (result < 0) {
-        explain_refusal(run, wanted, -result);
-        probes_bpf__destroy(object);
-        return NULL;
-    }
-    for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
+    for (enum probe probe = 0; result >= 0 && probe < PROBE_COUNT; probe++) {
         if (wanted & BIT(probe))
             attach_probe(object, probe, run);
-    /* Sleeps are known only within calls. */
-    if (run->probes[PROBE_SCHED].attached && !run->probes[PROBE_SYSCALLS].attached)
-        run_probe_missing(run, PROBE_SCHED, "it needs the syscalls probe", "attach that one");
-    return object;
+        /* Now that new processes are followed, and before any other probe needs to know. */
+        if (probe == PROBE_SYSCALLS && looks_for_processes(settings))
+            result = loader_iterate(object->progs.find_processes);
+    }
+    if (result >= 0)
+        return object;
+    explain_refusal(run, wanted, -result);
+    probes_bpf__destroy(object);
+    return NULL;
+}
+
+/* The kernel skips a program that is already running on the CPU, as under an interrupt. */
+uint64_t loader_skipped_runs(const struct probes_bpf *object)
+{
+    uint64_t count = 0;
+    for (const struct program *row = programs; row < programs + LENGTH(programs); row++) {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof(info);
+        bool counts_calls = row->probe == PROBE_SYSCALLS || row->probe == PROBE_IO_URING;
+        int fd = counts_calls ? bpf_program__fd(program_of(object, row)) : -1;
+        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
+            count += info.recursion_misses;
+    }
+    return count;
 }

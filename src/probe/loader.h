@@ -17,3 +17,6 @@ struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned
 /* Runs an iterator program over the kernel's objects. */
 struct bpf_program;
 int loader_iterate(struct bpf_program *program);
+
+/* How often, in all, a probe missed a call because it could not be run. */
+uint64_t loader_skipped_runs(const struct probes_bpf *object);

@@ -1,10 +1,14 @@
 #include "probe/probes.h"
 
 #include "base/clock.h"
+#include "probe/daemon.h"
 #include "probe/loader.h"
+#include "probe/quick.h"
+#include "probe/routes.h"
 #include "probe/syscall_forms.h"
 #include "probe/translate.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/sysmacros.h>
@@ -14,9 +18,9 @@
 struct probes {
     struct probes_bpf *object;
     struct ring_buffer *ring;
-    struct span_sink sink;
-    struct sockets sockets;
-    uint64_t lost_events;
+    struct translator translator;
+    struct routes routes;
+    uint64_t lost_events, skipped_runs;
     bool lists_calls, gives_hints;
 };
 
@@ -34,8 +38,16 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     settings->client_device = target->fuse ? kernel_device(target->device) : 0;
     settings->client_pid = (uint32_t)target->client;
     settings->report_calls = options->report_calls;
-    settings->give_hints =
-        options->with_layer && getrandom(&settings->fingerprint_key, sizeof(uint64_t), 0) > 0;
+    settings->layer_pid = (uint32_t)options->layer_pid;
+    settings->kernel_client = target->kernel_client;
+    settings->target_fd = target->fd;
+    settings->filter = options->filter;
+    settings->follow_routes = options->follow_routes;
+    /* Totals could not be sorted by path afterwards. */
+    if (options->report_calls && !options->only_beneath)
+        settings->quick_limit = (uint32_t)MIN(options->whole_from ?: QUICK_LIMIT, QUICK_LIMIT);
+    bool keyed = getrandom(&settings->hash_key, sizeof(uint64_t), 0) > 0;
+    settings->give_hints = options->with_layer && keyed;
     for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
         settings->disks[i] = kernel_device(target->disks.items[i]);
     syscall_forms_fill(settings->syscalls);
@@ -45,13 +57,17 @@ static void fill_settings(struct probe_settings *settings, const struct target *
 static unsigned choose_probes(const struct target *target, const struct probe_options *options,
                               struct run *run)
 {
+    bool networked = target->remote && target->kernel_client != KERNEL_CLIENT_VIRTIO;
     const bool useful[PROBE_COUNT] = {
         [PROBE_SYSCALLS] = true,
         [PROBE_SCHED] = true,
-        [PROBE_FUSE] = target->fuse || options->with_layer,
-        [PROBE_WIRE] = target->remote,
+        [PROBE_FUSE] = target->fuse || options->with_layer || options->layer_pid,
+        [PROBE_WIRE] = networked,
         [PROBE_BLOCK] = !target->remote && !target->in_memory,
-        [PROBE_ECHO] = target->remote,
+        [PROBE_AIO] = options->report_calls,
+        [PROBE_IO_URING] = options->report_calls,
+        [PROBE_FAULTS] = options->report_calls,
+        [PROBE_ECHO] = networked,
     };
     unsigned chosen = 0;
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
@@ -60,11 +76,11 @@ static unsigned choose_probes(const struct target *target, const struct probe_op
         if (options->skipped & 1U << probe)
             run_probe_missing(run, probe, "turned off on the command line",
                               probe == PROBE_ECHO ? "leave out --no-ping and --no-probes"
-                                                  : "leave out --no-probes");
-        else if (probe == PROBE_WIRE && !target->fuse)
-            run_probe_missing(run, probe, "the traffic of kernel clients is not followed",
-                              "mount the filesystem with its FUSE client");
-        else if (probe == PROBE_WIRE && !target->client)
+                                                  : "leave out --no-probes and --skip-probe");
+        else if (probe == PROBE_WIRE && !target->fuse && !target->kernel_client)
+            run_probe_missing(run, probe, "the traffic of this kernel client is not followed",
+                              "mount the filesystem with a FUSE client, if it has one");
+        else if (probe == PROBE_WIRE && target->fuse && !target->client)
             run_probe_missing(run, probe, "the mount's client daemon was not found",
                               "run it with sudo, in a PID namespace that holds the daemon");
         else
@@ -76,8 +92,22 @@ static unsigned choose_probes(const struct target *target, const struct probe_op
 static int on_event(void *context, void *event, size_t size)
 {
     struct probes *probes = context;
-    translate_event(event, size, &probes->sockets, &probes->sink);
+    translate_event(&probes->translator, event, size);
     return 0;
+}
+
+/* A process whose network namespace is the client's, or 0. */
+static pid_t client_neighbour(const struct probes *probes, const struct target *target)
+{
+    if (target->client)
+        return target->client;
+    namespaces all = namespaces_of_kind("net");
+    pid_t found = 0;
+    FOR_EACH (namespace, all)
+        if (namespace->id == probes->object->bss->kernel_client_namespace)
+            found = namespace->member;
+    free(all.items);
+    return found;
 }
 
 static void start_echo(struct probes *probes, const struct target *target, struct span_sink sink,
@@ -85,9 +115,10 @@ static void start_echo(struct probes *probes, const struct target *target, struc
 {
     const struct probe_status *wire = &run->probes[PROBE_WIRE];
     struct error error;
-    if (!wire->attached)
+    if (!wire->attached || !probes->object)
         run_probe_missing(run, PROBE_ECHO, wire->reason, wire->cure);
-    else if (echo_start(&probes->sockets.echo, target->client, sink, &error) < 0)
+    else if (echo_start(&probes->translator.sockets.echo, client_neighbour(probes, target), sink,
+                        &error) < 0)
         run_probe_missing(run, PROBE_ECHO, error.text,
                           "run it with sudo, or with CAP_SYS_ADMIN and CAP_NET_RAW");
     else
@@ -108,16 +139,21 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
         free(probes);
         return NULL;
     }
-    probes->sink = probes->sockets.wire.sink = sink;
-    probes->sockets.wire.protocol = target->protocol;
-    probes->sockets.wire.servers = servers;
+    probes->translator.sink = probes->translator.sockets.wire.sink = sink;
+    probes->translator.sockets.wire.protocol = target->protocol;
+    probes->translator.sockets.wire.servers = servers;
     probes->lists_calls = run->probes[PROBE_SYSCALLS].attached;
     probes->gives_hints =
         settings->give_hints && probes->lists_calls && run->probes[PROBE_FUSE].attached;
     probes->ring =
         must(ring_buffer__new(bpf_map__fd(probes->object->maps.events), on_event, probes, NULL));
+    probes->translator.only_beneath = options->only_beneath;
+    probes->routes.map = bpf_map__fd(probes->object->maps.routes);
+    if (options->filter.cgroup)
+        bpf_map_update_elem(bpf_map__fd(probes->object->maps.chosen_cgroup), &(uint32_t){0},
+                            &options->cgroup, BPF_ANY);
     if (!options->report_calls) /* until there is a layer */
-        probes->object->bss->target_device = kernel_device(target->device);
+        probes_watch_target(probes, target);
     probes_drain(probes);
     return probes;
 }
@@ -127,14 +163,39 @@ void probes_try_all(struct run *run)
     AUTO_FREE struct probe_settings *settings = NEW(struct probe_settings);
     settings->protocol = PROTOCOL_CEPH;
     settings->client_pid = (uint32_t)getpid();
+    settings->filter.process = settings->client_pid;
+    settings->report_calls = settings->follow_routes = true;
+    settings->quick_limit = QUICK_LIMIT;
     probes_bpf__destroy(loader_attach(settings, (1U << PROBE_ECHO) - 1, run));
 }
 
-void probes_watch_layer(struct probes *probes, dev_t device, bool topmost)
+static void watch(struct probes *probes, dev_t device, const char *mountpoint, const char *root)
+{
+    free(probes->translator.mountpoint);
+    free(probes->translator.mount_root);
+    probes->translator.mountpoint = COPY_TEXT(mountpoint);
+    probes->translator.mount_root = COPY_TEXT(root);
+    probes->object->bss->target_device = kernel_device(device);
+}
+
+void probes_watch_layer(struct probes *probes, dev_t device, const char *mountpoint, bool topmost)
 {
     probes->object->bss->layer_is_topmost = topmost;
     probes->object->bss->layer_device = kernel_device(device);
-    probes->object->bss->target_device = kernel_device(device);
+    watch(probes, device, mountpoint, "/");
+}
+
+void probes_watch_target(struct probes *probes, const struct target *target)
+{
+    watch(probes, target->device, target->mountpoint, target->mount_root);
+}
+
+bool probes_follow_routes(struct probes *probes, dev_t device, pid_t viewer, const char *alias)
+{
+    probes->routes.device = device;
+    probes->routes.viewer = viewer;
+    probes->routes.alias = alias;
+    return routes_refresh(&probes->routes);
 }
 
 _Atomic uint64_t *probes_hints(struct probes *probes)
@@ -155,6 +216,14 @@ uint64_t probes_drain(struct probes *probes)
     return probes->lost_events - before;
 }
 
+uint64_t probes_take_quick(struct probes *probes, struct quick_batch *batch)
+{
+    uint64_t before = probes->skipped_runs;
+    quick_collect(probes->object, &probes->translator, batch);
+    probes->skipped_runs = loader_skipped_runs(probes->object);
+    return probes->skipped_runs - before;
+}
+
 void probes_set_slow_threshold(struct probes *probes, uint64_t ns)
 {
     probes->object->bss->slow_threshold = ns;
@@ -162,7 +231,7 @@ void probes_set_slow_threshold(struct probes *probes, uint64_t ns)
 
 void probes_list_waiting(struct probes *probes, uint64_t before, bool always)
 {
-    size_t unanswered = sockets_list_unanswered(&probes->sockets, before, clock_now());
+    size_t unanswered = sockets_list_unanswered(&probes->translator.sockets, before, clock_now());
     if (probes->lists_calls && (unanswered || always)) {
         loader_iterate(probes->object->progs.list_waiting);
         ring_buffer__consume(probes->ring);
@@ -171,16 +240,24 @@ void probes_list_waiting(struct probes *probes, uint64_t before, bool always)
 
 void probes_review(struct probes *probes, struct run *run)
 {
-    if (probes->sockets.echo && echo_is_filtered(probes->sockets.echo))
+    if (probes->translator.sockets.echo && echo_is_filtered(probes->translator.sockets.echo))
         run_probe_missing(run, PROBE_ECHO, "no server answered an echo",
                           "let ICMP echoes pass between this host and the servers");
 }
 
+void probes_stop_counting(struct probes *probes)
+{
+    probes->object->bss->target_device = 0;
+}
+
 void probes_stop(struct probes *probes)
 {
-    sockets_free(&probes->sockets);
-    if (probes->sockets.echo)
-        echo_stop(probes->sockets.echo);
+    sockets_free(&probes->translator.sockets);
+    if (probes->translator.sockets.echo)
+        echo_stop(probes->translator.sockets.echo);
+    cgroup_names_free(&probes->translator.cgroups);
+    free(probes->translator.mountpoint);
+    free(probes->translator.mount_root);
     ring_buffer__free(probes->ring);
     probes_bpf__destroy(probes->object);
     free(probes);

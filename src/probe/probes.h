@@ -1,13 +1,20 @@
-/* The probes of one run. All but probes_hints() belong to one thread at a time. */
+/* The probes of one run. Unless it says otherwise, each belongs to one thread at a time. */
 #pragma once
 
+#include "model/quick.h"
 #include "model/run.h"
 #include "probe/target.h"
 
 struct probe_options {
-    unsigned skipped;  /* a bit for each probe that the user turned off */
-    bool report_calls; /* of other processes; the generator times its own */
-    bool with_layer;
+    unsigned skipped;    /* a bit for each probe that the user turned off */
+    bool report_calls;   /* of other processes; the generator times its own */
+    bool with_layer;     /* in this process */
+    pid_t layer_pid;     /* of a layer in another, or 0 */
+    bool follow_routes;  /* see probes_follow_routes() */
+    uint64_t whole_from; /* if not 0, no call this slow is added up in the kernel */
+    struct call_filter filter;
+    int cgroup;               /* for the filter */
+    const char *only_beneath; /* a tidy path, or NULL */
 };
 
 struct probes;
@@ -23,7 +30,16 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
 void probes_try_all(struct run *run);
 
 /* From now on the application's calls are those that go to the layer. */
-void probes_watch_layer(struct probes *probes, dev_t device, bool topmost);
+void probes_watch_layer(struct probes *probes, dev_t device, const char *mountpoint, bool topmost);
+
+/* Or those that go straight to the target. */
+void probes_watch_target(struct probes *probes, const struct target *target);
+
+/*
+ * Lets the probes tell from a path whether it leads to a filesystem. Any thread may call it,
+ * and should again as mounts change. False once that is mounted nowhere.
+ */
+bool probes_follow_routes(struct probes *probes, dev_t device, pid_t viewer, const char *alias);
 
 /* The slots of model/hint.h, or NULL. */
 _Atomic uint64_t *probes_hints(struct probes *probes);
@@ -34,7 +50,10 @@ int probes_fd(const struct probes *probes);
 /* Returns the number of events that were lost since the last call. */
 uint64_t probes_drain(struct probes *probes);
 
-/* Only calls at least this slow come with their path. */
+/* Takes the quick calls since the last time. Returns how many more calls the probes have missed. */
+uint64_t probes_take_quick(struct probes *probes, struct quick_batch *batch);
+
+/* Calls at least this slow come as spans, however quick. */
 void probes_set_slow_threshold(struct probes *probes, uint64_t ns);
 
 /* Lists requests older than `before`, then, if there are any or `always`, the calls under way. */
@@ -43,4 +62,6 @@ void probes_list_waiting(struct probes *probes, uint64_t before, bool always);
 /* Notes in `run` what only shows with time. */
 void probes_review(struct probes *probes, struct run *run);
 
+/* No call that begins from now on is reported. */
+void probes_stop_counting(struct probes *probes);
 void probes_stop(struct probes *probes);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* Newer than some C libraries. These numbers are the same on every architecture. */
@@ -17,6 +18,8 @@ enum { FCHMODAT2 = 452, SETXATTRAT = 463, GETXATTRAT, LISTXATTRAT, REMOVEXATTRAT
 #define BETWEEN(file, other) FORM(OP_COPY, file, other, NONE, .flags = NONE)
 #define ON_PATH(kind, folder, name) FORM(kind, folder, NONE, name, .flags = NONE)
 #define WITH_FLAGS(kind, folder, name, bits) FORM(kind, folder, NONE, name, .flags = (bits))
+#define STAT(folder, name, buffer, device)                                                         \
+    FORM(OP_STAT, folder, NONE, name, .flags = NONE, .attributes = (buffer), .device_at = (device))
 #define MAKING(kind, folder, name)                                                                 \
     FORM(kind, folder, NONE, name, .flags = NONE, .intent = INTENT_MAKE)
 #define REMOVING(folder, name, bits)                                                               \
@@ -43,6 +46,11 @@ static const struct {
     {SYS_syncfs, ON_FILE(OP_FSYNC, 0)},
     {SYS_fstat, ON_FILE(OP_STAT, 0)},
     {SYS_fstatfs, ON_FILE(OP_STATFS, 0)},
+    {SYS_fchdir, ON_FILE(OP_ACCESS, 0)},
+    {SYS_readahead, ON_FILE(OP_ADVISE, 0)},
+    {SYS_fadvise64, ON_FILE(OP_ADVISE, 0)},
+    {SYS_lseek, ON_FILE(OP_SEEK, 0)},
+    {SYS_ioctl, ON_FILE(OP_IOCTL, 0)},
     {SYS_fchmod, ON_FILE(OP_CHMOD, 0)},
     {SYS_fchown, ON_FILE(OP_CHOWN, 0)},
     {SYS_ftruncate, ON_FILE(OP_TRUNCATE, 0)},
@@ -60,9 +68,9 @@ static const struct {
     {SYS_sendfile, BETWEEN(0, 1)},
 
     {SYS_openat, WITH_FLAGS(OP_OPEN, 0, 1, 2)},
-    {SYS_openat2, ON_PATH(OP_OPEN, 0, 1)},
-    {SYS_newfstatat, ON_PATH(OP_STAT, 0, 1)},
-    {SYS_statx, ON_PATH(OP_STAT, 0, 1)},
+    {SYS_openat2, FORM(OP_OPEN, 0, NONE, 1, .flags = 2, .flags_indirect = true)},
+    {SYS_newfstatat, STAT(0, 1, 2, 0)},
+    {SYS_statx, STAT(0, 1, 4, offsetof(struct statx, stx_dev_major))},
     {SYS_statfs, ON_PATH(OP_STATFS, NONE, 0)},
     {SYS_faccessat, ON_PATH(OP_ACCESS, 0, 1)},
     {SYS_faccessat2, ON_PATH(OP_ACCESS, 0, 1)},
@@ -98,8 +106,8 @@ static const struct {
     {SYS_open, WITH_FLAGS(OP_OPEN, NONE, 0, 1)},
     {SYS_creat, ON_PATH(OP_CREATE, NONE, 0)},
     {SYS_getdents, ON_FILE(OP_READDIR, 0)},
-    {SYS_stat, ON_PATH(OP_STAT, NONE, 0)},
-    {SYS_lstat, ON_PATH(OP_STAT, NONE, 0)},
+    {SYS_stat, STAT(NONE, 0, 1, 0)},
+    {SYS_lstat, STAT(NONE, 0, 1, 0)},
     {SYS_access, ON_PATH(OP_ACCESS, NONE, 0)},
     {SYS_chmod, ON_PATH(OP_CHMOD, NONE, 0)},
     {SYS_chown, ON_PATH(OP_CHOWN, NONE, 0)},
@@ -116,6 +124,9 @@ static const struct {
     {SYS_link, MAKING(OP_LINK, NONE, 1)},
     {SYS_unlink, REMOVING(NONE, 0, NONE)},
 #endif
+    {SYS_io_submit, {.class = SYSCALL_AIO_SUBMIT}},
+    {SYS_io_getevents, {.class = SYSCALL_AIO_REAP}},
+    {SYS_io_pgetevents, {.class = SYSCALL_AIO_REAP}},
     {SYS_futex, {.class = SYSCALL_FUTEX}},
     {SYS_nanosleep, {.class = SYSCALL_SLEEP}},
     {SYS_clock_nanosleep, {.class = SYSCALL_SLEEP}},

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "probe/daemon.h"
+#include "probe/mounts.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <libmount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -13,6 +13,7 @@ struct kind {
     const char *type, *source, *daemon; /* prefixes; NULL matches all */
     const char *name;
     enum protocol protocol;
+    enum kernel_client kernel_client;
     bool remote, in_memory, stacked, inodes_flush, nodes_are_inodes;
 };
 
@@ -32,12 +33,14 @@ static const struct kind kinds[] = {
     {"fuse.fsprism", .remote = true, .stacked = true},
     {"fuseblk", .inodes_flush = true},
     {"fuse", .remote = true},
-    {"ceph", .name = "cephfs", .remote = true, .inodes_flush = true},
-    {"nfs", .name = "nfs", .remote = true},
+    {"ceph", .name = "cephfs", .protocol = PROTOCOL_CEPH, .kernel_client = KERNEL_CLIENT_CEPH,
+     .remote = true, .inodes_flush = true, .nodes_are_inodes = true},
+    {"nfs", .name = "nfs", .protocol = PROTOCOL_NFS, .kernel_client = KERNEL_CLIENT_NFS,
+     .remote = true},
     {"cifs", .remote = true},
     {"smb3", .remote = true},
     {"9p", .remote = true},
-    {"virtiofs", .remote = true},
+    {"virtiofs", .kernel_client = KERNEL_CLIENT_VIRTIO, .remote = true},
     {"lustre", .remote = true},
     {"beegfs", .remote = true},
     {"gpfs", .remote = true},
@@ -99,18 +102,33 @@ static void find_disks(struct target *target, const char *source)
     add_disks(target, folder, 0);
 }
 
+/* Where the kernel does not say, a daemon is known by a mount point, which may be the host's. */
+static pid_t find_client(const struct target *target)
+{
+    CLEANUP(mounts_free) struct mounts own = mounts_of(0);
+    pid_t client = daemon_of_mount(target->device, target->mountpoint);
+    for (struct libmnt_fs *mount; !client && (mount = mounts_next(&own));)
+        if (mnt_fs_get_devno(mount) == target->device &&
+            !equal(mnt_fs_get_target(mount), target->mountpoint))
+            client = daemon_of_mount(target->device, mnt_fs_get_target(mount));
+    return client;
+}
+
 static void describe(struct target *target, struct libmnt_fs *mount)
 {
     const char *type = mnt_fs_get_fstype(mount);
     target->device = mnt_fs_get_devno(mount);
+    target->mountpoint = COPY_TEXT(mnt_fs_get_target(mount));
+    target->mount_root = COPY_TEXT(mnt_fs_get_root(mount));
     target->fuse = starts_with(type, "fuse") && !equal(type, "fusectl");
     if (target->fuse)
-        target->client = daemon_of_mount(target->device, mnt_fs_get_target(mount));
+        target->client = find_client(target);
     if (target->client)
         target->client_name = daemon_name(target->client);
     const struct kind *kind = kind_of(mount, target->client_name);
     target->filesystem = COPY_TEXT(kind->name ?: type);
     target->protocol = kind->protocol;
+    target->kernel_client = kind->kernel_client;
     target->remote = kind->remote;
     target->in_memory = kind->in_memory;
     target->stacked = kind->stacked;
@@ -120,36 +138,30 @@ static void describe(struct target *target, struct libmnt_fs *mount)
         find_disks(target, mnt_fs_get_source(mount));
 }
 
-static int describe_mount(struct target *target, int fd, struct error *error)
+int target_describe(struct target *target, int fd, pid_t viewer, struct error *error)
 {
-    char info[512];
-    AUTO_FREE char *info_path = format("/proc/self/fdinfo/%d", fd);
-    read_text_at(AT_FDCWD, info_path, info, sizeof(info));
-    const char *field = strstr(info, "mnt_id:");
-    long id = field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
-
-    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
-    struct libmnt_iter *place = must(mnt_new_iter(MNT_ITER_BACKWARD));
-    struct libmnt_fs *mount;
-    while (table && !target->filesystem && mnt_table_next_fs(table, place, &mount) == 0)
-        if (mnt_fs_get_id(mount) == id)
+    *target = (struct target){.path = descriptor_path(fd), .fd = fd};
+    int id = (int)descriptor_fact(fd, "mnt_id");
+    CLEANUP(mounts_free) struct mounts mounts = mounts_of(viewer);
+    for (struct libmnt_fs *mount; target->path && (mount = mounts_next(&mounts));)
+        if (mnt_fs_get_id(mount) == id) {
             describe(target, mount);
-    mnt_free_iter(place);
-    mnt_unref_table(table);
-    if (!target->filesystem)
-        return fail(error, -ENOENT,
-                    "cannot find the mount of %s; mount /proc, and in a chroot bind-mount its root",
-                    target->path);
-    return 0;
+            return 0;
+        }
+    return fail(error, -ENOENT,
+                "cannot find the mount of %s; mount /proc, and in a chroot bind-mount its root",
+                target->path ?: "the directory");
 }
 
-int target_find(struct target *target, const char *path, struct error *error)
+int target_find(struct target *target, const char *path, pid_t viewer, struct error *error)
 {
-    *target = (struct target){.path = realpath(path, NULL)};
-    AUTO_CLOSE int fd = target->path ? open(target->path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    *target = (struct target){.fd = -1};
+    int fd = open_as_seen_by(viewer, path, 0), code = -fd;
     if (fd >= 0)
-        return describe_mount(target, fd, error);
-    int code = errno;
+        return target_describe(target, fd, viewer, error);
+    if (code == ENOENT && viewer)
+        return fail(error, -code, "process %d sees no %s; name the directory as that process does",
+                    viewer, path);
     if (code == ENOENT)
         return fail(error, -code, "%s does not exist; create it, or name another directory", path);
     if (code == ENOTDIR)
@@ -161,9 +173,13 @@ int target_find(struct target *target, const char *path, struct error *error)
 
 void target_free(struct target *target)
 {
+    if (target->path)
+        close_fd(&target->fd);
     free(target->path);
     free(target->filesystem);
+    free(target->mountpoint);
+    free(target->mount_root);
     free(target->client_name);
     free(target->disks.items);
-    *target = (struct target){0};
+    *target = (struct target){.fd = -1};
 }

@@ -2,24 +2,31 @@
 #pragma once
 
 #include "base/error.h"
-#include "wire/packet.h"
+#include "events.h"
 
 #include <sys/types.h>
 
 struct target {
     char *path;       /* absolute, without links */
     char *filesystem; /* cephfs, moosefs, glusterfs, nfs, or the kernel's name for it */
+    char *mountpoint, *mount_root; /* the second is the folder of the filesystem that is mounted */
+    int fd;                        /* O_PATH. It keeps the mount busy, so a long run closes it. */
     dev_t device;
     bool fuse, remote;
     bool in_memory;
     bool stacked;          /* on another filesystem, as overlayfs is */
     bool inodes_flush;     /* fsync on any descriptor covers the writes made through all others */
-    bool nodes_are_inodes; /* its FUSE node ids are its inode numbers */
+    bool nodes_are_inodes; /* its FUSE node ids and its requests have its inode numbers */
+    enum kernel_client kernel_client;
     enum protocol protocol;
     pid_t client; /* the FUSE daemon, or 0 if it was not found */
     char *client_name;
     VECTOR(dev_t) disks; /* whole disks, beneath any partitions and device mapper */
 };
 
-int target_find(struct target *target, const char *path, struct error *error);
+/* As the process `viewer` sees it, or with 0 this one. It asks nothing of a mount's own root. */
+int target_find(struct target *target, const char *path, pid_t viewer, struct error *error);
+
+/* The same, for a directory that is open already. Takes over `fd`. */
+int target_describe(struct target *target, int fd, pid_t viewer, struct error *error);
 void target_free(struct target *target);

@@ -1,5 +1,6 @@
 #include "probe/translate.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 /* `names` holds the path as given, then the names of where it starts from, last name first. */
@@ -13,27 +14,43 @@ static char *assemble_path(const char *names, size_t size)
         out = mempcpy(out, name, (size_t)(end - name));
         end = name - 1;
     }
-    if (names[0] != '/' && (names[0] || out == path))
-        *out++ = '/';
+    *out++ = '/';
     memcpy(out, names, (size_t)(base - names));
+    path_tidy(path);
     return text_as_utf8(path);
 }
 
-static struct call translate_call(const struct call_event *event, size_t size)
+static char *path_in_mount(const struct translator *translator, char *own)
+{
+    const char *rest = path_beneath(own, translator->mount_root);
+    if (!rest)
+        return own;
+    AUTO_FREE char *whole = format("%s/%s", translator->mountpoint, rest);
+    free(own);
+    path_tidy(whole);
+    return text_as_utf8(whole);
+}
+
+struct call translate_call(struct translator *translator, const struct call_event *event,
+                           size_t name_bytes)
 {
     struct call call = {
         .op = event->op,
         .pid = event->pid,
         .result = event->result,
         .inode = event->inode,
+        .offset = event->offset,
+        .path = name_bytes ? assemble_path((const char *)(event + 1), name_bytes) : NULL,
+        .cgroup = cgroup_name(&translator->cgroups, event->cgroup, (pid_t)event->pid),
         .direct = event->direct,
+        .asynchronous = event->asynchronous,
     };
     /* The kernel's own codes for "restart this call" reach no application. */
     if (call.result <= -512 && call.result >= -516)
         call.result = -EINTR;
     memcpy(call.process, event->process, sizeof(call.process) - 1);
-    if (size > sizeof(*event))
-        call.path = assemble_path(event->path, size - sizeof(*event));
+    if (call.op == OP_FAULT && call.path)
+        call.path = path_in_mount(translator, call.path);
     return call;
 }
 
@@ -44,7 +61,13 @@ static struct sleep translate_sleep(const struct sleep_event *event)
     return (struct sleep){event->reason, preempted ? event->event.start : woken, event->woken_node};
 }
 
-static void translate_span(const void *bytes, size_t size, const struct span_sink *sink)
+static bool is_chosen(const struct translator *translator, const struct call *call)
+{
+    return !translator->only_beneath ||
+           (call->path && path_beneath(call->path, translator->only_beneath));
+}
+
+static void translate_span(struct translator *translator, const void *bytes, size_t size)
 {
     const struct event *event = bytes;
     const struct fuse_event *fuse = bytes;
@@ -62,9 +85,13 @@ static void translate_span(const void *bytes, size_t size, const struct span_sin
         span.disk = (struct disk_request){disk->pid, disk->by_kernel};
     } else {
         span.kind = event->kind == EVENT_CALL ? SPAN_CALL : SPAN_WAITING;
-        span.call = translate_call(bytes, size);
+        span.call = translate_call(translator, bytes, size - sizeof(struct call_event));
+        if (!is_chosen(translator, &span.call)) {
+            free(span.call.path);
+            return;
+        }
     }
-    sink_put(sink, &span);
+    sink_put(&translator->sink, &span);
 }
 
 /* A daemon's own sleeps go on while the mount is idle. */
@@ -73,9 +100,9 @@ static bool shows_use(const struct event *event)
     return event->kind != EVENT_SLEEP || ((const struct sleep_event *)event)->woken_node;
 }
 
-void translate_event(const void *event, size_t size, struct sockets *sockets,
-                     const struct span_sink *sink)
+void translate_event(struct translator *translator, const void *event, size_t size)
 {
+    struct sockets *sockets = &translator->sockets;
     const struct event *header = event;
     switch (header->kind) {
     case EVENT_SOCKET:
@@ -93,6 +120,6 @@ void translate_event(const void *event, size_t size, struct sockets *sockets,
     default:
         if (sockets->echo && shows_use(event))
             echo_mount_used(sockets->echo, header->end);
-        translate_span(event, size, sink);
+        translate_span(translator, event, size);
     }
 }

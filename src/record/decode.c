@@ -49,20 +49,32 @@ static struct split decode_split(json_t *object)
     return split;
 }
 
+struct buckets {
+    const json_t *pairs;
+    uint64_t limit, index, count;
+    size_t next;
+    bool invalid;
+};
+
+static bool next_bucket(struct buckets *buckets)
+{
+    if (buckets->next + 1 >= json_array_size(buckets->pairs))
+        return false;
+    buckets->index += (uint64_t)json_integer_value(json_array_get(buckets->pairs, buckets->next++));
+    buckets->count = (uint64_t)json_integer_value(json_array_get(buckets->pairs, buckets->next++));
+    buckets->invalid = buckets->index >= buckets->limit || buckets->count > INT64_MAX;
+    return !buckets->invalid;
+}
+
 static bool decode_histogram(const json_t *object, const char *key, struct histogram *histogram)
 {
-    const json_t *json = json_object_get(object, key), *buckets = json_object_get(json, "buckets");
-    uint64_t bucket = 0;
-    for (size_t i = 0; i + 1 < json_array_size(buckets); i += 2) {
-        json_int_t count = json_integer_value(json_array_get(buckets, i + 1));
-        bucket += (uint64_t)json_integer_value(json_array_get(buckets, i));
-        if (bucket >= (uint64_t)HISTOGRAM_BUCKETS || count < 0)
-            return false;
-        histogram_add_to_bucket(histogram, (unsigned)bucket, (uint64_t)count);
-    }
+    const json_t *json = json_object_get(object, key);
+    struct buckets buckets = {json_object_get(json, "buckets"), (uint64_t)HISTOGRAM_BUCKETS};
+    while (next_bucket(&buckets))
+        histogram_add_to_bucket(histogram, (unsigned)buckets.index, buckets.count);
     histogram->sum += number(json, "sum");
     histogram->max = MAX(histogram->max, number(json, "max"));
-    return true;
+    return !buckets.invalid;
 }
 
 static bool decode_requests(const json_t *object, request_counts *counts)
@@ -115,6 +127,19 @@ static void decode_tally(json_t *json, struct tally *tally)
     tally_add(tally, number(json, "count"), &split);
 }
 
+static bool decode_group(json_t *json, struct groups *groups)
+{
+    const char *name = text(json, "name");
+    struct group *group = groups_get(groups, name, strlen(name));
+    struct buckets buckets = {json_object_get(json, "sketch"), SKETCH_BUCKETS};
+    while (next_bucket(&buckets))
+        group->latency.counts[buckets.index] += buckets.count;
+    decode_tally(json, &group->tally);
+    group->errors += number(json, "errors");
+    group->bytes += number(json, "bytes");
+    return !buckets.invalid;
+}
+
 static struct step decode_step(json_t *json)
 {
     struct step step = {
@@ -164,11 +189,10 @@ bool decode_profile(json_t *json, struct profile *profile)
     FOR_ITEMS (server, json, "servers")
         if (!decode_server(server, profile))
             return false;
-    FOR_ITEMS (process, json, "processes") {
-        char name[PROCESS_NAME_SIZE];
-        GET_TEXT(name, process, "name");
-        decode_tally(process, profile_process(profile, name));
-    }
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        FOR_ITEMS (group, json, grouping_plural(by))
+            if (!decode_group(group, &profile->groups[by]))
+                return false;
     FOR_ITEMS (interval, json, "intervals")
         decode_tally(interval, profile_interval(profile, number(interval, "start") & INT64_MAX));
     decode_stories(json, "slowest", &profile->slowest);
@@ -188,6 +212,7 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
         .path = COPY_TEXT(text(json, "path")),
         .filesystem = COPY_TEXT(text(json, "filesystem")),
         .client = copy_or_null(json, "client"),
+        .filter = copy_or_null(json, "filter"),
         .incomplete = copy_or_null(json, "incomplete"),
         .remote = flag(json, "remote"),
         .via_layer = flag(json, "via_layer"),

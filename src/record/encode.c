@@ -20,17 +20,21 @@ static json_t *encode_split(const struct split *split)
     return json;
 }
 
+/* Buckets are pairs: the distance from the one before, then the count. */
+static void add_bucket(json_t *buckets, unsigned bucket, uint64_t count, unsigned *previous)
+{
+    if (!count)
+        return;
+    json_array_append_new(buckets, number(bucket - *previous));
+    json_array_append_new(buckets, number(count));
+    *previous = bucket;
+}
+
 static json_t *encode_histogram(const struct histogram *histogram)
 {
     json_t *buckets = json_array();
-    for (unsigned bucket = 0, previous = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
-        uint64_t count = histogram_bucket_count(histogram, bucket);
-        if (!count)
-            continue;
-        json_array_append_new(buckets, number(bucket - previous));
-        json_array_append_new(buckets, number(count));
-        previous = bucket;
-    }
+    for (unsigned bucket = 0, previous = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        add_bucket(buckets, bucket, histogram_bucket_count(histogram, bucket), &previous);
     return json_pack("{so so so}", "sum", number(histogram->sum), "max", number(histogram->max),
                      "buckets", buckets);
 }
@@ -79,6 +83,22 @@ static json_t *encode_tally(const char *key, json_t *value, const struct tally *
                      encode_split(&tally->split));
 }
 
+static json_t *encode_groups(const struct groups *groups)
+{
+    json_t *all = json_array();
+    FOR_GROUPS (group, *groups) {
+        json_t *json = encode_tally("name", json_string(group->name), &group->tally);
+        json_t *sketch = json_array();
+        for (unsigned bucket = 0, previous = 0; bucket < SKETCH_BUCKETS; bucket++)
+            add_bucket(sketch, bucket, group->latency.counts[bucket], &previous);
+        json_object_set_new(json, "sketch", sketch);
+        put(json, "errors", group->errors);
+        put(json, "bytes", group->bytes);
+        json_array_append_new(all, json);
+    }
+    return all;
+}
+
 static json_t *encode_step(const struct step *step)
 {
     json_t *json = json_pack("{ss ss ss so}", "server", step->server, "type", step->type, "role",
@@ -113,8 +133,7 @@ static json_t *encode_stories(const stories *list)
 
 json_t *encode_profile(const struct profile *profile)
 {
-    json_t *ops = json_array(), *servers = json_array(), *processes = json_array(),
-           *intervals = json_array();
+    json_t *ops = json_array(), *servers = json_array(), *intervals = json_array();
     for (size_t phase = 0; phase < profile->phases.count; phase++)
         for (enum op op = 0; op < OP_COUNT; op++) {
             const struct op_stats *stats = profile_find_op(profile, phase, op);
@@ -123,16 +142,15 @@ json_t *encode_profile(const struct profile *profile)
         }
     FOR_EACH (server, profile->servers)
         json_array_append_new(servers, encode_server(server));
-    FOR_EACH (process, profile->processes)
-        json_array_append_new(processes,
-                              encode_tally("name", json_string(process->name), &process->tally));
     FOR_EACH (interval, profile->intervals)
         json_array_append_new(intervals,
                               encode_tally("start", number(interval->start), &interval->tally));
-    json_t *json =
-        json_pack("{so so so so so so}", "ops", ops, "servers", servers, "processes", processes,
-                  "intervals", intervals, "slowest", encode_stories(&profile->slowest), "waiting",
-                  encode_stories(&profile->waiting));
+    json_t *json = json_pack("{so so so so so}", "ops", ops, "servers", servers, "intervals",
+                             intervals, "slowest", encode_stories(&profile->slowest), "waiting",
+                             encode_stories(&profile->waiting));
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        if (profile->groups[by].first)
+            json_object_set_new(json, grouping_plural(by), encode_groups(&profile->groups[by]));
     put(json, "end", profile->end);
     put(json, "lost_events", profile->lost_events);
     return json;
@@ -160,6 +178,8 @@ json_t *encode_run(const struct run *run, bool finished)
                              run->client, "incomplete", run->incomplete, "remote", run->remote,
                              "via_layer", run->via_layer, "passthrough", run->passthrough,
                              "finished", finished, "probes", probes, "phases", phases);
+    if (run->filter)
+        json_object_set_new(json, "filter", json_string(run->filter));
     put(json, "cache", run->cache);
     put(json, "started", (uint64_t)run->started);
     return json;

@@ -14,6 +14,9 @@ struct recorder;
 /* Replaces an earlier recording, but no other file, and follows no link. */
 int recorder_open(struct recorder **out, const char *path, struct error *error);
 
+/* Takes over an empty file. */
+struct recorder *recorder_on(int fd);
+
 /* The circumstances may be written any number of times; the last counts. */
 int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished);
 int recorder_add_profile(struct recorder *recorder, const struct profile *profile);

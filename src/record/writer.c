@@ -26,6 +26,15 @@ static bool may_replace(int fd)
            (pread(fd, magic, sizeof(magic) - 1, 0) > 0 && equal(magic, RECORDING_MAGIC));
 }
 
+struct recorder *recorder_on(int fd)
+{
+    struct recorder *recorder = NEW(struct recorder);
+    recorder->fd = fd;
+    recorder->compressor = must(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_checksumFlag, 1);
+    return recorder;
+}
+
 int recorder_open(struct recorder **out, const char *path, struct error *error)
 {
     int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
@@ -43,12 +52,8 @@ int recorder_open(struct recorder **out, const char *path, struct error *error)
                     "%s exists and is not a recording; name another file, or remove it", path);
     if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return fail(error, -EBUSY, "another fsprism is recording to %s; name another file", path);
-    struct recorder *recorder = NEW(struct recorder);
-    recorder->fd = take_fd(&fd);
-    recorder->made = made ? COPY_TEXT(path) : NULL;
-    recorder->compressor = must(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_checksumFlag, 1);
-    *out = recorder;
+    *out = recorder_on(take_fd(&fd));
+    (*out)->made = made ? COPY_TEXT(path) : NULL;
     return 0;
 }
 

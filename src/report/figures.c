@@ -63,6 +63,10 @@ struct vocabulary vocabulary_of(const struct run *run)
         return (struct vocabulary){"CephFS", "MDS", "OSD"};
     if (equal(run->filesystem, "glusterfs"))
         return (struct vocabulary){"GlusterFS", "metadata server", "brick"};
+    if (equal(run->filesystem, "nfs"))
+        return (struct vocabulary){"NFS", "server", "server", "server"};
+    if (equal(run->filesystem, "virtiofs"))
+        return (struct vocabulary){"virtiofs", "host", "host", "host"};
     return (struct vocabulary){run->filesystem, "metadata server", "data server"};
 }
 
@@ -71,4 +75,40 @@ const char *server_word(const struct run *run, enum role role)
     if (role == ROLE_METADATA || role == ROLE_DATA)
         return role == ROLE_DATA ? vocabulary_of(run).data : vocabulary_of(run).metadata;
     return role == ROLE_MONITOR ? "monitor" : "server";
+}
+
+bool is_part_shown(bool remote, enum part part)
+{
+    bool of_servers = part >= PART_NETWORK && part <= PART_DATA;
+    return remote ? part != PART_DISK : !of_servers;
+}
+
+const char *part_headings(bool remote)
+{
+    return remote ? "LAYER CLIENT NETWORK METADATA DATA UNKNOWN" : "LAYER CLIENT DISK UNKNOWN";
+}
+
+const char *grouping_heading(enum grouping by)
+{
+    static const char *const headings[GROUPING_COUNT] = {"PROCESS", "CGROUP", "DIRECTORY", "FILE"};
+    return headings[by];
+}
+
+/* Docker, containerd, CRI-O and Podman all put the 64 digits of its id into the name. */
+struct label container_of_cgroup(const char *cgroup)
+{
+    struct label id = {""};
+    for (const char *at = cgroup; *at;) {
+        size_t digits = strspn(at, "0123456789abcdef");
+        if (digits == 64)
+            snprintf(id.text, sizeof(id.text), "%.12s", at);
+        at += digits ?: 1;
+    }
+    return id;
+}
+
+char *group_label(enum grouping by, const struct group *group)
+{
+    struct label container = container_of_cgroup(by == BY_CGROUP ? group->name : "");
+    return container.text[0] ? format("container %s", container.text) : COPY_TEXT(group->name);
 }

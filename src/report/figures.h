@@ -1,6 +1,7 @@
 /* Arithmetic and names that more than one format needs. */
 #pragma once
 
+#include "base/units.h"
 #include "model/run.h"
 
 struct phase_rates {
@@ -26,8 +27,19 @@ bool sees_requests(const struct run *run);
 
 struct vocabulary {
     const char *filesystem, *metadata, *data;
+    const char *sole_server; /* where one serves both, or NULL */
 };
 
 /* What this filesystem calls itself and its servers. */
 struct vocabulary vocabulary_of(const struct run *run);
 const char *server_word(const struct run *run, enum role role);
+
+/* A table has columns only for the parts that its kind of filesystem can have. */
+bool is_part_shown(bool remote, enum part part);
+const char *part_headings(bool remote);
+
+const char *grouping_heading(enum grouping by);
+char *group_label(enum grouping by, const struct group *group); /* the caller frees it */
+
+/* The short id of the container that a cgroup was made for, or no text. */
+struct label container_of_cgroup(const char *cgroup);

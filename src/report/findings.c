@@ -72,6 +72,12 @@ static const char *loss_without(const struct run *run, enum probe probe)
         return "waits for the network and the servers are unknown";
     case PROBE_BLOCK:
         return "waits for the journal are not told from locks";
+    case PROBE_AIO:
+        return "libaio's calls are not counted";
+    case PROBE_IO_URING:
+        return "io_uring's calls are not counted";
+    case PROBE_FAULTS:
+        return "page faults are not counted";
     case PROBE_ECHO:
         return "round trips are known only where handshakes and ACKs show them";
     default:

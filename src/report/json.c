@@ -154,24 +154,34 @@ static json_t *step_json(const struct run *run, const struct step *step, bool en
                      ended ? parts(run, &step->split, 1) : json_null());
 }
 
+static json_t *story_json(const struct run *run, const struct story *story, bool ended)
+{
+    json_t *steps = json_array();
+    FOR_EACH (step, story->steps)
+        json_array_append_new(steps, step_json(run, step, ended));
+    const char *phase =
+        ended && story->phase < run->phases.count ? run->phases.items[story->phase].name : NULL;
+    return json_pack("{ss ss? ss so so ss? so so so so so so}", "op", op_name(story->op), "phase",
+                     phase, "process", story->process, "pid", integer(story->pid), "thread",
+                     integer(story->thread), "path", story->path, "start_seconds",
+                     seconds(story->start), "latency_us", microseconds((double)story->length),
+                     "result", ended ? json_integer(story->result) : json_null(), "split_us",
+                     ended ? parts(run, &story->split, 1) : json_null(), "request_count",
+                     integer(story->requests), "requests", steps);
+}
+
+void story_as_json(FILE *out, const struct run *run, const struct story *story)
+{
+    json_auto_t *json = story_json(run, story, true);
+    AUTO_FREE char *line = must(json_dumps(json, JSON_REAL_PRECISION(12)));
+    fprintf(out, "%s\n", line);
+}
+
 static json_t *stories_json(const struct run *run, const stories *list, bool ended)
 {
     json_t *all = json_array();
-    FOR_EACH (story, *list) {
-        json_t *steps = json_array();
-        FOR_EACH (step, story->steps)
-            json_array_append_new(steps, step_json(run, step, ended));
-        const char *phase =
-            ended && story->phase < run->phases.count ? run->phases.items[story->phase].name : NULL;
-        json_array_append_new(
-            all, json_pack("{ss ss? ss so so ss? so so so so so so}", "op", op_name(story->op),
-                           "phase", phase, "process", story->process, "pid", integer(story->pid),
-                           "thread", integer(story->thread), "path", story->path, "start_seconds",
-                           seconds(story->start), "latency_us", microseconds((double)story->length),
-                           "result", ended ? json_integer(story->result) : json_null(), "split_us",
-                           ended ? parts(run, &story->split, 1) : json_null(), "request_count",
-                           integer(story->requests), "requests", steps));
-    }
+    FOR_EACH (story, *list)
+        json_array_append_new(all, story_json(run, story, ended));
     return all;
 }
 
@@ -181,6 +191,26 @@ static json_t *tally_json(const struct run *run, const char *key, json_t *value,
     return json_pack("{so so so so}", key, value, "count", integer(tally->count), "mean_us",
                      mean_if(true, split_total(&tally->split), tally->count), "split_us",
                      parts(run, &tally->split, tally->count));
+}
+
+static json_t *groups_json(const struct run *run, enum grouping by)
+{
+    json_t *all = json_array();
+    FOR_GROUPS (group, run->profile.groups[by]) {
+        json_t *json = tally_json(run, "name", json_string(group->name), &group->tally);
+        uint64_t p50 = sketch_percentile(&group->latency, 50);
+        json_object_update_new(
+            json, json_pack("{so so so so}", "errors", integer(group->errors), "bytes",
+                            integer(group->bytes), "p50_us", mean_if(p50, p50, 1), "p99_us",
+                            mean_if(p50, sketch_percentile(&group->latency, 99), 1)));
+        if (by == BY_CGROUP) {
+            struct label container = container_of_cgroup(group->name);
+            json_object_set_new(json, "container",
+                                container.text[0] ? json_string(container.text) : json_null());
+        }
+        json_array_append_new(all, json);
+    }
+    return all;
 }
 
 static json_t *probes_json(const struct run *run)
@@ -214,15 +244,11 @@ static json_t *findings_json(const struct run *run)
 static void add_lists(json_t *json, const struct run *run)
 {
     const struct profile *profile = &run->profile;
-    json_t *phases = json_array(), *servers = json_array(), *processes = json_array(),
-           *intervals = json_array();
+    json_t *phases = json_array(), *servers = json_array(), *intervals = json_array();
     for (size_t phase = 0; phase < run->phases.count; phase++)
         json_array_append_new(phases, phase_json(run, phase));
     FOR_EACH (server, profile->servers)
         json_array_append_new(servers, server_json(server));
-    FOR_EACH (process, profile->processes)
-        json_array_append_new(processes,
-                              tally_json(run, "name", json_string(process->name), &process->tally));
     FOR_EACH (interval, profile->intervals) {
         json_t *entry =
             tally_json(run, "start_seconds", seconds(interval->start), &interval->tally);
@@ -234,7 +260,8 @@ static void add_lists(json_t *json, const struct run *run)
     json_object_set_new(json, "servers", servers);
     json_object_set_new(json, "slowest", stories_json(run, &profile->slowest, true));
     json_object_set_new(json, "waiting", stories_json(run, &profile->waiting, false));
-    json_object_set_new(json, "processes", processes);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        json_object_set_new(json, grouping_plural(by), groups_json(run, by));
     json_object_set_new(json, "intervals", intervals);
 }
 
@@ -245,11 +272,11 @@ void report_json(FILE *out, const struct run *run, const struct report_options *
                                                "cache_seconds", seconds(run->cache))
                                    : json_null();
     json_t *json =
-        json_pack("{ss s{ss ss ss?} ss so so sI so ss? ss}", "command", run->command, "target",
+        json_pack("{ss s{ss ss ss?} ss so so sI so ss? ss? ss}", "command", run->command, "target",
                   "path", run->path, "filesystem", run->filesystem, "client", run->client, "via",
                   run->via_layer ? "layer" : "direct", "layer", layer, "probes", probes_json(run),
                   "started", (json_int_t)run->started, "seconds", seconds(run->profile.end),
-                  "incomplete", run->incomplete, "summary", summary);
+                  "filter", run->filter, "incomplete", run->incomplete, "summary", summary);
     add_lists(json, run);
     json_auto_t *report = json_pack("{ss si s[o]}", "format", "fsprism-report", "version",
                                     REPORT_VERSION, "runs", json);

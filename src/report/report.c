@@ -1,8 +1,9 @@
 #include "report/report.h"
 
 static const struct report_format formats[] = {
-    {"text", report_text},
-    {"json", report_json},
+    {"text", report_text, story_as_text},
+    {"json", report_json, story_as_json},
+    {"prometheus", report_prometheus, story_as_text},
 };
 
 const struct report_format *report_format_named(const char *name)

@@ -4,12 +4,15 @@
 #include "model/run.h"
 
 struct report_options {
-    bool details; /* all of the slowest operations, the processes and the intervals */
+    bool details;       /* all of the slowest operations, the groups and the intervals */
+    unsigned groupings; /* a bit for each table that the user asked for */
 };
 
 struct report_format {
     const char *name;
     void (*write)(FILE *out, const struct run *run, const struct report_options *options);
+    /* One operation, as soon as it is known. */
+    void (*write_story)(FILE *out, const struct run *run, const struct story *story);
 };
 
 /* NULL if there is none of that name. */
@@ -17,3 +20,7 @@ const struct report_format *report_format_named(const char *name);
 
 void report_text(FILE *out, const struct run *run, const struct report_options *options);
 void report_json(FILE *out, const struct run *run, const struct report_options *options);
+void report_prometheus(FILE *out, const struct run *run, const struct report_options *options);
+
+void story_as_text(FILE *out, const struct run *run, const struct story *story);
+void story_as_json(FILE *out, const struct run *run, const struct story *story);

@@ -3,8 +3,39 @@
 #include "base/units.h"
 #include "report/figures.h"
 
+static char *describe_servers(const struct run *run, enum role role)
+{
+    size_t count = 0;
+    const char *address = NULL;
+    FOR_EACH (server, run->profile.servers)
+        if (server->role == role && requests_total(&server->requests)) {
+            count++;
+            address = server->address;
+        }
+    if (count == 1)
+        return format(", %s %s", server_word(run, role), address);
+    return count ? format(", %zu %ss", count, server_word(run, role)) : COPY_TEXT("");
+}
+
+char *describe_run(const struct run *run)
+{
+    AUTO_FREE char *metadata = describe_servers(run, ROLE_METADATA);
+    AUTO_FREE char *data = describe_servers(run, ROLE_DATA);
+    AUTO_FREE char *both = describe_servers(run, ROLE_BOTH);
+    uint64_t round_trip = typical_round_trip(run);
+    const char *layer =
+        run->passthrough ? "through the layer, with kernel passthrough" : "through the layer";
+    return format(
+        "%s: %s%s%s%s%s%s, %s%s%s", run->path, vocabulary_of(run).filesystem, metadata, data, both,
+        round_trip ? ", round trip " : "", round_trip ? show_duration((double)round_trip).text : "",
+        run->via_layer ? layer : "direct", run->filter ? "; only " : "", run->filter ?: "");
+}
+
 static char *subject_of(const struct run *run, enum part part)
 {
+    const char *sole = vocabulary_of(run).sole_server;
+    if (sole && (part == PART_METADATA || part == PART_DATA))
+        return format("The %s, over %s requests, takes", sole, part_name(part));
     switch (part) {
     case PART_LAYER:
         return format("fsprism's own layer takes");

@@ -4,3 +4,6 @@
 
 /* Where the time went, in a sentence or two. The caller frees it. */
 char *summarize(const struct run *run);
+
+/* What was measured, in one line. The caller frees it. */
+char *describe_run(const struct run *run);

@@ -12,45 +12,14 @@
 #include <inttypes.h>
 
 #define MOST_SERVERS 12
-
-static char *describe_servers(const struct run *run, enum role role)
-{
-    size_t count = 0;
-    const char *address = NULL;
-    FOR_EACH (server, run->profile.servers)
-        if (server->role == role && requests_total(&server->requests)) {
-            count++;
-            address = server->address;
-        }
-    if (count == 1)
-        return format(", %s %s", server_word(run, role), address);
-    return count ? format(", %zu %ss", count, server_word(run, role)) : COPY_TEXT("");
-}
-
-static void print_heading(FILE *out, const struct run *run)
-{
-    AUTO_FREE char *metadata = describe_servers(run, ROLE_METADATA);
-    AUTO_FREE char *data = describe_servers(run, ROLE_DATA);
-    uint64_t round_trip = typical_round_trip(run);
-    const char *layer =
-        run->passthrough ? "through the layer, with kernel passthrough" : "through the layer";
-    print_line(out, "%s: %s%s%s%s%s, %s", run->path, vocabulary_of(run).filesystem, metadata, data,
-               round_trip ? ", round trip " : "",
-               round_trip ? show_duration((double)round_trip).text : "",
-               run->via_layer ? layer : "direct");
-}
-
-static const char *part_headings(const struct run *run)
-{
-    return run->remote ? "LAYER CLIENT NETWORK METADATA DATA UNKNOWN" : "LAYER CLIENT DISK UNKNOWN";
-}
+#define FEW_GROUPS 5
+#define MOST_GROUPS 25
 
 /* A dash is a part that took no time, and a question mark one that was not measured. */
 static void add_parts(struct grid *grid, const struct run *run, const struct split *split)
 {
     for (enum part part = 0; part < PART_COUNT; part++) {
-        bool of_servers = part >= PART_NETWORK && part <= PART_DATA;
-        if (run->remote ? part == PART_DISK : of_servers)
+        if (!is_part_shown(run->remote, part))
             continue;
         if (split_part(split, part))
             grid_cell(grid, "%s", show_percent(share_of_part(split, part), 1).text);
@@ -84,9 +53,9 @@ static void add_op(struct grid *grid, const struct run *run, enum op op,
 static void print_operations(FILE *out, const struct run *run, const struct op_stats *total)
 {
     bool phased = run->phases.count > 1;
-    AUTO_FREE char *headings =
-        format("%s <OP COUNT P50 P99 MEAN %s %s %s", phased ? "<PHASE" : "", part_headings(run),
-               run->remote && sees_requests(run) ? "REQ/OP" : "", total->errors ? "ERRORS" : "");
+    AUTO_FREE char *headings = format(
+        "%s <OP COUNT P50 P99 MEAN %s %s %s", phased ? "<PHASE" : "", part_headings(run->remote),
+        run->remote && sees_requests(run) ? "REQ/OP" : "", total->errors ? "ERRORS" : "");
     struct grid grid = grid_begin(headings);
     for (size_t phase = 0; phase < run->phases.count; phase++) {
         const char *name = run->phases.items[phase].name;
@@ -192,21 +161,46 @@ static void print_causes(FILE *out, const struct split *split, enum part part)
     fputc('\n', out);
 }
 
-static struct grid begin_tallies(const struct run *run, const char *heading)
+static void add_tally(struct grid *grid, const struct run *run, const struct tally *tally)
 {
-    AUTO_FREE char *headings = format("%s COUNT MEAN %s", heading, part_headings(run));
-    return grid_begin(headings);
-}
-
-static void add_tally(struct grid *grid, const struct run *run, const char *name,
-                      const struct tally *tally)
-{
-    grid_row(grid);
-    grid_cell(grid, "%s", name);
     grid_cell(grid, "%" PRIu64, tally->count);
     grid_cell(grid, "%s",
               show_duration(ratio((double)split_total(&tally->split), (double)tally->count)).text);
     add_parts(grid, run, &tally->split);
+}
+
+/* The name comes last, since a path can be long. */
+static void print_groups(FILE *out, const struct run *run, enum grouping by, size_t most)
+{
+    AUTO_FREE char *headings =
+        format("TIME P99 COUNT MEAN %s <%s", part_headings(run->remote), grouping_heading(by));
+    struct grid grid = grid_begin(headings);
+    size_t count = 0;
+    FOR_GROUPS (group, run->profile.groups[by]) {
+        if (count++ >= most)
+            continue;
+        AUTO_FREE char *name = group_label(by, group);
+        uint64_t p99 = sketch_percentile(&group->latency, 99);
+        grid_row(&grid);
+        grid_cell(&grid, "%s", show_duration((double)split_total(&group->tally.split)).text);
+        grid_cell(&grid, "%s", p99 ? show_duration((double)p99).text : "?");
+        add_tally(&grid, run, &group->tally);
+        grid_cell(&grid, "%s", name);
+    }
+    grid_end(&grid, out);
+    if (count > most)
+        print_line(out, "and more %s (%s)", grouping_plural(by),
+                   most < MOST_GROUPS ? "--by shows more" : "the JSON has them");
+}
+
+static void print_groupings(FILE *out, const struct run *run, const struct report_options *options)
+{
+    bool watched = equal(run->command, "trace") || equal(run->command, "top");
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        if (options->details || options->groupings >> by & 1)
+            print_groups(out, run, by, MOST_GROUPS);
+        else if (watched && !options->groupings && (by == BY_PROCESS || by == BY_FILE))
+            print_groups(out, run, by, FEW_GROUPS);
 }
 
 static void print_request_types(FILE *out, const struct run *run)
@@ -225,17 +219,14 @@ static void print_request_types(FILE *out, const struct run *run)
     grid_end(&grid, out);
 }
 
-static void print_details(FILE *out, const struct run *run)
+static void print_intervals(FILE *out, const struct run *run)
 {
-    print_request_types(out, run);
-    struct grid grid = begin_tallies(run, "<PROCESS");
-    FOR_EACH (process, run->profile.processes)
-        add_tally(&grid, run, process->name, &process->tally);
-    grid_end(&grid, out);
-    grid = begin_tallies(run, "FROM");
+    AUTO_FREE char *headings = format("FROM COUNT MEAN %s", part_headings(run->remote));
+    struct grid grid = grid_begin(headings);
     FOR_EACH (interval, run->profile.intervals) {
-        AUTO_FREE char *from = format("%" PRIu64 "s", interval->start / SECOND);
-        add_tally(&grid, run, from, &interval->tally);
+        grid_row(&grid);
+        grid_cell(&grid, "%" PRIu64 "s", interval->start / SECOND);
+        add_tally(&grid, run, &interval->tally);
     }
     grid_end(&grid, out);
 }
@@ -243,7 +234,8 @@ static void print_details(FILE *out, const struct run *run)
 void report_text(FILE *out, const struct run *run, const struct report_options *options)
 {
     CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
-    print_heading(out, run);
+    AUTO_FREE char *heading = describe_run(run);
+    print_line(out, "%s", heading);
     print_operations(out, run, &total);
     print_verdict(out, run);
     print_waiting(out, run);
@@ -254,7 +246,10 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
         print_causes(out, &total.split, PART_CLIENT);
         print_causes(out, &total.split, PART_NETWORK);
     }
-    if (options->details)
-        print_details(out, run);
+    print_groupings(out, run, options);
+    if (options->details) {
+        print_request_types(out, run);
+        print_intervals(out, run);
+    }
     print_slowest(out, run, options->details ? SIZE_MAX : 1);
 }

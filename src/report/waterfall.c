@@ -1,8 +1,10 @@
 #include "report/waterfall.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "report/figures.h"
 #include "report/grid.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 
@@ -43,15 +45,30 @@ static void print_step(FILE *out, const struct run *run, const struct story *sto
                step->type, show_id(run, step).text, step->server, parts[0] ? ": " : "", parts);
 }
 
-static void print_story(FILE *out, const struct run *run, const struct story *story)
+static void print_call(FILE *out, const char *margin, const struct story *story)
 {
     char parts[160];
     list_parts(parts, sizeof(parts), &story->split);
     bool failed = story->result < 0 && story->result > -4096;
-    print_line(out, "  %s  %s %s by %s[%u]%s%s%s%s", show_duration((double)story->length).text,
-               op_name(story->op), story->path ?: "(path not known)", story->process, story->pid,
-               failed ? ", " : "", failed ? strerror((int)-story->result) : "",
-               parts[0] ? ": " : "", parts);
+    print_line(out, "%s  %s  %s %s by %s[%u]%s%s%s%s", margin,
+               show_duration((double)story->length).text, op_name(story->op),
+               story->path ?: "(path not known)", story->process, story->pid, failed ? ", " : "",
+               failed ? strerror((int)-story->result) : "", parts[0] ? ": " : "", parts);
+}
+
+void story_as_text(FILE *out, const struct run *run, const struct story *story)
+{
+    uint64_t since_1970 = (uint64_t)run->started * SECOND + run->started_ns + story->start;
+    struct tm local = {0};
+    localtime_r(&(time_t){(time_t)(since_1970 / SECOND)}, &local);
+    AUTO_FREE char *clock = format("%02d:%02d:%02d.%03" PRIu64, local.tm_hour, local.tm_min,
+                                   local.tm_sec, since_1970 % SECOND / MILLISECOND);
+    print_call(out, clock, story);
+}
+
+static void print_story(FILE *out, const struct run *run, const struct story *story)
+{
+    print_call(out, "", story);
     FOR_EACH (step, story->steps)
         print_step(out, run, story, step);
     if (story->requests > story->steps.count)

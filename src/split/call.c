@@ -46,6 +46,10 @@ static void explain_sleep(struct inquiry *inquiry, const struct span *sleep, str
         ;
     else if (on_layer)
         blame_rest(inquiry, wait, CAUSE_LAYER);
+    else if (sleep->sleep.reason == SLEEP_MUTEX)
+        blame_rest(inquiry, wait, CAUSE_LOCK);
+    else if (sleep->sleep.woken_node && conditions->kernel_client)
+        explain_kernel_wait(inquiry, sleep, window);
     else if (sleep->sleep.woken_node)
         explain_background_wait(inquiry, sleep->sleep.woken_node, wait);
     else if (conditions->remote && (sleep->sleep.reason == SLEEP_IO || !conditions->daemon))
@@ -110,6 +114,17 @@ static bool moves_same_bytes(const struct call *call, uint64_t offset, uint64_t 
     return offset < call->offset + (uint64_t)MAX(call->result, 1) && call->offset < offset + size;
 }
 
+static bool serves(const struct inquiry *inquiry, const struct span *request)
+{
+    const struct call *call = &inquiry->call->call;
+    const struct fuse_request *fuse = &request->fuse;
+    bool nodes_known = inquiry->evidence->conditions.nodes_are_inodes;
+    if (!op_moves_bytes(call->op))
+        return nodes_known && call->inode && fuse->node == call->inode;
+    return moves_same_bytes(call, fuse->offset, fuse->size) &&
+           (fuse->node == call->inode || !nodes_known);
+}
+
 /* No thread waits for an asynchronous call, so its requests are found by the bytes they move. */
 static void explain_asynchronous(struct inquiry *inquiry, struct range whole)
 {
@@ -129,20 +144,26 @@ static void explain_asynchronous(struct inquiry *inquiry, struct range whole)
         blame_rest(inquiry, whole, CAUSE_LAYER);
         return;
     }
-    FOR_SPANS (entry, search_all(&evidence->fuse, whole.from, whole.to)) {
-        const struct fuse_request *fuse = &entry->span.fuse;
-        if (lies_within(&entry->span, whole) && moves_same_bytes(call, fuse->offset, fuse->size) &&
-            (fuse->node == call->inode || !conditions->nodes_are_inodes)) {
+    if (conditions->kernel_client) {
+        explain_kernel_asynchronous(inquiry, whole);
+        return;
+    }
+    FOR_SPANS (entry, search_all(&evidence->fuse, whole.from, whole.to))
+        if (lies_within(&entry->span, whole) && serves(inquiry, &entry->span)) {
             explain_fuse_request(inquiry, &entry->span, whole);
             served = true;
         }
-    }
     /* A block request does not say which call it is for: any within the call's life may be. */
     FOR_SPANS (entry, search_all(&evidence->disk, whole.from, whole.to))
-        if (entry->span.disk.pid == call->pid && lies_within(&entry->span, whole))
+        if (lies_within(&entry->span, whole) &&
+            (entry->span.disk.pid == call->pid ||
+             (call->op == OP_FSYNC && entry->span.disk.by_kernel)))
             inquiry->estimated |= blame(inquiry, range_of(&entry->span), whole, CAUSE_DISK) > 0;
     bool seen = conditions->remote ? conditions->fuse && conditions->daemon : conditions->block;
-    if (!seen || !conditions->sched || was_blind(evidence, whole))
+    /* Only an O_DIRECT call is sure to send requests of its own for all that it waits for. */
+    bool unseen_wait =
+        !call->direct && !served && ledger_unclaimed(&inquiry->ledger, whole) > LONGEST_SHORT_WAIT;
+    if (!seen || unseen_wait || !conditions->sched || was_blind(evidence, whole))
         blame_rest(inquiry, whole, CAUSE_UNEXPLAINED);
     blame_rest(inquiry, whole, served ? CAUSE_FUSE_QUEUE : CAUSE_KERNEL);
 }

@@ -6,14 +6,15 @@
 struct round_trip_estimate round_trip_of(const struct evidence *evidence,
                                          const struct span *request)
 {
-    uint32_t host = evidence->servers->list.items[request->request.server].host;
+    uint32_t host = server_of(evidence, &request->request)->host;
     return network_round_trip(&evidence->network, host, request->end);
 }
 
 enum role role_of(const struct evidence *evidence, const struct request *request)
 {
-    const struct server *server = &evidence->servers->list.items[request->server];
-    return server->role_named || !request->role ? server->role : request->role;
+    const struct server *server = server_of(evidence, request);
+    bool named = server->role_named && server->role != ROLE_BOTH;
+    return named || !request->role ? server->role : request->role;
 }
 
 bool was_blind(struct evidence *evidence, struct range range)
@@ -28,7 +29,7 @@ bool was_blind(struct evidence *evidence, struct range range)
 static enum cause server_cause(struct inquiry *inquiry, const struct request *request)
 {
     enum role role = role_of(inquiry->evidence, request);
-    if (role != ROLE_UNKNOWN)
+    if (role != ROLE_UNKNOWN && role != ROLE_BOTH)
         return role == ROLE_DATA ? CAUSE_DATA : CAUSE_METADATA;
     inquiry->estimated |= request->kind != REQUEST_HANDSHAKE;
     return op_concerns_data(inquiry->call->call.op) ? CAUSE_DATA : CAUSE_METADATA;

@@ -18,6 +18,7 @@ struct subject {
     const struct span *fuse; /* or NULL, where only the caller's sleep is known */
     struct range life;       /* requests that end outside it were not waited for */
     struct range window;
+    uint64_t node; /* or 0 if it is not known */
 };
 
 typedef bool relation(const struct subject *subject, const struct entry *entry);
@@ -37,17 +38,17 @@ static bool is_own(const struct subject *subject, const struct entry *entry)
         return !entry->counted;
     if (span->thread)
         return sent_for(subject->fuse, span);
-    return !entry->counted && span->request.inode == subject->fuse->fuse.node;
+    return !entry->counted && span->request.inode == subject->node;
 }
 
 static bool is_for_same_file(const struct subject *subject, const struct entry *entry)
 {
     const struct request *request = &entry->span.request;
     if (request->kind == REQUEST_GRANT)
-        return subject->fuse && request->inode == subject->fuse->fuse.node &&
+        return subject->node && request->inode == subject->node &&
                entry->span.start >= subject->life.from;
     return request->kind == REQUEST_BACKGROUND &&
-           (!subject->fuse || request->inode == subject->fuse->fuse.node);
+           (!subject->node || request->inode == subject->node);
 }
 
 static bool is_for_any_file(const struct subject *subject, const struct entry *entry)
@@ -145,7 +146,7 @@ static struct entry *find_waker(struct inquiry *inquiry, const struct subject *s
     FOR_SPANS (entry, requests_during(inquiry, (struct range){sleep.to - reach, sleep.to})) {
         const struct request *request = &entry->span.request;
         if (request->kind == REQUEST_GRANT) {
-            if (subject->fuse && request->inode == subject->fuse->fuse.node)
+            if (subject->node && request->inode == subject->node)
                 return entry;
         } else if (request->kind == REQUEST_CROWDED || length >= span_length(&entry->span) / 2 ||
                    (moves_data && request->role == ROLE_DATA) || was_charged(inquiry, entry)) {
@@ -208,7 +209,8 @@ static void blame_wakefulness(struct inquiry *inquiry, const struct subject *sub
 
 void explain_fuse_request(struct inquiry *inquiry, const struct span *fuse, struct range window)
 {
-    struct subject subject = {fuse, range_of(fuse), range_within(range_of(fuse), window)};
+    struct subject subject = {fuse, range_of(fuse), range_within(range_of(fuse), window),
+                              fuse->fuse.node};
     size_t first = inquiry->charges.count;
     if (!ledger_unclaimed(&inquiry->ledger, subject.window))
         return;
@@ -231,4 +233,13 @@ void explain_unknown_request(struct inquiry *inquiry, struct range window)
     if (inquiry->charges.count == first || op_concerns_data(inquiry->call->call.op))
         charge_background(inquiry, &subject, first);
     explain_blocked(inquiry, &subject, window);
+}
+
+void explain_wait_for_file(struct inquiry *inquiry, uint64_t inode, struct range window)
+{
+    struct subject subject = {NULL, window, window, inode};
+    size_t first = inquiry->charges.count;
+    charge_background(inquiry, &subject, first);
+    explain_blocked(inquiry, &subject, window);
+    inquiry->estimated |= !inode && inquiry->charges.count > first;
 }

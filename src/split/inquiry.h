@@ -11,7 +11,14 @@ struct evidence {
     const struct servers *servers;
     struct history backing, fuse, sleeps, disk, requests, blind;
     struct network network;
+    VECTOR(struct span) unanswered; /* as last listed */
 };
+
+static inline const struct server *server_of(const struct evidence *evidence,
+                                             const struct request *request)
+{
+    return &evidence->servers->list.items[request->server];
+}
 
 /* A server request that the call waited for. */
 struct charge {
@@ -64,6 +71,17 @@ void explain_call(struct inquiry *inquiry, const struct span *call);
 /* daemon.c: what the client daemon did while the call waited for it. */
 void explain_fuse_request(struct inquiry *inquiry, const struct span *fuse, struct range window);
 void explain_unknown_request(struct inquiry *inquiry, struct range window);
+
+/* With no FUSE request to go by: the background requests for a file, or for any if `inode` is 0. */
+void explain_wait_for_file(struct inquiry *inquiry, uint64_t inode, struct range window);
+
+/* kernel.c: what a client in the kernel did while the call waited for it. */
+void explain_kernel_wait(struct inquiry *inquiry, const struct span *sleep, struct range window);
+void explain_kernel_asynchronous(struct inquiry *inquiry, struct range whole);
+
+/* story.c: the caller frees these. */
+struct story story_of_inquiry(struct inquiry *inquiry);
+struct story story_of_waiting(const struct evidence *evidence, const struct span *call);
 
 /* charge.c */
 uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct range window);

@@ -4,13 +4,11 @@
 #include "base/text.h"
 #include "split/inquiry.h"
 
-#define SAME_LISTING (200 * MILLISECOND)
-
 struct splitter {
     struct evidence evidence;
     struct inquiry inquiry;
     uint64_t slow_threshold;
-    VECTOR(struct span) unanswered;
+    struct story_listener listener;
     /* The last process seen, whose name need not be made text again. */
     char raw_name[PROCESS_NAME_SIZE], name[PROCESS_NAME_SIZE];
 };
@@ -22,11 +20,6 @@ struct splitter *splitter_new(const struct conditions *conditions, const struct 
     splitter->evidence.servers = servers;
     splitter->inquiry.evidence = &splitter->evidence;
     return splitter;
-}
-
-static const struct server *server_of(const struct splitter *splitter, const struct span *request)
-{
-    return &splitter->evidence.servers->list.items[request->request.server];
 }
 
 static const char *process_name(struct splitter *splitter, const struct call *call)
@@ -49,7 +42,7 @@ static void count_request(struct splitter *splitter, const struct span *span,
                           struct profile *profile)
 {
     const struct request *request = &span->request;
-    const struct server *server = server_of(splitter, span);
+    const struct server *server = server_of(&splitter->evidence, &span->request);
     struct server_stats *stats = profile_server(profile, server->name);
     stats->role = server->role;
     stats->sent += request->sent;
@@ -66,81 +59,6 @@ static void count_request(struct splitter *splitter, const struct span *span,
         histogram_add(&stats->service, split.ns[CAUSE_DATA]);
 }
 
-static struct step make_step(const struct splitter *splitter, const struct span *call,
-                             const struct span *request)
-{
-    struct step step = {
-        .role = role_of(&splitter->evidence, &request->request),
-        .id = request->request.id,
-        .start = (int64_t)(request->start - call->start),
-        .length = span_length(request),
-    };
-    SET_TEXT(step.server, server_of(splitter, request)->name);
-    SET_TEXT(step.type, request->request.type);
-    return step;
-}
-
-static struct story begin_story(struct splitter *splitter, const struct span *span)
-{
-    const struct call *call = &span->call;
-    struct story story = {
-        .op = call->op,
-        .pid = call->pid,
-        .thread = span->thread,
-        .phase = call->phase,
-        .path = call->path ? COPY_TEXT(call->path) : NULL,
-        .start = elapsed(splitter->evidence.conditions.origin, span->start),
-        .length = span_length(span),
-        .result = call->result,
-    };
-    SET_TEXT(story.process, process_name(splitter, call));
-    return story;
-}
-
-static int costliest_first(const void *a, const void *b)
-{
-    return COMPARE(split_total(&((const struct charge *)b)->split),
-                   split_total(&((const struct charge *)a)->split));
-}
-
-static int earliest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct step *)a)->start, ((const struct step *)b)->start);
-}
-
-/* One request can be charged in several pieces. */
-static struct step *step_for(struct story *story, const struct step *wanted)
-{
-    FOR_EACH (step, story->steps)
-        if (step->start == wanted->start && step->id == wanted->id &&
-            step->length == wanted->length)
-            return step;
-    if (story->steps.count == PROFILE_MAX_STEPS)
-        return NULL;
-    struct step *added = PUSH(story->steps);
-    *added = *wanted;
-    return added;
-}
-
-static void keep_story(struct splitter *splitter, const struct span *call, struct profile *profile)
-{
-    struct inquiry *inquiry = &splitter->inquiry;
-    struct story story = begin_story(splitter, call);
-    story.split = inquiry->split;
-    SORT(inquiry->charges, costliest_first);
-    FOR_EACH (charge, inquiry->charges) {
-        struct step wanted = make_step(splitter, call, &charge->request->span);
-        struct step *step = step_for(&story, &wanted);
-        story.requests += charge->own;
-        if (step)
-            split_add(&step->split, &charge->split);
-    }
-    story.requests = MAX(story.requests, story.steps.count);
-    SORT(story.steps, earliest_first);
-    profile_keep_if_slow(profile, &story);
-    story_free(&story);
-}
-
 static void count_charges(struct splitter *splitter, struct op_stats *stats,
                           struct profile *profile)
 {
@@ -148,79 +66,128 @@ static void count_charges(struct splitter *splitter, struct op_stats *stats,
         const struct span *span = &charge->request->span;
         uint64_t waited = charge->split.ns[CAUSE_METADATA] + charge->split.ns[CAUSE_DATA];
         if (waited)
-            profile_server(profile, server_of(splitter, span)->name)->waited += waited;
+            profile_server(profile, server_of(&splitter->evidence, &span->request)->name)->waited +=
+                waited;
         if (charge->own && is_countable(&span->request))
             requests_add(&stats->requests, span->request.type,
                          role_of(&splitter->evidence, &span->request), 1);
     }
 }
 
+/* The groups that a call belongs to. The list ends with NULL. */
+static void find_groups(struct splitter *splitter, const struct call *call, struct profile *profile,
+                        struct group *found[GROUPING_COUNT + 1])
+{
+    const char *process = process_name(splitter, call), *path = call->path;
+    *found++ = groups_get(&profile->groups[BY_PROCESS], process, strlen(process));
+    if (call->cgroup)
+        *found++ = groups_get(&profile->groups[BY_CGROUP], call->cgroup, strlen(call->cgroup));
+    const char *slash = splitter->evidence.conditions.paths && path ? strrchr(path, '/') : NULL;
+    if (slash) {
+        *found++ = groups_get(&profile->groups[BY_DIRECTORY], path, (size_t)MAX(slash - path, 1));
+        *found++ = groups_get(&profile->groups[BY_FILE], path, strlen(path));
+    }
+    *found = NULL;
+}
+
+static void keep_story(struct splitter *splitter, struct profile *profile)
+{
+    const struct story_listener *listener = &splitter->listener;
+    uint64_t length = span_length(splitter->inquiry.call);
+    bool told = listener->tell && length >= listener->slower;
+    if (!told && length < MAX(splitter->slow_threshold, profile_slow_threshold(profile)))
+        return;
+    CLEANUP(story_free) struct story story = story_of_inquiry(&splitter->inquiry);
+    profile_keep_if_slow(profile, &story);
+    if (told)
+        listener->tell(listener->context, &story);
+}
+
 static void count_call(struct splitter *splitter, const struct span *span, struct profile *profile)
 {
     const struct call *call = &span->call;
     const struct inquiry *inquiry = &splitter->inquiry;
+    const struct split *split = &inquiry->split;
     explain_call(&splitter->inquiry, span);
 
     struct op_stats *stats = profile_op(profile, call->phase, call->op);
-    bool local = !inquiry->charges.count && !inquiry->split.ns[CAUSE_DISK] &&
-                 inquiry->split.ns[CAUSE_UNEXPLAINED] < span_length(span) / 2;
+    uint64_t bytes = op_moves_bytes(call->op) && call->result > 0 ? (uint64_t)call->result : 0;
+    bool local = !inquiry->charges.count && !split->ns[CAUSE_DISK] && !split->ns[CAUSE_METADATA] &&
+                 !split->ns[CAUSE_DATA] && split->ns[CAUSE_UNEXPLAINED] < span_length(span) / 2;
     histogram_add(&stats->latency, span_length(span));
-    split_add(&stats->split, &inquiry->split);
+    split_add(&stats->split, split);
     stats->errors += call->result < 0;
-    stats->bytes += op_moves_bytes(call->op) && call->result > 0 ? (uint64_t)call->result : 0;
+    stats->bytes += bytes;
     stats->local += local;
     stats->direct += call->direct;
     stats->direct_local += call->direct && local;
     stats->estimated += inquiry->estimated;
     count_charges(splitter, stats, profile);
 
+    struct group *groups[GROUPING_COUNT + 1];
+    find_groups(splitter, call, profile, groups);
+    for (struct group **group = groups; *group; group++) {
+        tally_add(&(*group)->tally, 1, split);
+        (*group)->errors += call->result < 0;
+        (*group)->bytes += bytes;
+        (*group)->latency.counts[sketch_bucket(histogram_bucket(span_length(span)))]++;
+    }
     uint64_t time = elapsed(splitter->evidence.conditions.origin, span->end);
-    tally_add(profile_process(profile, process_name(splitter, call)), 1, &inquiry->split);
-    tally_add(profile_interval(profile, time), 1, &inquiry->split);
-    if (span_length(span) >= MAX(splitter->slow_threshold, profile_slow_threshold(profile)))
-        keep_story(splitter, span, profile);
+    tally_add(profile_interval(profile, time), 1, split);
+    keep_story(splitter, profile);
 }
 
-/* The request for the call's own file; or else the first sent after it began; or else any. */
-static const struct span *awaited_request(const struct splitter *splitter, const struct span *call)
+static void count_quick(struct splitter *splitter, const struct quick_calls *calls, uint64_t time,
+                        struct profile *profile)
 {
-    const struct span *best = NULL;
-    uint64_t best_distance = UINT64_MAX;
-    FOR_EACH (request, splitter->unanswered) {
-        if (elapsed(request->end, call->end) > SAME_LISTING)
-            continue;
-        if (call->call.inode && request->request.inode == call->call.inode)
-            return request;
-        uint64_t distance = request->start >= call->start
-                                ? request->start - call->start
-                                : UINT64_MAX / 2 + (call->start - request->start);
-        if (distance < best_distance) {
-            best = request;
-            best_distance = distance;
-        }
+    struct split split = {.ns[CAUSE_KERNEL] = calls->ns};
+    uint64_t count = 0;
+    for (size_t i = 0; i < QUICK_SKETCH_BUCKETS; i++)
+        count += calls->sketch[i];
+    struct op_stats *stats = profile_op(profile, 0, calls->call.op);
+    split_add(&stats->split, &split);
+    stats->latency.sum += calls->ns;
+    stats->errors += calls->errors;
+    stats->bytes += calls->bytes;
+    stats->local += count;
+    stats->direct += calls->call.direct ? count : 0;
+    stats->direct_local += calls->call.direct ? count : 0;
+
+    struct group *groups[GROUPING_COUNT + 1];
+    find_groups(splitter, &calls->call, profile, groups);
+    for (struct group **group = groups; *group; group++) {
+        tally_add(&(*group)->tally, count, &split);
+        (*group)->errors += calls->errors;
+        (*group)->bytes += calls->bytes;
+        for (size_t i = 0; i < QUICK_SKETCH_BUCKETS; i++)
+            (*group)->latency.counts[i] += calls->sketch[i];
     }
-    return best;
+    tally_add(profile_interval(profile, time), count, &split);
+}
+
+void splitter_add_quick(struct splitter *splitter, const struct quick_batch *batch, uint64_t time,
+                        struct profile *profile)
+{
+    FOR_EACH (calls, batch->groups)
+        count_quick(splitter, calls, elapsed(splitter->evidence.conditions.origin, time), profile);
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (batch->latency[op].count)
+            histogram_merge(&profile_op(profile, 0, op)->latency, &batch->latency[op]);
 }
 
 static void list_waiting(struct splitter *splitter, const struct span *call,
                          struct profile *profile)
 {
-    if (profile->waiting.count == PROFILE_MAX_WAITING || span_length(call) < SPLITTER_STUCK_AFTER)
-        return;
-    struct story *story = PUSH(profile->waiting);
-    *story = begin_story(splitter, call);
-    const struct span *request = awaited_request(splitter, call);
-    if (request) {
-        story->requests = 1;
-        *PUSH(story->steps) = make_step(splitter, call, request);
-    }
+    if (profile->waiting.count < PROFILE_MAX_WAITING && span_length(call) >= SPLITTER_STUCK_AFTER)
+        *PUSH(profile->waiting) = story_of_waiting(&splitter->evidence, call);
 }
 
 static void note_unanswered(struct splitter *splitter, const struct span *span)
 {
-    if (splitter->unanswered.count && splitter->unanswered.items[0].end != span->end)
-        splitter->unanswered.count = 0;
-    *PUSH(splitter->unanswered) = *span;
+    if (splitter->evidence.unanswered.count &&
+        splitter->evidence.unanswered.items[0].end != span->end)
+        splitter->evidence.unanswered.count = 0;
+    *PUSH(splitter->evidence.unanswered) = *span;
 }
 
 bool splitter_wants_early(const struct span *span)
@@ -268,6 +235,11 @@ void splitter_add(struct splitter *splitter, const struct span *span, struct pro
     }
 }
 
+void splitter_set_listener(struct splitter *splitter, struct story_listener listener)
+{
+    splitter->listener = listener;
+}
+
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns)
 {
     splitter->slow_threshold = ns;
@@ -283,6 +255,6 @@ void splitter_free(struct splitter *splitter)
     network_free(&evidence->network);
     free(splitter->inquiry.ledger.open.items);
     free(splitter->inquiry.charges.items);
-    free(splitter->unanswered.items);
+    free(splitter->evidence.unanswered.items);
     free(splitter);
 }

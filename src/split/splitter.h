@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "model/profile.h"
+#include "model/quick.h"
 
 /* A call or a request that has taken this long is listed as still waiting. */
 #define SPLITTER_STUCK_AFTER SECOND
@@ -16,6 +17,9 @@ struct conditions {
     bool block;             /* no block request of ours goes unseen */
     bool disks;             /* nor any of the journal's */
     bool nodes_are_inodes;
+    bool kernel_client;  /* its work queues hand out the replies */
+    bool served_by_host; /* over virtio, with no network between */
+    bool paths;          /* every call comes with its path */
 };
 
 struct splitter;
@@ -29,6 +33,19 @@ struct splitter *splitter_new(const struct conditions *conditions, const struct 
  */
 void splitter_add(struct splitter *splitter, const struct span *span, struct profile *profile);
 bool splitter_wants_early(const struct span *span);
+
+/* `time` is when they happened, as near as is known. */
+void splitter_add_quick(struct splitter *splitter, const struct quick_batch *batch, uint64_t time,
+                        struct profile *profile);
+
+/* Is told of each call that took at least `slower`, as soon as that is divided. */
+struct story_listener {
+    void (*tell)(void *context, const struct story *story);
+    void *context;
+    uint64_t slower;
+};
+
+void splitter_set_listener(struct splitter *splitter, struct story_listener listener);
 
 /* Only calls at least this slow can be among the slowest. */
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns);

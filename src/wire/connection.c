@@ -15,6 +15,7 @@ static decoder *const decoders[] = {
     [PROTOCOL_MOOSEFS] = decode_moosefs,
     [PROTOCOL_CEPH] = decode_ceph,
     [PROTOCOL_GLUSTER] = decode_gluster,
+    [PROTOCOL_NFS] = decode_nfs,
 };
 
 struct pending {

@@ -45,7 +45,10 @@ struct decoding {
 
 typedef struct meaning decoder(const struct decoding *decoding);
 
-decoder decode_moosefs, decode_ceph, decode_gluster;
+decoder decode_moosefs, decode_ceph, decode_gluster, decode_nfs;
+
+/* For the protocols over ONC RPC: what a message from the server means. */
+struct meaning rpc_inbound(const struct message *message);
 
 struct request_name {
     uint32_t code;

@@ -146,7 +146,7 @@ static inline enum verdict frame_ceph(const __u8 *head, __u32 have, __u8 *dialec
 
 enum { RPC_CALL = 0, RPC_REPLY = 1, RPC_REPLY_KEEP = 16, RPC_CALL_KEEP = 40 };
 
-/* ONC RPC records of one fragment, which is all that GlusterFS sends. */
+/* ONC RPC records of one fragment, which is all that GlusterFS and Linux's NFS client send. */
 static inline enum verdict frame_rpc(const __u8 *head, __u32 have, struct frame *out)
 {
     if (have < RPC_REPLY_KEEP)
@@ -161,6 +161,61 @@ static inline enum verdict frame_rpc(const __u8 *head, __u32 have, struct frame 
     return FRAME_INVALID;
 }
 
+enum {
+    NFS_PROGRAM = 100003,
+    RPC_CALL_HEADER = 28,
+    RPC_GSS = 6,
+    NFS4_PUTFH = 22,
+    NFS4_PUTROOTFH = 24,
+    NFS4_SAVEFH = 32,
+    NFS4_SEQUENCE = 53,
+    NFS4_LEADING_OPS = 5,
+};
+
+/* 0 beyond what is at hand. */
+static inline __u32 word_at(const __u8 *head, __u32 have, __u64 at)
+{
+    __asm__("" : "+r"(at)); /* or the verifier loses sight of the bound */
+    return at <= HEAD_MAX - 4 && at + 4 <= have ? big32(head + at) : 0;
+}
+
+static inline __u32 past_opaque(const __u8 *head, __u32 have, __u32 at)
+{
+    return at + 4 + ((word_at(head, have, at) + 3) & 0xfffc);
+}
+
+/*
+ * An NFS 4 call is a list of operations, of which the first few only set the scene. It is kept up
+ * to the code of the one that does the work, and so short of any file contents.
+ */
+static inline enum verdict frame_nfs(const __u8 *head, __u32 have, struct frame *out)
+{
+    enum verdict verdict = frame_rpc(head, have, out);
+    if (verdict != FRAME_FOUND || big32(head + 8) != RPC_CALL)
+        return verdict;
+    __u32 length = out->length, most = length < HEAD_MAX ? length : HEAD_MAX;
+    if (have < most && have < RPC_CALL_KEEP)
+        return FRAME_SHORT;
+    if (big32(head + 20) != 4 || big32(head + RPC_CALL_HEADER) == RPC_GSS)
+        return FRAME_FOUND;
+    __u32 verifier = past_opaque(head, have, RPC_CALL_HEADER + 4);
+    __u32 at = past_opaque(head, have, past_opaque(head, have, verifier + 4)) + 8;
+    __u32 keep = out->keep;
+    for (int i = 0; i < NFS4_LEADING_OPS && at + 4 <= most; i++) {
+        if (at + 4 > have)
+            return FRAME_SHORT;
+        __u32 op = word_at(head, have, at);
+        keep = at += 4;
+        if (op == NFS4_SEQUENCE)
+            at += 32;
+        else if (op == NFS4_PUTFH)
+            at = past_opaque(head, have, at);
+        else if (op != NFS4_PUTROOTFH && op != NFS4_SAVEFH)
+            break;
+    }
+    return frame_found(out, length, keep);
+}
+
 /* `guess` means that a message need not start here. `dialect` lasts as long as the connection. */
 static inline enum verdict frame_measure(enum protocol protocol, const __u8 *head, __u32 have,
                                          bool guess, __u8 *dialect, struct frame *frame)
@@ -172,6 +227,8 @@ static inline enum verdict frame_measure(enum protocol protocol, const __u8 *hea
         return frame_ceph(head, have, dialect, frame);
     case PROTOCOL_GLUSTER:
         return frame_rpc(head, have, frame);
+    case PROTOCOL_NFS:
+        return frame_nfs(head, have, frame);
     default:
         return FRAME_INVALID;
     }

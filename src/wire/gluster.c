@@ -23,8 +23,7 @@ struct meaning decode_gluster(const struct decoding *decoding)
     const uint8_t *head = message->head;
     uint32_t xid = big32(head + 4), type = big32(head + 8);
     if (message->direction == INBOUND)
-        return (struct meaning){.kind = type == RPC_REPLY ? MEANS_REPLY : MEANS_NOTHING,
-                                .key = xid};
+        return rpc_inbound(message);
     if (type != RPC_CALL || message->kept < RPC_CALL_KEEP || big32(head + 16) != FILE_PROGRAM)
         return (struct meaning){0};
     /* The credentials begin with the id of the thread that made the system call. */

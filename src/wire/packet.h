@@ -4,7 +4,7 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-enum protocol { PROTOCOL_OPAQUE, PROTOCOL_MOOSEFS, PROTOCOL_CEPH, PROTOCOL_GLUSTER };
+enum protocol { PROTOCOL_OPAQUE, PROTOCOL_MOOSEFS, PROTOCOL_CEPH, PROTOCOL_GLUSTER, PROTOCOL_NFS };
 enum direction { OUTBOUND, INBOUND };
 
 /* Enough for the headers that the decoders read. No frame keeps a byte of a file's contents. */

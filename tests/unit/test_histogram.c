@@ -67,19 +67,23 @@ TEST(a_long_run_keeps_its_totals_in_bounded_lists)
 {
     CLEANUP(profile_free) struct profile profile = {0};
     for (uint64_t second = 0; second < 10000; second++) {
-        AUTO_FREE char *name = format("process%u", (unsigned)second);
+        AUTO_FREE char *name = format("/file%u", (unsigned)second);
         profile_interval(&profile, second * SECOND)->count++;
-        profile_process(&profile, name)->count++;
+        groups_get(&profile.groups[BY_FILE], name, strlen(name))->tally.count++;
+        groups_get(&profile.groups[BY_FILE], "hot", 3)->tally.split.ns[CAUSE_DISK]++;
     }
-    uint64_t by_time = 0, by_process = 0;
+    uint64_t by_time = 0, by_file = 0;
     FOR_EACH (interval, profile.intervals)
         by_time += interval->tally.count;
-    FOR_EACH (process, profile.processes)
-        by_process += process->tally.count;
+    groups_trim(&profile.groups[BY_FILE], 100);
+    FOR_GROUPS (group, profile.groups[BY_FILE])
+        by_file += group->tally.count;
     assert_int_equal(by_time, 10000);
-    assert_int_equal(by_process, 10000);
+    assert_int_equal(by_file, 10000);
     assert_in_range(profile.intervals.count, PROFILE_MAX_INTERVALS / 2, PROFILE_MAX_INTERVALS + 1);
-    assert_int_equal(profile.processes.count, PROFILE_MAX_PROCESSES + 1);
+    assert_int_equal(HASH_COUNT(profile.groups[BY_FILE].first), 101);
+    assert_string_equal(profile.groups[BY_FILE].first->name, "hot");
+    assert_int_equal(split_total(&profile.groups[BY_FILE].first->tally.split), 10000);
 }
 
 RUN(CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),

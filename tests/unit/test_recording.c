@@ -42,7 +42,13 @@ static void invent_interval(struct profile *profile, uint64_t second, uint64_t *
         struct server_stats *server = profile_server(profile, "192.0.2.1:1");
         requests_add(&server->requests, "lookup", server->role = ROLE_METADATA, 2);
         histogram_add(&server->service, story.length);
-        tally_add(profile_process(profile, story.process), 1, &story.split);
+        for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
+            struct group *group =
+                groups_get(&profile->groups[by], story.process, strlen(story.process));
+            tally_add(&group->tally, 1, &story.split);
+            group->latency.counts[sketch_bucket(histogram_bucket(story.length))]++;
+            group->errors++;
+        }
         tally_add(profile_interval(profile, second * SECOND), 1, &story.split);
         profile_keep_if_slow(profile, &story);
         story_free(&story);

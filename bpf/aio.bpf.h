@@ -1,0 +1,169 @@
+/*
+ * Times libaio's calls. No tracepoint marks their completion, but the kernel frees its record of
+ * one right afterwards. An application that is quicker than that is seen to reap it instead.
+ */
+#pragma once
+
+#include "pending.bpf.h"
+
+#include <linux/aio_abi.h>
+
+#define MAX_BATCH 65536
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct kioctx_table {
+    void *table[1];
+};
+
+struct io_event___kernel {
+    __u64 obj;
+    __s64 res;
+};
+
+struct aio_kiocb {
+    void *ki_ctx;
+    struct io_event___kernel ki_res;
+    struct {
+        struct {
+            int counter;
+        } refs;
+    } ki_refcnt;
+};
+#pragma clang attribute pop
+
+bool aio_in_use;
+__u64 aio_cache; /* the slab cache of those records, once it is known */
+
+/* Calls that were reaped before they were freed, whose control block may be in use again. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u64);
+    __type(value, __u32);
+} reaped_calls SEC(".maps");
+
+struct batch {
+    __u64 context;    /* the kernel's: forked processes use the same addresses */
+    const char *list; /* of control blocks, or of events */
+};
+
+static __always_inline __u64 context_of(const struct task_struct *task, const struct pt_regs *regs)
+{
+    __u32 index = 0; /* the first word of the context's ring */
+    __u64 context = 0;
+    const char *table = (const char *)BPF_CORE_READ(task, mm, ioctx_table);
+    bpf_probe_read_user(&index, sizeof(index), (const void *)syscall_argument(regs, 0));
+    bpf_probe_read_kernel(&context, sizeof(context),
+                          table + OFFSET_OF(struct kioctx_table, table) + index * sizeof(void *));
+    return context;
+}
+
+static __always_inline __u64 control_block_at(const struct batch *batch, __u32 index)
+{
+    __u64 address = 0;
+    bpf_probe_read_user(&address, sizeof(address), batch->list + index * sizeof(address));
+    return address;
+}
+
+static __always_inline enum op op_of_command(__u16 command)
+{
+    if (command == IOCB_CMD_PREAD || command == IOCB_CMD_PREADV)
+        return OP_READ;
+    if (command == IOCB_CMD_PWRITE || command == IOCB_CMD_PWRITEV)
+        return OP_WRITE;
+    return command == IOCB_CMD_FSYNC || command == IOCB_CMD_FDSYNC ? OP_FSYNC : OP_NONE;
+}
+
+static long submit_one(__u32 index, struct batch *batch)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = scratch_for(SCRATCH_ENTRY);
+    __u64 address = control_block_at(batch, index);
+    struct iocb block;
+    if (!scratch || bpf_probe_read_user(&block, sizeof(block), (const void *)address))
+        return 1;
+    enum op op = op_of_command(block.aio_lio_opcode);
+    const struct file *file = target_file(task, block.aio_fildes);
+    if (op == OP_NONE || !file || !is_chosen_op(op))
+        return 0;
+    struct pending_call *pending = begin_pending(scratch, task, op, block.aio_offset);
+    __u64 key = stir(batch->context, address);
+    place_pending(pending, file);
+    if (bpf_map_lookup_elem(&pending_calls, &key)) /* its last use ended unseen */
+        count_loss();
+    keep_pending(key, pending);
+    if (!aio_in_use)
+        aio_in_use = true;
+    return 0;
+}
+
+static __always_inline void for_batch(void *step, const struct task_struct *task,
+                                      const struct pt_regs *regs, __u64 list, __u64 count)
+{
+    struct batch batch = {context_of(task, regs), (const char *)list};
+    bpf_loop(count < MAX_BATCH ? count : MAX_BATCH, step, &batch, 0);
+}
+
+static __always_inline void aio_submitting(const struct task_struct *task,
+                                           const struct pt_regs *regs)
+{
+    if (settings.follow_aio)
+        for_batch(submit_one, task, regs, syscall_argument(regs, 2), syscall_argument(regs, 1));
+}
+
+static long withdraw_one(__u32 index, struct batch *batch)
+{
+    __u64 address = control_block_at(batch, index), key = stir(batch->context, address);
+    bpf_map_delete_elem(&pending_calls, &key);
+    return !address;
+}
+
+static long reap_one(__u32 index, struct batch *batch)
+{
+    struct io_event event;
+    if (bpf_probe_read_user(&event, sizeof(event), batch->list + index * sizeof(event)))
+        return 1;
+    __u64 key = stir(batch->context, event.obj);
+    const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (!pending)
+        return 0;
+    bpf_map_update_elem(&reaped_calls, &key, &index, BPF_ANY);
+    if (!finish_pending(key, pending, event.res, SCRATCH_EXIT))
+        bpf_map_delete_elem(&reaped_calls, &key);
+    return 0;
+}
+
+static __always_inline void aio_returning(const struct task_struct *task,
+                                          const struct pt_regs *regs, __u8 class, long result)
+{
+    if (!settings.follow_aio || !aio_in_use)
+        return;
+    __u64 done = result > 0 ? result : 0, asked = syscall_argument(regs, 1);
+    if (class == SYSCALL_AIO_REAP)
+        for_batch(reap_one, task, regs, syscall_argument(regs, 3), done);
+    else if (done < asked)
+        for_batch(withdraw_one, task, regs, syscall_argument(regs, 2) + done * sizeof(__u64),
+                  asked - done);
+}
+
+SEC("raw_tp/kmem_cache_free")
+int aio_record_freed(struct bpf_raw_tracepoint_args *context)
+{
+    __u64 cache = context->args[2];
+    if (!aio_in_use || (aio_cache && aio_cache != cache))
+        return 0;
+    const struct aio_kiocb *record = (const void *)context->args[1];
+    __u64 key = stir((__u64)BPF_CORE_READ(record, ki_ctx), BPF_CORE_READ(record, ki_res.obj));
+    /* A record that is still referred to belongs to a submission that failed. */
+    if (BPF_CORE_READ(record, ki_refcnt.refs.counter) ||
+        (bpf_map_lookup_elem(&reaped_calls, &key) && !bpf_map_delete_elem(&reaped_calls, &key)))
+        return 0;
+    const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (!pending)
+        return 0;
+    if (!aio_cache)
+        aio_cache = cache;
+    if (!finish_pending(key, pending, BPF_CORE_READ(record, ki_res.res), SCRATCH_AIO))
+        bpf_map_delete_elem(&reaped_calls, &key);
+    return 0;
+}

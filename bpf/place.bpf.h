@@ -1,0 +1,133 @@
+/*
+ * Whether a call concerns the target. No tracepoint fires in a path walk, so a path is judged by
+ * where it starts and by its first names, against the routes that user space read off the mounts.
+ */
+#pragma once
+
+#include "common.bpf.h"
+
+#define MAX_LEADING_DOTS 16
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LPM_TRIE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 65536);
+    __type(key, struct route);
+    __type(value, __u32); /* odd if it leads in */
+} routes SEC(".maps");
+
+static __always_inline bool is_on_target(const struct file *file)
+{
+    return file && BPF_CORE_READ(file, f_inode, i_sb, s_dev) == target_device;
+}
+
+static __always_inline struct file *target_file(const struct task_struct *task, __u64 descriptor)
+{
+    struct file *file = file_of(task, descriptor);
+    return is_on_target(file) ? file : 0;
+}
+
+static __always_inline void place_of_file(struct place *place, const struct file *file)
+{
+    bpf_core_read(place, sizeof(*place), &file->f_path);
+}
+
+static __always_inline bool is_direct(const struct file *file)
+{
+    return BPF_CORE_READ(file, f_flags) & settings.open_direct;
+}
+
+/* The folder that a relative path starts from. */
+static __always_inline void place_of_folder(struct place *place, const struct task_struct *task,
+                                            int descriptor)
+{
+    if (descriptor == AT_FDCWD)
+        bpf_core_read(place, sizeof(*place), &task->fs->pwd);
+    else
+        place_of_file(place, file_of(task, descriptor));
+}
+
+/* From the root of a mount to its mount point. False at the top. */
+static __always_inline bool leave_mount(struct place *place)
+{
+    const struct mount *mount = mount_of(place->mount);
+    struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
+    if (parent == mount)
+        return false;
+    place->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+    place->mount = (void *)((char *)parent + OFFSET_OF(struct mount, mnt));
+    return true;
+}
+
+static __always_inline bool is_mount_root(const struct place *place)
+{
+    const struct vfsmount *mount = place->mount;
+    return place->dentry == BPF_CORE_READ(mount, mnt_root);
+}
+
+struct dots {
+    struct place place;
+    const char *path;
+};
+
+/* Takes one step of a leading "./" or "../". */
+static long follow_dots(__u32 step, struct dots *dots)
+{
+    char start[4] = {};
+    bpf_probe_read_user_str(start, sizeof(start), dots->path);
+    if (start[0] == '.' && start[1] == '/') {
+        dots->path += 2;
+        return 0;
+    }
+    if (start[0] != '.' || start[1] != '.' || (start[2] && start[2] != '/'))
+        return 1;
+    if (is_mount_root(&dots->place) && leave_mount(&dots->place))
+        return 0;
+    const struct dentry *dentry = dots->place.dentry;
+    dots->place.dentry = BPF_CORE_READ(dentry, d_parent);
+    dots->path += start[2] ? 3 : 2;
+    return 0;
+}
+
+enum whither { LEADS_OUT, LEADS_IN, UNREADABLE };
+
+static __always_inline enum whither follow_route(const struct task_struct *task, struct place base,
+                                                 const char *path, struct route *route)
+{
+    __u64 size = bpf_probe_read_user_str(route->path, sizeof(route->path), path);
+    if (size > sizeof(route->path) && path)
+        return UNREADABLE;
+    if (route->path[0] == '/') {
+        bpf_core_read(&base, sizeof(base), &task->fs->root);
+    } else if (route->path[0] == '.') {
+        struct dots dots = {base, path};
+        bpf_loop(MAX_LEADING_DOTS, follow_dots, &dots, 0);
+        base = dots.place;
+        size = bpf_probe_read_user_str(route->path, sizeof(route->path), dots.path);
+    }
+    const struct dentry *folder = base.dentry;
+    __u64 last = size - 1;
+    barrier_var(last);
+    if (last < sizeof(route->path)) {
+        route->path[last] = '/';
+        route->bits = ROUTE_BITS(last ? last + 1 : 0);
+        const struct mount *mount = mount_of(base.mount);
+        route->mount = BPF_CORE_READ(mount, mnt_id);
+        route->inode = BPF_CORE_READ(folder, d_inode, i_ino);
+        const __u32 *known = bpf_map_lookup_elem(&routes, route);
+        if (known)
+            return *known & 1;
+    }
+    return BPF_CORE_READ(folder, d_sb, s_dev) == target_device;
+}
+
+/* A symbolic link may have led to the target. The result of a stat shows that. */
+static __always_inline bool stat_shows_target(const char *buffer, __u8 device_at)
+{
+    __u32 words[2] = {};
+    bpf_probe_read_user(words, sizeof(words), buffer + device_at);
+    if (device_at) /* statx has the major and the minor number apart */
+        return (words[0] << 20 | words[1]) == target_device;
+    return ((words[0] & 0xfff00) << 12 | (words[0] & 0xff) | (words[0] >> 12 & 0xfff00)) ==
+           target_device;
+}

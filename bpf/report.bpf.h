@@ -1,0 +1,154 @@
+/* Sends a call to user space with its path, or adds a quick one to the totals of its like. */
+#pragma once
+
+#include "filter.bpf.h"
+#include "place.bpf.h"
+
+#define NAME_BYTES 256
+#define MAX_NAMES 128
+#define GIVEN_BYTES (PATH_BYTES / 2)
+
+/* User space takes one set of totals while the probes fill the other. */
+__u32 quick_epoch;
+bool quick_used[2];
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u64);
+    __type(value, struct quick_entry);
+} quick_even SEC(".maps"), quick_odd SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 2 * OP_COUNT);
+    __type(key, __u32); /* 2 * op + epoch */
+    __type(value, struct quick_histogram);
+} quick_histograms SEC(".maps");
+
+struct walk {
+    struct place place;
+    char *names;
+    __u64 used;
+};
+
+static long walk_up(__u32 step, struct walk *walk)
+{
+    const struct dentry *dentry = walk->place.dentry;
+    if (is_mount_root(&walk->place))
+        return !leave_mount(&walk->place);
+    __u64 used = walk->used;
+    if (used >= PATH_BYTES - NAME_BYTES)
+        return 1;
+    long size = bpf_probe_read_kernel_str(walk->names + used, NAME_BYTES,
+                                          BPF_CORE_READ(dentry, d_name.name));
+    walk->place.dentry = BPF_CORE_READ(dentry, d_parent);
+    if (size <= 0 || walk->place.dentry == dentry)
+        return 1;
+    walk->used = used + size;
+    return 0;
+}
+
+/* The scratch holds `given` bytes of the path as the caller gave it. Returns the new length. */
+static __always_inline __u64 add_names(struct scratch *scratch, const struct place *place,
+                                       long given)
+{
+    if (given <= 0) {
+        scratch->names[0] = '\0';
+        given = 1;
+    }
+    struct walk walk = {*place, scratch->names, given};
+    if (scratch->names[0] != '/')
+        bpf_loop(MAX_NAMES, walk_up, &walk, 0);
+    return walk.used;
+}
+
+static __always_inline void describe_caller(struct call_event *call, const struct task_struct *task)
+{
+    call->event.kind = EVENT_CALL;
+    call->event.thread = thread_id(task);
+    call->pid = process_id(task);
+    call->cgroup = cgroup_id(task);
+    call->inode = call->offset = call->result = 0;
+    call->asynchronous = call->direct = false;
+    __builtin_memcpy(call->process, task->group_leader->comm, sizeof(call->process));
+}
+
+static __always_inline void emit_call(struct scratch *scratch, __u64 name_bytes)
+{
+    barrier_var(name_bytes);
+    if (name_bytes <= PATH_BYTES)
+        emit(&scratch->call, sizeof(scratch->call) + name_bytes);
+}
+
+static __always_inline bool is_long_enough(const struct call_event *call)
+{
+    return call->event.end - call->event.start >= settings.filter.min_latency;
+}
+
+/* A dentry's memory is soon used again, but hardly for the same name in the same folder. */
+static __always_inline __u64 quick_key(struct scratch *scratch, const struct place *place,
+                                       __u64 given)
+{
+    const struct call_event *call = &scratch->call;
+    const struct dentry *dentry = place->dentry;
+    __u64 key = stir(call->cgroup, (__u64)call->pid << 32 | call->op << 1 | call->direct);
+    key = stir(stir(key, (__u64)dentry), BPF_CORE_READ(dentry, d_name.hash_len));
+    key = stir(key, *(const __u64 *)call->process);
+    barrier_var(given);
+    if (!given || given > QUICK_NAME_BYTES)
+        return key;
+    __builtin_memset(scratch->names + given, 0, sizeof(__u64));
+    for (__u32 at = 0; at < QUICK_NAME_BYTES && at < given; at += sizeof(__u64))
+        key = stir(key, *(const __u64 *)(scratch->names + at));
+    return key;
+}
+
+static __always_inline bool add_up(struct quick_totals *totals, const struct call_event *call,
+                                   __u32 epoch)
+{
+    __u64 length = call->event.end - call->event.start, bucket = histogram_bucket(length);
+    __u64 coarse = sketch_bucket(bucket);
+    struct quick_histogram *histogram =
+        bpf_map_lookup_elem(&quick_histograms, &(__u32){2 * call->op + epoch});
+    barrier_var(bucket);
+    barrier_var(coarse);
+    if (!histogram || bucket >= QUICK_BUCKETS || coarse >= QUICK_SKETCH_BUCKETS)
+        return false;
+    histogram->counts[bucket]++;
+    if (length > histogram->max)
+        histogram->max = length;
+    __sync_fetch_and_add(&totals->sketch[coarse], 1);
+    __sync_fetch_and_add(&totals->ns, length);
+    if (call->result < 0)
+        __sync_fetch_and_add(&totals->errors, 1);
+    else if (op_moves_bytes(call->op))
+        __sync_fetch_and_add(&totals->bytes, call->result);
+    return true;
+}
+
+/* A call that is not quick, or that finds no room among the totals, is sent whole. */
+static __always_inline void report_call(struct scratch *scratch, const struct place *place,
+                                        long given, bool quick)
+{
+    __u32 epoch = quick_epoch & 1;
+    void *table = epoch ? (void *)&quick_odd : (void *)&quick_even;
+    __u64 key = 0, name_bytes = 0;
+    struct quick_entry *entry = 0;
+    quick = quick && given >= 0 && given < QUICK_NAME_BYTES;
+    if (quick) {
+        key = quick_key(scratch, place, given);
+        entry = bpf_map_lookup_elem(table, &key);
+    }
+    if (!entry)
+        name_bytes = add_names(scratch, place, given);
+    if (!entry && quick && name_bytes <= QUICK_NAME_BYTES) {
+        scratch->totals.name_bytes = name_bytes;
+        quick_used[epoch] = true;
+        if (bpf_map_update_elem(table, &key, scratch, BPF_NOEXIST) == 0)
+            entry = bpf_map_lookup_elem(table, &key);
+    }
+    if (entry && add_up(&entry->totals, &scratch->call, epoch))
+        return;
+    emit_call(scratch, name_bytes);
+}

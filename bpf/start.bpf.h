@@ -1,0 +1,52 @@
+/* Programs that user space runs once, to learn the kernel's names for what it is to watch. */
+#pragma once
+
+#include "filter.bpf.h"
+#include "kernel_client.bpf.h"
+
+#define MAX_GENERATIONS 64
+
+SEC("raw_tp")
+int introduce(void *context)
+{
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    namespace_level = BPF_CORE_READ(pid, level);
+    const struct upid *upid = upid_at(pid, namespace_level);
+    own_namespace = (__u64)BPF_CORE_READ(upid, ns);
+    own_process = layer_process = BPF_CORE_READ(task, tgid);
+
+    struct file *target = 0;
+    bpf_probe_read_kernel(&target, sizeof(void *),
+                          BPF_CORE_READ(task, files, fdt, fd) + settings.target_fd);
+    find_kernel_client(BPF_CORE_READ(target, f_inode, i_sb, s_fs_info));
+    return 0;
+}
+
+static __always_inline bool descends_from(const struct task_struct *task, __u32 ancestor)
+{
+    for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
+        if (id_in_namespace(BPF_CORE_READ(task, group_leader)) == ancestor)
+            return true;
+        task = BPF_CORE_READ(task, real_parent);
+    }
+    return false;
+}
+
+SEC("iter/task")
+int find_processes(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    __u32 thread = task ? thread_id(task) : 0;
+    if (!thread)
+        return 0;
+    if (thread == settings.client_pid)
+        client_process = task->tgid;
+    if (thread == settings.layer_pid)
+        layer_process = task->tgid;
+    if (thread == settings.filter.process)
+        chosen_process = task->tgid;
+    if (settings.filter.tree && descends_from(task, settings.filter.tree))
+        add_to_tree(task);
+    return 0;
+}

@@ -1,0 +1,162 @@
+/* Times io_uring's calls, from the kernel's taking of an entry to its posting of the result. */
+#pragma once
+
+#include "pending.bpf.h"
+
+#define SETUP_LARGE_ENTRIES (1U << 10)
+#define ENTRY_HAS_FIXED_FILE (1U << 0)
+#define ENTRY_SKIPS_SUCCESS (1U << 6)
+
+/* The start of a submission queue entry, which is ABI. */
+struct submission {
+    __u8 opcode, flags;
+    __u16 priority;
+    __s32 descriptor;
+    __u64 offset, address;
+    __u32 length, op_flags;
+    __u64 user_data;
+};
+
+#define SUBMISSION_BYTES 64UL
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct io_ring_ctx {
+    unsigned flags, cached_sq_head, sq_entries;
+    __u32 *sq_array;
+    void *sq_sqes;
+};
+
+struct io_cqe {
+    __u64 user_data;
+    __s32 res;
+};
+
+struct io_kiocb {
+    struct file *file;
+    __u8 opcode;
+    struct io_cqe cqe;
+    struct io_ring_ctx *ctx;
+};
+#pragma clang attribute pop
+
+enum reach { BY_FILE = 1, BY_PATH, BY_SECOND_PATH };
+
+/* By opcode, in numbers, since the headers at hand may be older than the kernel. */
+static const struct {
+    __u8 op, reach;
+} uring_forms[64] = {
+    [1] = {OP_READ, BY_FILE},       [2] = {OP_WRITE, BY_FILE},
+    [3] = {OP_FSYNC, BY_FILE},      [4] = {OP_READ, BY_FILE},
+    [5] = {OP_WRITE, BY_FILE},      [8] = {OP_FSYNC, BY_FILE},
+    [17] = {OP_FALLOCATE, BY_FILE}, [18] = {OP_OPEN, BY_PATH},
+    [19] = {OP_CLOSE, BY_FILE},     [21] = {OP_STAT, BY_PATH},
+    [22] = {OP_READ, BY_FILE},      [23] = {OP_WRITE, BY_FILE},
+    [28] = {OP_OPEN, BY_PATH},      [30] = {OP_COPY, BY_FILE},
+    [35] = {OP_RENAME, BY_PATH},    [36] = {OP_DELETE, BY_PATH},
+    [37] = {OP_MKDIR, BY_PATH},     [38] = {OP_SYMLINK, BY_SECOND_PATH},
+    [39] = {OP_LINK, BY_PATH},      [41] = {OP_SETXATTR, BY_FILE},
+    [43] = {OP_GETXATTR, BY_FILE},  [55] = {OP_TRUNCATE, BY_FILE},
+    [60] = {OP_READ, BY_FILE},      [61] = {OP_WRITE, BY_FILE},
+};
+
+#define OPENAT2 28
+
+static __always_inline __u8 reach_of(__u8 opcode)
+{
+    return opcode < 64 ? uring_forms[opcode % 64].reach : 0;
+}
+
+/* The entry that the kernel has just taken, whose layout is more stable than the request's. */
+static __always_inline bool read_submission(const struct io_kiocb *request,
+                                            struct submission *entry)
+{
+    const struct io_ring_ctx *ring = BPF_CORE_READ(request, ctx);
+    const __u32 *order = BPF_CORE_READ(ring, sq_array);
+    __u32 index = (BPF_CORE_READ(ring, cached_sq_head) - 1) & (BPF_CORE_READ(ring, sq_entries) - 1);
+    if (order)
+        bpf_probe_read_kernel(&index, sizeof(index), order + index);
+    if (BPF_CORE_READ(ring, flags) & SETUP_LARGE_ENTRIES)
+        index *= 2;
+    const char *entries = BPF_CORE_READ(ring, sq_sqes);
+    return !bpf_probe_read_kernel(entry, sizeof(*entry), entries + index * SUBMISSION_BYTES) &&
+           entry->opcode == BPF_CORE_READ(request, opcode) &&
+           entry->user_data == BPF_CORE_READ(request, cqe.user_data);
+}
+
+static __always_inline enum op op_of_submission(const struct submission *entry)
+{
+    __u64 flags = entry->op_flags;
+    if (entry->opcode == OPENAT2)
+        bpf_probe_read_user(&flags, sizeof(flags), (const void *)entry->offset);
+    return op_with_flags(uring_forms[entry->opcode % 64].op, flags);
+}
+
+/* False if it does not concern the target. With a registered file, only its end will tell. */
+static __always_inline bool place_submission(struct pending_call *pending, struct scratch *scratch,
+                                             const struct task_struct *task,
+                                             const struct submission *entry)
+{
+    __u8 reach = reach_of(entry->opcode);
+    if (reach == BY_FILE && entry->flags & ENTRY_HAS_FIXED_FILE)
+        return true;
+    if (reach == BY_FILE) {
+        const struct file *file = target_file(task, entry->descriptor);
+        if (file)
+            place_pending(pending, file);
+        return file;
+    }
+    const char *path = (const char *)(reach == BY_PATH ? entry->address : entry->offset);
+    place_of_folder(&pending->place, task, entry->descriptor);
+    bpf_probe_read_user_str(pending->given, sizeof(pending->given), path);
+    pending->placed = follow_route(task, pending->place, path, &scratch->route) == LEADS_IN;
+    return pending->placed;
+}
+
+static __always_inline void submitted(const struct io_kiocb *request)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = scratch_for(SCRATCH_SUBMISSION);
+    struct submission entry;
+    if (!scratch || !reach_of(BPF_CORE_READ(request, opcode)) || !is_application(task))
+        return;
+    if (!read_submission(request, &entry)) {
+        count_loss();
+        return;
+    }
+    enum op op = op_of_submission(&entry);
+    struct pending_call *pending = begin_pending(scratch, task, op, entry.offset);
+    if (!is_chosen_op(op) || !place_submission(pending, scratch, task, &entry))
+        return;
+    if (!(entry.flags & ENTRY_SKIPS_SUCCESS))
+        keep_pending((__u64)request, pending);
+    else if (pending->placed) /* no completion will show */
+        count_loss();
+}
+
+SEC("raw_tp/io_uring_submit_req")
+int uring_call_begins(struct bpf_raw_tracepoint_args *context)
+{
+    submitted((const void *)context->args[0]);
+    return 0;
+}
+
+SEC("raw_tp/io_uring_submit_sqe")
+int uring_call_begins_before_6_3(struct bpf_raw_tracepoint_args *context)
+{
+    submitted((const void *)context->args[0]);
+    return 0;
+}
+
+SEC("raw_tp/io_uring_complete")
+int uring_call_ends(struct bpf_raw_tracepoint_args *context)
+{
+    __u64 key = context->args[1];
+    const struct io_kiocb *request = (const void *)key;
+    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (!pending)
+        return 0;
+    if (!pending->placed && is_on_target(BPF_CORE_READ(request, file)))
+        place_pending(pending, BPF_CORE_READ(request, file));
+    finish_pending(key, pending, BPF_CORE_READ(request, cqe.res), SCRATCH_COMPLETION);
+    return 0;
+}

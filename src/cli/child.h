@@ -1,0 +1,17 @@
+/* The user's COMMAND. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct child {
+    pid_t pid; /* 0 once it has ended */
+    int exited;
+    int status; /* as a shell would give it */
+};
+
+/* `directory` may be NULL. A failure is logged, and shows in the status. */
+struct child child_start(char **command, const char *directory);
+
+/* True once it has ended. Signals that we get meanwhile are passed on. */
+bool child_wait(struct child *child, int milliseconds);

@@ -1,0 +1,115 @@
+#include "model/group.h"
+
+#define MOST_UNTRIMMED 4096
+
+static const struct {
+    const char *name, *plural;
+} groupings[GROUPING_COUNT] = {
+    [BY_PROCESS] = {"process", "processes"},
+    [BY_CGROUP] = {"cgroup", "cgroups"},
+    [BY_DIRECTORY] = {"directory", "directories"},
+    [BY_FILE] = {"file", "files"},
+};
+
+const char *grouping_name(enum grouping grouping)
+{
+    return groupings[grouping].name;
+}
+
+const char *grouping_plural(enum grouping grouping)
+{
+    return groupings[grouping].plural;
+}
+
+void tally_add(struct tally *sum, uint64_t count, const struct split *split)
+{
+    sum->count += count;
+    split_add(&sum->split, split);
+}
+
+static struct group *group_new(const char *name, size_t length)
+{
+    struct group *group = must(calloc(1, sizeof(*group) + length + 1));
+    memcpy(group->name, name, length);
+    return group;
+}
+
+static void insert(struct groups *groups, struct group *group)
+{
+    HASH_ADD_KEYPTR(hh, groups->first, group->name, strlen(group->name), group);
+}
+
+static void group_merge(struct group *sum, const struct group *more)
+{
+    tally_add(&sum->tally, more->tally.count, &more->tally.split);
+    sum->errors += more->errors;
+    sum->bytes += more->bytes;
+    sketch_merge(&sum->latency, &more->latency);
+}
+
+struct group *groups_get(struct groups *groups, const char *name, size_t length)
+{
+    struct group *group;
+    HASH_FIND(hh, groups->first, name, length, group);
+    if (group)
+        return group;
+    if (HASH_COUNT(groups->first) >= MOST_UNTRIMMED) {
+        groups_trim(groups, MOST_UNTRIMMED / 4);
+        return groups_get(groups, name, length);
+    }
+    group = group_new(name, length);
+    insert(groups, group);
+    return group;
+}
+
+struct ranked {
+    uint64_t cost;
+    struct group *group;
+};
+
+static int costliest_first(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    return COMPARE(second->cost, first->cost) ?: strcmp(first->group->name, second->group->name);
+}
+
+void groups_trim(struct groups *groups, size_t most)
+{
+    VECTOR(struct ranked) ranking = {0};
+    struct group *others = NULL;
+    for (struct group *group = groups->first; group; group = group->hh.next)
+        if (equal(group->name, OTHERS))
+            others = group;
+        else
+            *PUSH(ranking) = (struct ranked){split_total(&group->tally.split), group};
+    SORT(ranking, costliest_first);
+    HASH_CLEAR(hh, groups->first);
+    FOR_EACH (ranked, ranking) {
+        if (ranked < ranking.items + MIN(most, ranking.count)) {
+            insert(groups, ranked->group);
+            continue;
+        }
+        others = others ?: group_new(OTHERS, strlen(OTHERS));
+        group_merge(others, ranked->group);
+        free(ranked->group);
+    }
+    if (others)
+        insert(groups, others);
+    free(ranking.items);
+}
+
+void groups_merge(struct groups *sum, const struct groups *more)
+{
+    FOR_GROUPS (group, *more)
+        group_merge(groups_get(sum, group->name, strlen(group->name)), group);
+}
+
+void groups_free(struct groups *groups)
+{
+    struct group *group = groups->first;
+    HASH_CLEAR(hh, groups->first);
+    for (struct group *next; group; group = next) {
+        next = group->hh.next;
+        free(group);
+    }
+}

@@ -1,0 +1,27 @@
+/* Calls that waited for nothing and were soon over. The kernel adds them up, and sends no span. */
+#pragma once
+
+#include "base/util.h"
+#include "model/histogram.h"
+#include "model/span.h"
+
+/* Of one kind, by one process, on one file. */
+struct quick_calls {
+    struct call call; /* what they have in common; the batch owns the path */
+    uint64_t errors, bytes, ns;
+    uint32_t sketch[QUICK_SKETCH_BUCKETS];
+};
+
+struct quick_batch {
+    VECTOR(struct quick_calls) groups;
+    struct histogram latency[OP_COUNT]; /* of the same calls, more finely, and without `sum` */
+};
+
+static inline void quick_batch_free(struct quick_batch *batch)
+{
+    FOR_EACH (group, batch->groups)
+        free(group->call.path);
+    free(batch->groups.items);
+    for (enum op op = 0; op < OP_COUNT; op++)
+        histogram_free(&batch->latency[op]);
+}

@@ -1,0 +1,18 @@
+/* The cgroup2 tree: its top, where the packet probes attach, and the names of its groups. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Each gives a descriptor or a negative errno. `name` is as /proc shows it, or a folder's path. */
+int cgroup_open_root(void);
+int cgroup_open(const char *name);
+
+/* Zeroed, it knows none. */
+struct cgroup_names {
+    struct cgroup_name *known;
+};
+
+/* Such as /system.slice/cron.service; it lasts as long as `names`. `pid` was in the group. */
+const char *cgroup_name(struct cgroup_names *names, uint64_t id, pid_t pid);
+void cgroup_names_free(struct cgroup_names *names);

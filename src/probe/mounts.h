@@ -1,0 +1,24 @@
+/* The mounts that a process sees. */
+#pragma once
+
+#include <libmount.h>
+#include <sys/types.h>
+
+struct mounts {
+    struct libmnt_table *table;
+    struct libmnt_iter *place;
+};
+
+/* `viewer` is a process, or 0 for this one. If its mounts cannot be read, there are none. */
+struct mounts mounts_of(pid_t viewer);
+struct libmnt_fs *mounts_next(struct mounts *mounts); /* NULL after the last, and then again */
+void mounts_free(struct mounts *mounts);
+
+/* An O_PATH descriptor for a directory as `viewer` sees it. `resolve` is openat2's. */
+int open_as_seen_by(pid_t viewer, const char *path, unsigned resolve);
+
+/* A number from /proc/self/fdinfo, which asks nothing of a filesystem that may hang; or 0. */
+unsigned long long descriptor_fact(int fd, const char *name);
+
+/* The caller frees it. NULL on failure. */
+char *descriptor_path(int fd);

@@ -1,0 +1,16 @@
+/* Tells the probes which paths lead into and out of a filesystem, in every mount namespace. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct routes {
+    int map;
+    dev_t device;
+    pid_t viewer;
+    const char *alias; /* a path of the viewer's that leads in, perhaps through symbolic links */
+    uint32_t generation;
+};
+
+/* Reads the mounts anew. Returns how many of them are of the filesystem. */
+unsigned routes_refresh(struct routes *routes);

@@ -1,0 +1,61 @@
+/* NFS 3 and 4. One server holds names and contents alike, so a request's type decides its role. */
+#include "wire/decoder.h"
+
+#include "base/util.h"
+
+enum { ACL_PROGRAM = 100227 };
+
+static const struct request_name version_3[] = {
+    {1, "getattr"},  {2, "setattr"},      {3, "lookup"},  {4, "access"},  {5, "readlink"},
+    {6, "read"},     {7, "write"},        {8, "create"},  {9, "mkdir"},   {10, "symlink"},
+    {11, "mknod"},   {12, "remove"},      {13, "rmdir"},  {14, "rename"}, {15, "link"},
+    {16, "readdir"}, {17, "readdirplus"}, {18, "fsstat"}, {19, "fsinfo"}, {20, "pathconf"},
+    {21, "commit"},  {0, "other"},
+};
+
+static const struct request_name version_4[] = {
+    {3, "access"},      {4, "close"},         {5, "commit"},          {6, "create"},
+    {8, "delegreturn"}, {9, "getattr"},       {11, "link"},           {12, "lock"},
+    {13, "lockt"},      {14, "locku"},        {15, "lookup"},         {16, "lookupp"},
+    {18, "open"},       {20, "open_confirm"}, {21, "open_downgrade"}, {25, "read"},
+    {26, "readdir"},    {27, "readlink"},     {28, "remove"},         {29, "rename"},
+    {30, "renew"},      {34, "setattr"},      {38, "write"},          {53, "sequence"},
+    {59, "allocate"},   {60, "copy"},         {62, "deallocate"},     {68, "read"},
+    {69, "seek"},       {71, "clone"},        {72, "getxattr"},       {73, "setxattr"},
+    {74, "listxattrs"}, {75, "removexattr"},  {0, "other"},
+};
+
+/* NULL where Kerberos may have wrapped the operations. */
+static const char *type_of(const struct message *message)
+{
+    const uint8_t *head = message->head;
+    if (big32(head + 16) == ACL_PROGRAM)
+        return "acl";
+    if (big32(head + 20) != 4)
+        return request_name(version_3, big32(head + 24));
+    if (message->kept > RPC_CALL_KEEP)
+        return request_name(version_4, big32(head + message->kept - 4));
+    return NULL;
+}
+
+struct meaning decode_nfs(const struct decoding *decoding)
+{
+    const struct message *message = decoding->message;
+    const uint8_t *head = message->head;
+    if (message->direction == INBOUND)
+        return rpc_inbound(message);
+    if (message->kept < RPC_CALL_KEEP || big32(head + 8) != RPC_CALL ||
+        (big32(head + 16) != NFS_PROGRAM && big32(head + 16) != ACL_PROGRAM))
+        return (struct meaning){0};
+    const char *type = type_of(message);
+    bool data = type && (equal(type, "read") || equal(type, "write") || equal(type, "commit"));
+    return (struct meaning){
+        .kind = MEANS_REQUEST,
+        .key = big32(head + 4),
+        .server_role = ROLE_BOTH,
+        .request = {.type = type ?: "compound",
+                    .id = big32(head + 4),
+                    .role = !type ? ROLE_BOTH : (data ? ROLE_DATA : ROLE_METADATA),
+                    .kind = data ? REQUEST_BACKGROUND : REQUEST_FOREGROUND},
+    };
+}
