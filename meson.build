@@ -22,3 +22,6 @@ if get_option('tools')
   subdir('tools/bench')
 endif
 subdir('tests/unit')
+
+install_subdir('tools/bpftrace', install_dir: get_option('datadir') / 'fsprism')
+install_data('tools/grafana/dashboard.json', install_dir: get_option('datadir') / 'fsprism')

@@ -151,6 +151,7 @@ struct scratch {
     struct quick_totals totals; /* these three are laid out as a quick_entry */
     struct call_event call;
     char names[2 * PATH_BYTES];
+    struct place root; /* the caller's, where its paths start */
     struct route route;
 };
 

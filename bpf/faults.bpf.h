@@ -62,7 +62,7 @@ static __always_inline void fault_resumes(const struct task_struct *task, struct
     const struct inode *inode = state->fault_inode;
     /* A fault knows no mount, so its path starts at the root of the filesystem. */
     struct place place = {.dentry = first_dentry_of(inode)};
-    describe_caller(&scratch->call, task);
+    describe_caller(scratch, task);
     scratch->call.event.start = state->fault_start;
     scratch->call.event.end = now;
     scratch->call.op = OP_FAULT;

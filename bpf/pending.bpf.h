@@ -6,8 +6,8 @@
 /* Laid out as the scratch is, from its `call` on. */
 struct pending_call {
     struct call_event call;
-    char given[QUICK_NAME_BYTES - sizeof(struct place) - sizeof(__u64)];
-    struct place place;
+    char given[NAME_BYTES];
+    struct place place, root;
     __u64 placed;
 };
 
@@ -22,7 +22,8 @@ static __always_inline struct pending_call *
 begin_pending(struct scratch *scratch, const struct task_struct *task, enum op op, __u64 offset)
 {
     struct pending_call *pending = (void *)&scratch->call;
-    describe_caller(&pending->call, task);
+    describe_caller(scratch, task);
+    pending->root = scratch->root;
     pending->call.op = op;
     pending->call.offset = offset;
     pending->call.asynchronous = true;
@@ -56,6 +57,7 @@ static __always_inline bool finish_pending(__u64 key, const struct pending_call 
     struct place place = pending->place;
     bool placed = pending->placed;
     scratch->call = pending->call;
+    scratch->root = pending->root;
     scratch->call.event.end = bpf_ktime_get_ns();
     scratch->call.result = result;
     long given = bpf_probe_read_kernel_str(scratch->names, sizeof(pending->given), pending->given);

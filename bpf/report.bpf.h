@@ -27,7 +27,7 @@ struct {
 } quick_histograms SEC(".maps");
 
 struct walk {
-    struct place place;
+    struct place place, root;
     char *names;
     __u64 used;
 };
@@ -35,6 +35,8 @@ struct walk {
 static long walk_up(__u32 step, struct walk *walk)
 {
     const struct dentry *dentry = walk->place.dentry;
+    if (dentry == walk->root.dentry && walk->place.mount == walk->root.mount)
+        return 1;
     if (is_mount_root(&walk->place))
         return !leave_mount(&walk->place);
     __u64 used = walk->used;
@@ -57,14 +59,17 @@ static __always_inline __u64 add_names(struct scratch *scratch, const struct pla
         scratch->names[0] = '\0';
         given = 1;
     }
-    struct walk walk = {*place, scratch->names, given};
+    struct walk walk = {*place, scratch->root, scratch->names, given};
     if (scratch->names[0] != '/')
         bpf_loop(MAX_NAMES, walk_up, &walk, 0);
     return walk.used;
 }
 
-static __always_inline void describe_caller(struct call_event *call, const struct task_struct *task)
+static __always_inline void describe_caller(struct scratch *scratch, const struct task_struct *task)
 {
+    struct call_event *call = &scratch->call;
+    const struct fs_struct *folders = task->fs;
+    scratch->root = (struct place){folders->root.mnt, folders->root.dentry};
     call->event.kind = EVENT_CALL;
     call->event.thread = thread_id(task);
     call->pid = process_id(task);

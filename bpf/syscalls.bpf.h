@@ -122,10 +122,11 @@ static __always_inline bool turns_out_placed(const struct task_struct *task,
            route_of(task, state, path_argument(form, regs), SCRATCH_EXIT) == LEADS_IN;
 }
 
-static __always_inline void describe_call(struct call_event *call, const struct task_struct *task,
+static __always_inline void describe_call(struct scratch *scratch, const struct task_struct *task,
                                           const struct task_state *state, __u64 start, __u64 end)
 {
-    describe_caller(call, task);
+    struct call_event *call = &scratch->call;
+    describe_caller(scratch, task);
     call->event.start = start;
     call->event.end = end;
     call->op = state->op;
@@ -158,7 +159,7 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
     struct scratch *scratch = scratch_for(SCRATCH_EXIT);
     if (!scratch || now - start < settings.filter.min_latency)
         return;
-    describe_call(&scratch->call, task, state, start, now);
+    describe_call(scratch, task, state, start, now);
     scratch->call.result = result;
     bool quick = is_quick(state, now - start);
     long given = 0;
@@ -215,7 +216,7 @@ int list_waiting(struct bpf_iter__task *context)
     const volatile struct syscall_form *form = form_of(state->syscall);
     if (!form)
         return 0;
-    describe_call(&scratch->call, task, state, state->call_start, bpf_ktime_get_ns());
+    describe_call(scratch, task, state, state->call_start, bpf_ktime_get_ns());
     scratch->call.event.kind = EVENT_WAITING;
     long given = 0;
     if (form->path == NO_ARGUMENT)

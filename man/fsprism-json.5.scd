@@ -33,9 +33,12 @@ _split_
 	"layer" or "direct". With the layer, *kernel_passthrough* and *cache_seconds*.
 
 *probes*
-	*attached* and *missing* list names: syscalls, sched, fuse, wire, block, echo,
-	and layer if that could not be mounted. *problems* has the *name*, *reason* and
+	*attached* and *missing* list names: syscalls, sched, fuse, wire, block, aio,
+	io_uring, faults, echo, and layer if that could not be mounted. *problems* has the *name*, *reason* and
 	*cure* of each that is missing. *lost_events* is a count.
+
+*filter*
+	Which calls were counted, in words, or null for all.
 
 *incomplete*
 	Why the results are partial, or null.
@@ -46,14 +49,14 @@ _split_
 *phases*
 	Each has *name*, *start_seconds*, *seconds*, *files*, *files_per_second*,
 	*iops*, *mib_per_second* and *ops*. *iops* counts files in a small-file phase,
-	reads and writes in a direct phase, and all operations otherwise. *run* and
-	*mount* have one phase, named "all".
+	reads and writes in a direct phase, and all operations otherwise. All commands
+	but *bench* have one phase, named "all".
 
 *findings*
 	Each has *id*, *severity* ("warning" or "note"), *text* and *advice*.
 
 *servers*
-	Each has *address*, *role* (metadata, data, monitor or unknown), *requests*,
+	Each has *address*, *role* (metadata, data, both, monitor or unknown), *requests*,
 	*requests_by_type*, *bytes_sent*, *bytes_received*, *retransmissions*,
 	*round_trip_us* and *service_us* (both _latencies_), and *waited_seconds*, the
 	time that operations waited for the server itself. They cover the whole run,
@@ -67,17 +70,23 @@ _split_
 	with *server*, *role*, *type*, *id* (decimal text), *start_us* from the start of
 	the operation, *duration_us*, and in *split_us* what the operation was charged.
 
-*processes*, *intervals*
-	Each has *count*, *mean_us* and *split_us*. A process has a *name*; beyond 256
-	names, the rest are "(others)". An interval has *start_seconds* and *seconds*,
-	which is 1 and doubles whenever there would be more than 600.
+*processes*, *cgroups*, *directories*, *files*
+	Up to 1,024 of each, those that took the most time first, and then perhaps
+	"(others)". Each has *name*, *count*, *errors*, *bytes*, *mean_us*, *split_us*,
+	and *p50_us* and *p99_us* within 13%. A cgroup also has *container*, a short id
+	or null. All but the first are empty unless the syscalls probe timed the calls.
+
+*intervals*
+	Each has *count*, *mean_us*, *split_us*, *start_seconds* and *seconds*, which is
+	1 and doubles whenever there would be more than 600.
 
 # AN OPERATION
 
 *ops* has a key for each kind that occurred: create (an open that may create),
 open, read, write, fsync, close, stat, access, chmod, chown, utimes, truncate,
 fallocate, copy, mmap, lock, rename, link, symlink, readlink, mknod, mkdir,
-readdir, rmdir, delete, getxattr, setxattr, listxattr, removexattr, statfs and exec.
+readdir, rmdir, delete, getxattr, setxattr, listxattr, removexattr, statfs, exec,
+seek, advise, ioctl and fault (a page fault that waited for I/O).
 Where requests to the layer stand in for system calls, there is also lookup.
 
 *count*, *errors*, *bytes*

@@ -6,8 +6,8 @@ fsprism-recording - the file that fsprism --record writes
 
 # DESCRIPTION
 
-A recording holds histograms, splits, server addresses, process names and the paths
-of the slowest operations. It never holds file contents. Its mode is 0600.
+A recording holds histograms, splits, server addresses, the names of processes and
+cgroups, and the paths of the slowest operations and the busiest files. It never holds file contents. Its mode is 0600.
 
 It is append-only and needs no closing step: a file that is cut, damaged or still
 being written opens up to its last whole chunk, and the report says so. Every later
@@ -30,12 +30,16 @@ over keys that it does not know.
 
 *profile*
 	What was measured since the previous one, about a second earlier: *ops*,
-	*servers*, *processes*, *intervals*, *slowest*, *lost_events* and *end*. The run
+	*servers*, *processes*, *cgroups*, *directories*, *files*,
+	*intervals*, *slowest*, *lost_events* and *end*. The run
 	is the sum of its profiles. *waiting* is no sum: the last one counts.
 
 A histogram has *sum*, *max* and *buckets*, a flat list of pairs: the distance from
 the previous bucket, then a count. A value _v_ below 64 is in bucket _v_. Any other
 is in bucket 64 _s_ + (_v_ >> _s_), where _s_ is floor(log2 _v_) - 6.
+
+A *sketch* is such a list alone, with 128 wider buckets: its bucket _k_ is a
+histogram's 16 from 64 + 16 _k_ on.
 
 # SEE ALSO
 

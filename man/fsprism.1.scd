@@ -12,18 +12,22 @@ fsprism - say who spent each file operation's time
 
 *fsprism mount* [_option_]... _SOURCE_ [_MOUNTPOINT_]
 
-*fsprism report* [_option_]... _FILE_
+*fsprism trace* [_option_]... _DIR_ [-- _COMMAND_...]
+
+*fsprism top* [_option_]... _DIR_
+
+*fsprism report* [_option_]... _FILE_|_MOUNTPOINT_
 
 *fsprism doctor* [_option_]... [_DIR_]
 
 # DESCRIPTION
 
-fsprism divides the latency of each file operation on CephFS, MooseFS, GlusterFS
-or a host directory into *layer* (its own FUSE layer), *client*, *network*,
+fsprism divides the latency of each file operation on CephFS, MooseFS, GlusterFS,
+NFS, virtiofs or a host directory into *layer* (its own FUSE layer), *client*, *network*,
 *metadata*, *data*, *disk* and *unknown*. It runs on the client alone.
 
-The split needs root. Without it, or without eBPF, fsprism reports counts and
-latencies, and says what is missing and how to get it.
+The split needs root. Without it, or without eBPF, *bench*, *run* and *mount*
+report counts and latencies, and say what is missing and how to get it.
 
 # COMMANDS
 
@@ -44,9 +48,23 @@ latencies, and says what is missing and how to get it.
 	*fusermount3 -u* or SIGTERM. After SIGTERM it serves open files until they are
 	closed, or until a second signal.
 
+*trace*
+	Watches the whole filesystem that _DIR_ is on, with probes alone, and reports
+	after Ctrl-C, SIGTERM or *--duration*, or once it is unmounted. With _COMMAND_ it
+	watches that and its descendants, unless a filter names other processes, and
+	reports on standard error when it ends. It needs root. If _DIR_ is served by
+	*mount*, it attaches to that.
+
+*top*
+	The same, shown second by second. The keys are *1* to *6* or the left and right
+	arrows for the view, *s* for the order, *p* or space to pause, the other arrows
+	to scroll, and *q*. The view by server shows each server's own time, and sets it
+	against the round trip. Into a pipe it prints 20 rows for each second.
+
 *report*
 	Renders a recording, also one that is still being written. It needs no
-	privileges beyond reading the file.
+	privileges beyond reading the file. Given a directory that *mount* serves, it
+	renders what that has seen so far.
 
 *doctor*
 	Tries the layer, each probe and io_uring, and says how to mend what fails. With
@@ -98,6 +116,46 @@ ms, s, m, h) is in seconds.
 *--dry-run*
 	Print the phases and the space that they need.
 
+# TRACE OPTIONS
+
+A call is counted if it passes all filters. Server figures are never filtered.
+
+*--duration* _TIME_
+	Stop after this long.
+
+*--pid* _PID_, *--tree* _PID_
+	Only this process, or it and its descendants. _DIR_ is then as that process
+	sees it, which may be in a container. /proc/_PID_/root/_DIR_ names such a
+	directory without choosing processes.
+
+*--cgroup* _NAME_
+	Only this cgroup of version 2 and those beneath it. Give the name that
+	/proc/_PID_/cgroup shows after "0::", or its folder.
+
+*--path* _PREFIX_
+	Only this file, or the files beneath this folder.
+
+*--op* _LIST_
+	Only these operations, by their names in *fsprism-json*(5).
+
+*--min-latency* _TIME_
+	Only operations that took at least this long.
+
+*--slower* _TIME_
+	For *trace*: print each operation at least this slow, with its path and split,
+	a moment after it ends. With *--format json* each is an object on one line, and
+	the report follows them, unless *--output* sends it elsewhere.
+
+*--view* operation|process|cgroup|directory|file|server
+	For *top*: what to list at first.
+
+*--sort* time|rate|throughput|p99|name
+	For *top*: the order at first.
+
+*--metrics* [_ADDRESS_:]_PORT_
+	For *trace* and *mount*: serve Prometheus metrics at /metrics, by default on
+	127.0.0.1.
+
 # LAYER OPTIONS
 
 *-f*, *--foreground*
@@ -134,7 +192,7 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 	Send no echoes. Waits for servers are then *unknown*, except where handshakes
 	and ACKs show the round trip.
 
-*--skip-probe* syscalls|sched|fuse|wire|block|echo
+*--skip-probe* syscalls|sched|fuse|wire|block|aio|io_uring|faults|echo
 	Leave one probe out. It may be repeated.
 
 *--server* _ADDRESS_[:_PORT_]=metadata|data
@@ -147,14 +205,18 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 	Keep a recording. It replaces an earlier recording, but no other file. If its
 	disk fills up, the recording stops, all else goes on, and the exit status is 1.
 
-*--format* text|json
+*--format* text|json|prometheus
 	The default is text.
 
 *--output* _FILE_
 	Write the report there. With *-*, to standard output.
 
+*--by* _LIST_
+	Add tables by process, cgroup (or container), directory or file, of the 25 that
+	took the most time. *bench* has only the first.
+
 *--details*
-	Add request types, processes, intervals, all servers and the ten slowest
+	Add request types, those tables, intervals, all servers and the ten slowest
 	operations to the text. JSON always has them.
 
 In the text, *-* is a part that took no time, *?* one that was not measured, and
@@ -165,10 +227,13 @@ server and no disk.
 # EXIT STATUS
 
 0 when done, 1 after a failure or an interruption, and 2 for wrong usage or input,
-which includes a missing, read-only or full _DIR_. *run* exits with the status of
+which includes a missing, read-only or full _DIR_. *run* and *trace* exit with the status of
 _COMMAND_, or 128 plus the signal that ended it.
 
 # ENVIRONMENT
+
+*NO_COLOR*
+	If set, *top* uses no colour. Its bars are made of letters in any case.
 
 *FSPRISM_DEBUG*
 	If set, show why the kernel refuses an eBPF program.

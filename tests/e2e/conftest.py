@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fsbench.common import FSPRISM
+from fsbench.common import FSPRISM, cpus_awake, mounted_filesystem
 from fslab import CLUSTERS
 from fslab.lab import HOME
 from fslab.system import mounts_under
@@ -23,6 +23,35 @@ def pytest_sessionstart(session):
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down
 
 
+class Disturbed(AssertionError):
+    """The options in pyproject.toml repeat a test that fails with this."""
+
+
+def cpu_ticks():
+    """Those that the hypervisor took, and all."""
+    ticks = [int(word) for word in Path("/proc/stat").open().readline().split()[1:9]]
+    return ticks[7], sum(ticks)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Time that the host takes from this machine is a delay that no test of the split put there."""
+    before = cpu_ticks()
+    try:
+        return (yield)
+    except AssertionError as failure:
+        stolen, ticks = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
+        if item.get_closest_marker("timing") and stolen > 0.005 * ticks:
+            raise Disturbed(f"the host took {stolen / ticks:.1%} of the CPU time") from failure
+        raise
+
+
+@pytest.fixture
+def awake():
+    with cpus_awake():
+        yield
+
+
 @pytest.fixture
 def folder():
     """On a disk, and open to all users."""
@@ -34,6 +63,22 @@ def folder():
         subprocess.run(["umount", "--lazy", point], check=True)
     shutil.rmtree(path)
     assert not left
+
+
+@pytest.fixture
+def disk(folder):
+    """A filesystem that nothing else uses, so that a trace of it sees only the test."""
+    with (folder / "image").open("wb") as image:
+        image.truncate(1 << 30)
+    subprocess.run(["mkfs.ext4", "-q", "-E", "lazy_itable_init=0", folder / "image"], check=True)
+    with mounted_filesystem("-o", "loop", folder / "image", folder / "disk") as point:
+        yield point
+
+
+@pytest.fixture
+def memory(folder):
+    with mounted_filesystem("-t", "tmpfs", "none", folder / "memory") as point:
+        yield point
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import signal
 import subprocess
 import traceback
 from contextlib import contextmanager
-from pathlib import Path
 
 from fsbench.common import FSPRISM
+from fsbench.tracers import thread_names
 from fslab.system import mounts_under, wait_for
 
 NOBODY = 65534
@@ -62,16 +62,10 @@ class Mount:
         self.daemon = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         wait_for("the mount", lambda: self.is_mounted() or self.daemon.poll() is not None)
         assert self.is_mounted(), self.daemon.communicate()[1]
-        wait_for("the probes", lambda: "fsprism-split" in self.thread_names())
+        wait_for("the probes", lambda: "fsprism-split" in thread_names(self.daemon.pid))
 
     def is_mounted(self):
         return len(mounts_under(self.point)) > self.before
-
-    def thread_names(self):
-        names = subprocess.run(
-            ["ps", "-T", "-o", "comm=", str(self.daemon.pid)], capture_output=True
-        )
-        return names.stdout.decode().split()
 
     def __enter__(self):
         return self
@@ -88,17 +82,6 @@ class Mount:
         if not failure:
             assert self.daemon.returncode == 0, self.messages.decode()
             self.report = json.loads(output)["runs"][0]
-
-
-@contextmanager
-def mounted(*words):
-    """Any other filesystem: the words are those of mount(8), with the mount point last."""
-    Path(words[-1]).mkdir(exist_ok=True)
-    subprocess.run(["mount", *words], check=True)
-    try:
-        yield Path(words[-1])
-    finally:
-        subprocess.run(["umount", "--lazy", words[-1]], check=True)
 
 
 @contextmanager
@@ -163,3 +146,28 @@ def checked(result):
 
 def rename2(old, new, flags):
     checked(libc.renameat2(-100, bytes(old), -100, bytes(new), flags))
+
+
+def count_of(report, op):
+    return ops_of(report).get(op, {"count": 0})["count"]
+
+
+def groups_of(report, kind):
+    return {group["name"]: group for group in report[kind]}
+
+
+def traced(folder, directory, *command, words=(), prefix=()):
+    output = folder / "report"
+    fsprism(
+        "trace",
+        directory,
+        *words,
+        "--format",
+        "json",
+        "--output",
+        output,
+        "--",
+        *command,
+        prefix=prefix,
+    )
+    return json.loads(output.read_text())["runs"][0]

@@ -5,6 +5,8 @@ import pytest
 from fsbench.accuracy import PLACES, SERVER, try_delay
 from support import assert_parts_add_up, findings_of, ops_of
 
+pytestmark = pytest.mark.timing
+
 # Sixteen threads can saturate a small machine, and a short delay then adds no latency to find.
 DELAY_FOR_THREADS = {1: 5, 16: 20}
 

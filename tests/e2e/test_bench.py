@@ -8,13 +8,12 @@ import subprocess
 
 import pytest
 
-from fsbench.common import FSPRISM
+from fsbench.common import FSPRISM, mounted_filesystem
 from fslab.system import mounts_under, wait_for
 from support import (
     assert_parts_add_up,
     findings_of,
     fsprism,
-    mounted,
     ops_of,
     probe_count,
     report_of,
@@ -81,7 +80,7 @@ def test_direct_io_waits_for_the_disk_and_cached_reads_do_not(source, passthroug
 
 
 def test_direct_io_from_memory_says_so(folder):
-    with mounted("-t", "tmpfs", "none", folder / "memory") as memory:
+    with mounted_filesystem("-t", "tmpfs", "none", folder / "memory") as memory:
         report = report_of("bench", memory, "--workload", "direct", "--file-size", "1M")
     assert report["target"]["filesystem"] == "tmpfs"
     assert findings_of(report)["direct-io-cached"]["text"].startswith("100%")
@@ -157,18 +156,18 @@ def test_a_missing_directory(folder):
 
 
 def test_a_read_only_directory(folder):
-    with mounted("-t", "tmpfs", "-o", "ro", "none", folder / "ro") as path:
+    with mounted_filesystem("-t", "tmpfs", "-o", "ro", "none", folder / "ro") as path:
         assert "read-only filesystem; remount" in fsprism("bench", path, status=2).stderr
 
 
 def test_a_full_directory_is_refused_at_once(folder):
-    with mounted("-t", "tmpfs", "-o", "size=1M", "none", folder / "small") as path:
+    with mounted_filesystem("-t", "tmpfs", "-o", "size=1M", "none", folder / "small") as path:
         assert "not enough space" in fsprism("bench", path, status=2).stderr
         assert not list(path.iterdir())
 
 
 def test_running_out_of_space_keeps_the_results_and_cleans_up(folder):
-    with mounted("-t", "tmpfs", "-o", "nr_inodes=40", "none", folder / "few") as path:
+    with mounted_filesystem("-t", "tmpfs", "-o", "nr_inodes=40", "none", folder / "few") as path:
         done = fsprism("bench", path, *SMALL, "--format", "json", status=1)
         assert not list(path.iterdir())
     report = json.loads(done.stdout)["runs"][0]

@@ -15,6 +15,8 @@ from fsbench.common import bench, fsprism_in
 from fslab.system import run, wait_for
 from support import findings_of, ops_of, share, stopped
 
+pytestmark = [pytest.mark.timing, pytest.mark.usefixtures("awake")]
+
 FILES = ("--workload", "smallfile", "--files")
 BLOCKS = ("--workload", "direct", "--file-size")
 ALARMS = {

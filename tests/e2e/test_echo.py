@@ -3,9 +3,13 @@
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from fsbench.common import bench, fsprism_in
 from fslab.system import run
 from support import findings_of, ops_of, share
+
+pytestmark = [pytest.mark.timing, pytest.mark.usefixtures("awake")]
 
 WORK = ("--phases", "create,stat", "--files", "99999", "--duration", "2s")
 
@@ -55,7 +59,8 @@ def test_no_ping_sends_none_and_does_not_guess(labs):
     lab = labs.get("moosefs")
     lab.set_faults(metadata=5)
     with echoes_on_the_wire(lab) as echoes:
-        report = bench(lab, "--phases", "stat", "--files", "20", "--no-ping")
+        # The prompt ACKs of a connection that was idle are stale by the time the files are made.
+        report = bench(lab, "--phases", "stat", "--files", "100", "--no-ping")
     stat = ops_of(report, "stat")["stat"]
     assert echoes == []
     assert (stat["split_us"]["network"], stat["split_us"]["metadata"]) == (None, None)

@@ -11,7 +11,8 @@ import threading
 
 import pytest
 
-from support import NOBODY, Mount, as_user, elsewhere, libc, mounted, ops_of, rename2
+from fsbench.common import mounted_filesystem
+from support import NOBODY, Mount, as_user, elsewhere, libc, ops_of, rename2
 
 NOREPLACE, EXCHANGE = 1, 2
 
@@ -79,7 +80,7 @@ def test_a_source_on_overlayfs(folder, point, passthrough):
     (folder / "lower/f").write_text("old")
     options = f"lowerdir={folder}/lower,upperdir={folder}/upper,workdir={folder}/work"
     with (
-        mounted("-t", "overlay", "-o", options, "none", folder / "merged") as merged,
+        mounted_filesystem("-t", "overlay", "-o", options, "none", folder / "merged") as merged,
         Mount(merged, point, *passthrough),
     ):
         with open(point / "f") as reader, open(point / "f", "a") as writer:

@@ -6,10 +6,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from fsbench.common import FSPRISM
+from fsbench.common import FSPRISM, mounted_filesystem
 from fsbench.layers import Mounted
 from fslab.system import mounts_under, wait_for
-from support import NOBODY, Child, Mount, findings_of, fsprism, mounted, ops_of, report_of
+from support import NOBODY, Child, Mount, findings_of, fsprism, ops_of, report_of
 
 
 def finished(recording):
@@ -93,7 +93,7 @@ def test_a_kill_loses_no_acknowledged_write_and_uncovers_the_source(source, fold
 
 
 def test_a_full_disk_stops_the_recording_and_nothing_else(source, point, folder):
-    with mounted("-t", "tmpfs", "-o", "size=4k", "none", folder / "tiny") as tiny:
+    with mounted_filesystem("-t", "tmpfs", "-o", "size=4k", "none", folder / "tiny") as tiny:
         with Mount(source, point, "--record", tiny / "recording") as layer:
             while (tiny / "recording").stat().st_size < 4096:
                 (point / "f").write_text("on and on")
@@ -143,7 +143,7 @@ def memory_of(pid):
 
 def test_cached_inodes_are_small_and_are_given_back(point, folder):
     count = int(os.environ.get("FSPRISM_TEST_FILES", 100_000))
-    with mounted("-t", "ramfs", "none", folder / "no-file-handles") as source:
+    with mounted_filesystem("-t", "ramfs", "none", folder / "no-file-handles") as source:
         for number in range(count):
             if number % 1000 == 0:
                 (source / f"d{number // 1000}").mkdir()

@@ -145,3 +145,47 @@ static inline void compose_gluster(bytes *out, enum direction direction, uint32_
         put_big(out, direction == OUTBOUND ? call[i] : reply[i], 4);
     put_bytes(out, SECRET, contents);
 }
+
+/* A write, with credentials and a file handle of any length. */
+static inline void compose_nfs(bytes *out, enum direction direction, uint32_t id, uint32_t contents,
+                               uint32_t version)
+{
+    if (direction == INBOUND) {
+        compose_gluster(out, direction, id, contents);
+        return;
+    }
+    bytes call = {0};
+    const uint32_t header[] = {id, RPC_CALL, 2, NFS_PROGRAM, version, version == 4 ? 1 : 7, 1};
+    for (size_t i = 0; i < LENGTH(header); i++)
+        put_big(&call, header[i], 4);
+    put_big(&call, 20 + id, 4);
+    put_bytes(&call, 1, roundup(20 + id, 4));
+    put_bytes(&call, 0, 8); /* the verifier */
+    if (version == 4) {
+        put_bytes(&call, 0, 4); /* the tag */
+        put_big(&call, UINT64_C(1) << 32 | 3, 8);
+        put_big(&call, NFS4_SEQUENCE, 4);
+        put_bytes(&call, 2, 32);
+        put_big(&call, NFS4_PUTFH, 4);
+    }
+    put_big(&call, 3 * id % 128, 4);
+    put_bytes(&call, 3, roundup(3 * id % 128, 4));
+    if (version == 4)
+        put_big(&call, 38, 4);
+    put_bytes(&call, SECRET, contents);
+    put_big(out, 0x80000000U | call.count, 4);
+    put_all(out, call.items, call.count);
+    free(call.items);
+}
+
+static inline void compose_nfs3(bytes *out, enum direction direction, uint32_t id,
+                                uint32_t contents)
+{
+    compose_nfs(out, direction, id, contents, 3);
+}
+
+static inline void compose_nfs4(bytes *out, enum direction direction, uint32_t id,
+                                uint32_t contents)
+{
+    compose_nfs(out, direction, id, contents, 4);
+}

@@ -86,6 +86,19 @@ TEST(a_long_run_keeps_its_totals_in_bounded_lists)
     assert_int_equal(split_total(&profile.groups[BY_FILE].first->tally.split), 10000);
 }
 
-RUN(CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),
-    CASE(merging_equals_adding_everything_to_one),
+TEST(a_sketch_is_within_its_stated_error)
+{
+    for (uint64_t seed = 9, round = 0; round < 5000; round++) {
+        uint64_t value = 64 + random_below(&seed, UINT64_C(1) << random_below(&seed, 38));
+        struct sketch sketch = {0};
+        sketch.counts[sketch_bucket(histogram_bucket(value))]++;
+        assert_in_range(sketch_percentile(&sketch, 99), value - value * 13 / 100,
+                        value * 113 / 100);
+    }
+    assert_int_equal(histogram_bucket(QUICK_LIMIT - 1), QUICK_BUCKETS - 1);
+    assert_int_equal(sketch_bucket(QUICK_BUCKETS - 1), QUICK_SKETCH_BUCKETS - 1);
+}
+
+RUN(CASE(a_sketch_is_within_its_stated_error), CASE(percentiles_are_within_the_stated_error),
+    CASE(buckets_never_go_backwards_or_out_of_range), CASE(merging_equals_adding_everything_to_one),
     CASE(a_long_run_keeps_its_totals_in_bounded_lists))

@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/address.h"
@@ -98,6 +99,28 @@ TEST(any_bytes_become_valid_and_harmless_text)
     assert_string_equal(kept, "r\xc3\xa9sum\xc3\xa9 \\x1b[2J\\xc2\\x9b\\xff");
 }
 
-RUN(CASE(sizes_and_times_read_as_people_type_them), CASE(what_is_not_a_size_is_refused),
-    CASE(any_size_survives_being_written_and_read), CASE(durations_are_shown_in_three_figures),
-    CASE(addresses_come_back_as_they_were_written), CASE(any_bytes_become_valid_and_harmless_text))
+TEST(a_tidy_path_names_what_a_walk_would_reach)
+{
+    static const char *const names[] = {"a", "bc", "..", ".", "", "...", ".x"};
+    for (uint64_t seed = 5, round = 0; round < 2000; round++) {
+        char path[128] = "/", expected[128] = "";
+        for (uint64_t left = random_below(&seed, 12); left; left--) {
+            const char *name = names[random_below(&seed, LENGTH(names))];
+            snprintf(strchr(path, '\0'), 8, "%s/", name);
+            if (equal(name, ".."))
+                *(strrchr(expected, '/') ?: expected) = '\0';
+            else if (name[0] && !equal(name, "."))
+                snprintf(strchr(expected, '\0'), 8, "/%s", name);
+        }
+        path_tidy(path);
+        assert_string_equal(path, expected[0] ? expected : "/");
+    }
+    assert_null(path_beneath("/ab", "/a"));
+    assert_string_equal(path_beneath("/a/b", "/a"), "/b");
+    assert_string_equal(path_beneath("/a", "/"), "/a");
+}
+
+RUN(CASE(a_tidy_path_names_what_a_walk_would_reach), CASE(sizes_and_times_read_as_people_type_them),
+    CASE(what_is_not_a_size_is_refused), CASE(any_size_survives_being_written_and_read),
+    CASE(durations_are_shown_in_three_figures), CASE(addresses_come_back_as_they_were_written),
+    CASE(any_bytes_become_valid_and_harmless_text))

@@ -238,6 +238,56 @@ TEST(the_layer_is_all_but_the_backing_calls)
     assert_cause(OP_READ, CAUSE_DISK, 300);
 }
 
+static const struct conditions in_kernel = {
+    .remote = true, .sched = true, .wire = true, .kernel_client = true, .nodes_are_inodes = true};
+
+TEST(a_kernel_clients_callers_get_the_requests_that_fit_their_sleeps)
+{
+    call(OP_MKDIR, CALLER, 0, 20200);
+    asleep(CALLER, SLEEP_BLOCKED, 50, 20150)->woken_node = WOKEN_BY_CLIENT;
+    request(MASTER, 0, 0, 100, 20100);
+    call(OP_STAT, OTHER_CALLER, 15000, 20300);
+    asleep(OTHER_CALLER, SLEEP_BLOCKED, 15050, 20160)->woken_node = WOKEN_BY_CLIENT;
+    request(MASTER, 0, 0, 15100, 20120);
+    round_trip(1000);
+    split_all(in_kernel);
+    assert_cause(OP_MKDIR, CAUSE_METADATA, 19000);
+    assert_cause(OP_STAT, CAUSE_METADATA, 4020);
+    assert_requests(OP_MKDIR, 1);
+    assert_int_equal(profile_op(&profile, 0, OP_MKDIR)->estimated, 0);
+}
+
+TEST(a_kernel_clients_wait_that_no_reply_ends_is_unknown)
+{
+    call(OP_MKDIR, CALLER, 0, 20000);
+    asleep(CALLER, SLEEP_BLOCKED, 0, 20000)->woken_node = WOKEN_BY_CLIENT;
+    request(MASTER, 0, 0, 100, 1100);
+    round_trip(500);
+    split_all(in_kernel);
+    assert_cause(OP_MKDIR, CAUSE_UNEXPLAINED, 20000);
+}
+
+TEST(quick_calls_and_spans_add_up_by_file_and_folder)
+{
+    struct splitter *splitter =
+        splitter_new(&(struct conditions){.sched = true, .paths = true}, NULL);
+    struct span slow = {.end = 9000, .call = {OP_READ, .result = 5, .path = COPY_TEXT("/a/x")}};
+    CLEANUP(quick_batch_free) struct quick_batch batch = {0};
+    *PUSH(batch.groups) =
+        (struct quick_calls){{OP_READ, .path = COPY_TEXT("/a/y")}, 1, 20, 300, {3}};
+    histogram_add_to_bucket(&batch.latency[OP_READ], histogram_bucket(100), 3);
+    profile_free(&profile);
+    splitter_add(splitter, &slow, &profile);
+    splitter_add_quick(splitter, &batch, 0, &profile);
+    splitter_free(splitter);
+    const struct op_stats *reads = profile_op(&profile, 0, OP_READ);
+    const struct group *folder = profile.groups[BY_DIRECTORY].first;
+    assert_true(reads->latency.count == 4 && reads->bytes == 25 && reads->errors == 1);
+    assert_true(reads->latency.sum == 9300 && split_total(&reads->split) == 9300);
+    assert_true(equal(folder->name, "/a") && folder->tally.count == 4 && folder->bytes == 25);
+    assert_int_equal(HASH_COUNT(profile.groups[BY_FILE].first), 2);
+}
+
 static void add_noise(uint64_t *seed)
 {
     uint32_t thread = CALLER + (uint32_t)random_below(seed, 5),
@@ -296,4 +346,8 @@ RUN(CASE(the_round_trip_decides_between_network_and_server),
     CASE(a_slow_link_and_lost_packets_are_the_networks),
     CASE(a_full_link_is_the_networks_though_the_server_answers_late),
     CASE(a_wait_that_a_grant_ends_is_for_a_capability), CASE(a_reconnect_is_not_the_clients_fault),
-    CASE(the_layer_is_all_but_the_backing_calls), CASE(the_parts_add_up_whatever_the_evidence))
+    CASE(the_layer_is_all_but_the_backing_calls),
+    CASE(a_kernel_clients_callers_get_the_requests_that_fit_their_sleeps),
+    CASE(a_kernel_clients_wait_that_no_reply_ends_is_unknown),
+    CASE(quick_calls_and_spans_add_up_by_file_and_folder),
+    CASE(the_parts_add_up_whatever_the_evidence))

@@ -16,7 +16,8 @@ static const struct dialect {
 } dialects[] = {
     {PROTOCOL_MOOSEFS, compose_mfs_lookup, true}, {PROTOCOL_MOOSEFS, compose_mfs_write, false},
     {PROTOCOL_CEPH, compose_msgr2, true},         {PROTOCOL_CEPH, compose_msgr1, true},
-    {PROTOCOL_GLUSTER, compose_gluster, false},
+    {PROTOCOL_GLUSTER, compose_gluster, false},   {PROTOCOL_NFS, compose_nfs3, false},
+    {PROTOCOL_NFS, compose_nfs4, false},
 };
 
 static struct {
@@ -133,6 +134,8 @@ TEST(every_reply_finds_its_request_however_the_stream_is_cut)
         for (uint32_t turn = 0; turn < lab.requests.count; turn++) {
             const struct request *request = &lab.requests.items[turn].request;
             assert_int_equal(request->id, 1 + turn * 7 % REQUESTS);
+            if (dialect->protocol == PROTOCOL_NFS)
+                assert_true(equal(request->type, "write") && request->role == ROLE_DATA);
             assert_int_equal(request->inode, dialect->has_inodes ? request->id + INODE_BASE : 0);
             assert_string_not_equal(request->type, "other");
         }
@@ -259,14 +262,14 @@ static const struct request *nothing_pending(const void *connection, uint64_t ke
 TEST(decoders_survive_any_header)
 {
     static decoder *const decoders[] = {decode_moosefs, decode_moosefs, decode_ceph, decode_ceph,
-                                        decode_gluster};
+                                        decode_gluster, decode_nfs,     decode_nfs};
     unsigned requests = 0;
     for (uint64_t seed = 3, round = 0; round < 50000; round++) {
         bytes sample = {0};
         size_t which = round % LENGTH(dialects);
-        struct message message = {.direction = round / 5 % 2,
+        struct message message = {.direction = round / LENGTH(dialects) % 2,
                                   .dialect = which == 2 ? CEPH_MSGR2 : CEPH_MSGR1};
-        dialects[which].compose(&sample, message.direction, (uint32_t)round, 0);
+        dialects[which].compose(&sample, message.direction, (uint32_t)round % 100, 0);
         message.kept = (uint16_t)random_below(&seed, MIN(sample.count, HEAD_MAX) + 1);
         memcpy(message.head, sample.items, message.kept);
         for (int damage = 0; damage < 3; damage++)

@@ -69,6 +69,31 @@ static void delete_file(struct job *job, long number, const char *name)
     check(unlinkat(job->folder, name, 0), "delete");
 }
 
+static void make_folder(struct job *job, long number, const char *name)
+{
+    check(mkdirat(job->folder, name, 0700), "mkdir");
+}
+
+static void remove_folder(struct job *job, long number, const char *name)
+{
+    check(unlinkat(job->folder, name, AT_REMOVEDIR), "rmdir");
+}
+
+static void read_byte(struct job *job, long number, const char *name)
+{
+    check(pread(job->file, job->buffer, 1, 0), "read");
+}
+
+static void stat_large(struct job *job, long number, const char *name)
+{
+    stat_file(job, number, "large");
+}
+
+static void ask_for_parent(struct job *job, long number, const char *name)
+{
+    getppid();
+}
+
 static off_t random_offset(struct job *job)
 {
     return rand_r(&job->seed) % (LARGE_FILE / SMALL) * SMALL;
@@ -100,6 +125,11 @@ static const struct phase phases[] = {
     {"chmod", chmod_file, 0},
     {"open+read", read_file, 0},
     {"delete", delete_file, 0},
+    {"mkdir", make_folder, 0},
+    {"rmdir", remove_folder, 0},
+    {"cached-read", read_byte, O_RDWR | O_CREAT},
+    {"cached-stat", stat_large, O_RDWR | O_CREAT},
+    {"getppid", ask_for_parent, O_RDWR | O_CREAT},
     {"direct-write-1m", write_large, O_WRONLY | O_CREAT | O_DIRECT},
     {"direct-read-1m", read_large, O_RDONLY | O_DIRECT},
     {"direct-write-4k", write_small, O_WRONLY | O_DIRECT},

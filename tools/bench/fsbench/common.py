@@ -12,6 +12,7 @@ from fslab import Lab
 from fslab.system import BUILD, run
 
 FSPRISM = Path(os.environ.get("FSPRISM", BUILD / "fsprism"))
+BENCH_OPS = BUILD / "tools/bench/bench-ops"
 Report = dict[str, Any]
 
 
@@ -26,10 +27,22 @@ def bench(lab: Lab, *words: str, folder: Path | None = None) -> Report:
     return report
 
 
+@contextmanager
+def mounted_filesystem(*words: str | Path) -> Iterator[Path]:
+    """The words are those of mount(8), with the mount point last."""
+    point = Path(words[-1])
+    point.mkdir(exist_ok=True)
+    run(["mount", *words])
+    try:
+        yield point
+    finally:
+        run(["umount", "--lazy", point])
+
+
 def run_ops(folder: Path, threads: int, phases: dict[str, int]) -> dict[str, float]:
     """Seconds for each operation, over all threads together."""
     words = [f"{name}={count}" for name, count in phases.items()]
-    output = run([BUILD / "tools/bench/bench-ops", folder, str(threads), *words], timeout=300)
+    output = run([BENCH_OPS, folder, str(threads), *words], timeout=300)
     rows = (line.split() for line in output.splitlines())
     return {name: float(seconds) / int(count) for name, count, seconds in rows}
 

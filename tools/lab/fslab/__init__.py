@@ -4,8 +4,10 @@ from .cephfs import CephFS
 from .glusterfs import GlusterFS
 from .lab import Lab
 from .moosefs import MooseFS
+from .nfs import NFS
 from .system import LabError
+from .vm import VM
 
-CLUSTERS: dict[str, type[Lab]] = {kind.name: kind for kind in (CephFS, MooseFS, GlusterFS)}
+CLUSTERS: dict[str, type[Lab]] = {kind.name: kind for kind in (CephFS, MooseFS, GlusterFS, NFS)}
 
-__all__ = ["CLUSTERS", "CephFS", "GlusterFS", "Lab", "LabError", "MooseFS"]
+__all__ = ["CLUSTERS", "NFS", "VM", "CephFS", "GlusterFS", "Lab", "LabError", "MooseFS"]

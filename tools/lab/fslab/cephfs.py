@@ -115,6 +115,12 @@ class CephFS(Lab):
     def client_command(self, mountpoint: Path) -> Command:
         return ["ceph-fuse", "-f", *self._config, "--client_acl_type=posix_acl", mountpoint]
 
+    def kernel_mount(self) -> Command:
+        key = (self.folder / "keyring").read_text().split("key = ")[1].split()[0]
+        port, mode = (6789, "legacy") if "msgr1" in self.options else (3300, "crc")
+        options = f"name=admin,secret={key},ms_mode={mode}"
+        return ["-t", "ceph", "-o", options, f"{self.address('metadata0')}:{port}:/"]
+
     def is_ready(self) -> bool:
         return self.ceph("mds", "stat").count("up:active") == len(self._metadata_servers)
 

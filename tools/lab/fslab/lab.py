@@ -26,6 +26,7 @@ class Lab(ABC):
     name: ClassVar[str]
     ports: ClassVar[str]
     known_options: ClassVar[tuple[str, ...]] = ()
+    has_fuse_client: ClassVar[bool] = True
 
     def __init__(self, *options: str, folder: Path | None = None) -> None:
         known = ("no-proxy", *self.known_options)
@@ -38,11 +39,21 @@ class Lab(ABC):
         self.network = Network(self.folder, ipv6="ipv6" in options)
         self._children: list[subprocess.Popen[bytes]] = []
 
+    @classmethod
+    def as_running(cls) -> Self:
+        """With the options that it was started with, if it was."""
+        options = HOME / cls.name / "options"
+        return cls(*(options.read_text().split() if options.exists() else ()))
+
     @abstractmethod
     def start_servers(self) -> None: ...
 
-    @abstractmethod
-    def client_command(self, mountpoint: Path) -> Command: ...
+    def client_command(self, mountpoint: Path) -> Command:
+        raise LabError(f"{self.name} has no FUSE client; mount it in the lab's VM")
+
+    def kernel_mount(self) -> Command:
+        """What `mount -i` needs to mount it with the kernel's client, but for the mount point."""
+        raise LabError(f"Linux has no kernel client for {self.name}")
 
     @abstractmethod
     def is_ready(self) -> bool:
@@ -74,9 +85,11 @@ class Lab(ABC):
         try:
             self.folder.mkdir(parents=True)
             (self.folder / "settings").write_bytes(bytes(SETTINGS_SIZE))
+            (self.folder / "options").write_text(" ".join(self.options))
             self._start_network()
             self.start_servers()
-            self.add_client("mnt")
+            if self.has_fuse_client:
+                self.add_client("mnt")
             self.wait_for("the cluster to accept data", self.is_ready)
         except BaseException:
             self.down()
@@ -109,7 +122,7 @@ class Lab(ABC):
             if not (self.folder / "settings").exists():
                 return
             for record in self.folder.glob("*.process"):
-                end_process(*json.loads(record.read_text()))
+                self.end(record.stem)
             for child in self._children:
                 child.wait()
             for point in mounts_under(self.folder):
@@ -130,10 +143,16 @@ class Lab(ABC):
         self._children.append(child)
         (self.folder / f"{name}.process").write_text(json.dumps([child.pid, birth(child.pid)]))
 
+    def end(self, name: str) -> None:
+        record = self.folder / f"{name}.process"
+        if record.exists():
+            end_process(*json.loads(record.read_text()))
+            record.unlink()
+
     def pid(self, name: str) -> int:
         return int(json.loads((self.folder / f"{name}.process").read_text())[0])
 
-    def wait_for(self, what: str, ready: Callable[[], object]) -> None:
+    def wait_for(self, what: str, ready: Callable[[], object], timeout: float = 60) -> None:
         def ready_and_alive() -> object:
             for record in self.folder.glob("*.process"):
                 if not birth(self.pid(record.stem)):
@@ -141,7 +160,7 @@ class Lab(ABC):
                     raise LabError(f"{record.stem} ended while waiting for {what}:\n{log[-2000:]}")
             return ready()
 
-        wait_for(what, ready_and_alive)
+        wait_for(what, ready_and_alive, timeout)
 
     def wait_for_port(self, server: str, port: int) -> None:
         listening = self.network.inside("servers", ["ss", "-Hltn", f"sport = {port}"])

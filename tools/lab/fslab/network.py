@@ -58,6 +58,11 @@ class Network:
         addresses = (f"address add {self.address(host)}{suffix}" for host in hosts)
         self._ip(place, "link set lo up", "link set eth0 up", *addresses)
 
+    def add_tap(self, name: str) -> None:
+        """For a VM, beside the client."""
+        if name not in run(self.inside("wire", ["ip", "tuntap", "list"])):
+            self._ip("wire", f"tuntap add {name} mode tap", f"link set {name} master left up")
+
     def redirect_to_proxy(self, hosts: list[int], ports: str) -> None:
         family = "ip6" if self.ipv6 else "ip"
         rules = "\n".join(

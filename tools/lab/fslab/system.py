@@ -21,7 +21,7 @@ class LabError(Exception):
 def require(*programs: str) -> None:
     missing = [program for program in programs if not shutil.which(program)]
     if missing:
-        raise LabError(f"{', '.join(missing)} not found; run `sudo tools/install-packages lab`")
+        raise LabError(f"{', '.join(missing)} not found; run `sudo tools/install-packages lab vm`")
 
 
 def helper(name: str) -> Path:

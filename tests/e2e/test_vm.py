@@ -1,0 +1,50 @@
+"""Kernel clients, and a kernel with no FUSE tracepoints. tools/bench runs the whole set."""
+
+import pytest
+
+from fsbench.common import FSPRISM
+from fsbench.guests import right_parts, trace_in, try_delays
+from fslab import VM
+from support import count_of, findings_of, ops_of
+
+pytestmark = [pytest.mark.timing, pytest.mark.timeout(400)]
+
+
+def check_delays(vm, client, places):
+    outcomes = try_delays(vm, client, places)
+    for place, outcome in zip(places, outcomes, strict=True):
+        assert outcome.landed(*right_parts(vm.lab, client, place)) >= 0.85, (place, outcome.growth)
+    return outcomes[-1].after
+
+
+def test_the_kernels_cephfs_client(labs):
+    with VM(labs.get("cephfs")) as vm:
+        report = check_delays(vm, "kernel", ("network", "metadata", "data"))
+    assert (report["target"]["filesystem"], report["probes"]["missing"]) == ("cephfs", [])
+    assert ops_of(report)["rmdir"]["requests_by_type"]["rmdir"] == 1
+
+
+def test_nfs(labs):
+    with VM(labs.get("nfs")) as vm:
+        report = check_delays(vm, "kernel", ("network", "data"))
+        job = f"--directory={vm.mount} --size=80k --direct=1 --rw=write --iodepth=4 --thread"
+        engines = "--name=a --ioengine=libaio --name=b --ioengine=io_uring"
+        asynchronous = trace_in(vm, "fio", *job.split(), *engines.split())
+    ops = ops_of(report)
+    assert (
+        ops["rmdir"]["requests_per_op"]["data"] == ops["write"]["requests_per_op"]["metadata"] == 0
+    )
+    assert ops["rmdir"]["split_us"]["metadata"] > 45_000 < ops["write"]["split_us"]["data"]
+    assert count_of(asynchronous, "write") == 40
+
+
+def test_moosefs_and_virtiofs_on_the_stock_kernel(labs):
+    with VM(labs.get("moosefs")) as vm:
+        report = check_delays(vm, "fuse", ("network", "metadata"))
+        check_delays(vm, "virtiofs", ("metadata",))
+        doctor = vm.run([FSPRISM, "doctor"])
+    # Debian 12's kernel has none, and later ones do.
+    assert set(report["probes"]["missing"]) <= {"fuse"}
+    if report["probes"]["missing"]:
+        assert "estimated" in findings_of(report)
+        assert "no FUSE tracepoints" in doctor

@@ -1,0 +1,79 @@
+"""Tracers that run in the background while a benchmark or a test does its work."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from fslab import LabError
+from fslab.system import REPOSITORY, wait_for
+
+from .common import FSPRISM, Report
+
+
+def thread_names(pid: int) -> list[str]:
+    return subprocess.run(
+        ["ps", "-T", "-o", "comm=", str(pid)], capture_output=True, text=True
+    ).stdout.split()
+
+
+class Trace:
+    """A trace in the background, whose report is at hand once it has ended."""
+
+    def __init__(self, *words: str | Path, prefix: Sequence[str] = ()) -> None:
+        self.command = [*prefix, str(FSPRISM), "trace", "--format", "json", *map(str, words)]
+
+    def __enter__(self) -> Self:
+        self.process = subprocess.Popen(self.command, stdout=subprocess.PIPE, text=True)
+        pid = self.process.pid
+        wait_for("the probes", lambda: "fsprism-split" in thread_names(pid) or self.process.poll())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        output = self.process.communicate()[0]
+        if self.process.returncode:
+            raise LabError(f"`{' '.join(self.command)}` failed")
+        self.report: Report = json.loads(output[output.index("{\n") :])["runs"][0]
+
+    def resident_megabytes(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
+@contextmanager
+def bpftrace(script: str, *words: str) -> Iterator[list[str]]:
+    """Runs one of tools/bpftrace, and afterwards fills the list with its lines."""
+    with_tracefs = 'mount -t tracefs tracing /sys/kernel/tracing 2> /dev/null; exec "$@"'
+    ready = 'interval:ms:50 /!@told/ { @told = 1; printf("ready\\n"); }'
+    program = (REPOSITORY / "tools/bpftrace" / script).read_text() + ready
+    command = ["unshare", "--mount", "sh", "-c", with_tracefs, "sh", "bpftrace", "-B", "line"]
+    lines: list[str] = []
+    with subprocess.Popen(
+        [*command, "-e", program, *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line.rstrip())
+                if line == "ready\n":
+                    break
+            else:
+                raise LabError(f"{script} failed: {' '.join(lines)}")
+            time.sleep(0.5)  # the rest of its probes
+            yield lines
+        finally:
+            process.send_signal(signal.SIGINT)
+            lines += [line.rstrip() for line in process.stdout or ()]
+
+
+def device_words(path: Path) -> tuple[str, str]:
+    device = path.stat().st_dev
+    return str(os.major(device)), str(os.minor(device))

@@ -1,0 +1,122 @@
+"""A client with the distribution's stock kernel, under QEMU's software emulation.
+
+It sits on the lab's wire beside the usual client, with no default route. Its root is the host's,
+read-only, so it runs the host's programs. Commands and their output pass through a shared folder.
+"""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Self
+
+from .kernel import Kernel, stock_kernel
+from .lab import Lab
+from .system import Command, LabError, require, wait_for
+
+GUEST_HOST = 101
+MOUNT = Path("/mnt/lab")
+VIRTIOFSD = ("/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd")
+
+AGENT = """
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run HOME=/run
+mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t cgroup2 groups /sys/fs/cgroup
+mount -t tracefs tracing /sys/kernel/tracing; mount -t tmpfs mnt /mnt; mkdir {mount}
+ln -s /proc/self/fd /dev/fd
+printf '#!/bin/sh\\nexec /sbin/modprobe -d {modules} "$@"\\n' > /run/modprobe
+chmod +x /run/modprobe; echo /run/modprobe > /proc/sys/kernel/modprobe; /run/modprobe fuse
+ip link set lo up; ip link set eth0 up; ip address add {address}/24 dev eth0
+cd /run/shared
+while :; do
+    until [ -e command ]; do sleep 0.1; done
+    mv command running
+    (cd /; exec sh /run/shared/running) < /dev/null > output 2> errors
+    echo $? > ending; mv ending status
+done
+"""
+
+
+class VM:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.shared = lab.folder / "vm"
+        self.mount = MOUNT
+
+    def __enter__(self) -> Self:
+        self.up()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.down()
+
+    def _serve_virtiofs(self) -> Command:
+        """The cluster's FUSE mount, so that the lab's delays become the host's."""
+        server = next(filter(shutil.which, VIRTIOFSD), "virtiofsd")
+        require(server)
+        socket = self.shared / "virtiofs"
+        export = f"source={self.lab.mount},cache=none"
+        self.lab.spawn("virtiofsd", "wire", [server, f"--socket-path={socket}", "-o", export])
+        self.lab.wait_for("virtiofsd", socket.exists)
+        device = "vhost-user-fs-pci,chardev=fs,tag=lab"
+        return ["-chardev", f"socket,id=fs,path={socket}", "-device", device]
+
+    def up(self) -> None:
+        require("qemu-system-x86_64")
+        if self.lab.network.ipv6 or self.shared.exists():
+            raise LabError("a lab has at most one VM, and only over IPv4")
+        try:
+            self._boot(stock_kernel())
+        except BaseException:
+            self.down()
+            raise
+
+    def _boot(self, kernel: Kernel) -> None:
+        self.shared.mkdir()
+        address = self.lab.network.address(GUEST_HOST)
+        agent = AGENT.format(modules=kernel.root, address=address, mount=MOUNT)
+        (self.shared / "agent").write_text(agent)
+        self.lab.network.add_tap("guest")
+        machine = f"""
+            -accel tcg -cpu qemu64 -nodefaults -nographic -no-reboot -serial stdio -m 1G
+            -object memory-backend-memfd,id=memory,size=1G,share=on
+            -machine q35,memory-backend=memory
+            -kernel {kernel.image} -initrd {kernel.initramfs}
+            -append 'console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable ipv6.disable=1'
+            -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
+            -virtfs local,path={self.shared},mount_tag=shared,security_model=none
+            -netdev tap,id=wire,ifname=guest,script=no,downscript=no
+            -device virtio-net-pci,netdev=wire,romfile=
+        """
+        virtiofs = self._serve_virtiofs() if self.lab.has_fuse_client else []
+        self.lab.spawn("vm", "wire", ["qemu-system-x86_64", *shlex.split(machine), *virtiofs])
+        self.run(["true"])
+
+    def down(self) -> None:
+        self.lab.end("vm")
+        self.lab.end("virtiofsd")
+        shutil.rmtree(self.shared, ignore_errors=True)
+
+    def shell(self, script: str, timeout: float = 300) -> str:
+        if not self.shared.exists():
+            raise LabError(f"no VM is running; run `tools/lab/lab vm {self.lab.name} CLIENT`")
+        status = self.shared / "status"
+        status.unlink(missing_ok=True)
+        (self.shared / "next").write_text(script)
+        (self.shared / "next").rename(self.shared / "command")
+        self.lab.wait_for(f"the VM to run `{script}`", status.exists, timeout)
+        if int(status.read_text()):
+            raise LabError(f"`{script}` failed in the VM: {(self.shared / 'errors').read_text()}")
+        return (self.shared / "output").read_text()
+
+    def run(self, command: Command) -> str:
+        return self.shell(shlex.join(map(str, command)))
+
+    def mount_client(self, client: str) -> None:
+        """`client` is kernel, fuse or virtiofs. It takes the place of the one before."""
+        self.shell(f"! mountpoint -q {MOUNT} || umount {MOUNT}")
+        if client == "fuse":
+            daemon = shlex.join(map(str, self.lab.client_command(MOUNT)))
+            self.shell(f"{daemon} > /run/client.log 2>&1 &")
+            wait_for("the mount", lambda: f" {MOUNT} " in self.run(["cat", "/proc/mounts"]), 120)
+        else:
+            what = ["-t", "virtiofs", "lab"] if client == "virtiofs" else self.lab.kernel_mount()
+            self.run(["mount", "-i", *what, MOUNT])
