@@ -121,10 +121,10 @@ struct payload {
 static __always_inline bool follow_load(void *source, __u32 offset, __u8 *to, __u32 size)
 {
     const struct payload *payload = source;
-    __u64 bounded = size;
-    barrier_var(bounded);
-    return bounded >= 1 && bounded <= HEAD_MAX &&
-           bpf_skb_load_bytes(payload->buffer, payload->offset + offset, to, bounded) == 0;
+    __u64 last = size - 1ULL; /* older verifiers learn nothing from a test against zero */
+    barrier_var(last);
+    return last < HEAD_MAX &&
+           bpf_skb_load_bytes(payload->buffer, payload->offset + offset, to, last + 1) == 0;
 }
 
 struct reading {

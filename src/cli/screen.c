@@ -46,6 +46,8 @@ static bool start_colours(void)
 
 struct screen *screen_open(enum live_view view, enum live_order order)
 {
+    use_env(false); /* LINES and COLUMNS would pin the size */
+    use_tioctl(true);
     SCREEN *terminal = isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
     if (!terminal)
         return NULL;

@@ -16,6 +16,8 @@ struct top {
 static void keep_second(void *context, const struct profile *second)
 {
     struct top *top = context;
+    if (elapsed(top->last_end, second->end) < SECOND / 2) /* the scrap at the end */
+        return;
     struct moment moment = moment_of(&top->watch.session.run, second, top->last_end);
     top->last_end = second->end;
     pthread_mutex_lock(&top->lock);
@@ -41,7 +43,7 @@ static void print_second(struct top *top)
 {
     const struct options *options = top->watch.session.options;
     CLEANUP(moment_free) struct moment moment = {0};
-    if (!take_second(top, &moment) || moment.length < SECOND / 2)
+    if (!take_second(top, &moment))
         return;
     moment_sort(&moment, options->view, options->order);
     moment_print(stdout, &moment, options->view, PLAIN_ROWS);
@@ -82,8 +84,6 @@ static enum exit_status show(struct top *top)
         show_seconds(top, screen);
         screen_close(screen);
     }
-    if (plain)
-        print_second(top);
     session_end(session);
     if (plain)
         print_second(top);

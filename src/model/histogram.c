@@ -100,7 +100,7 @@ uint64_t sketch_percentile(const struct sketch *sketch, double percent)
     for (unsigned bucket = 0; count && bucket < SKETCH_BUCKETS; bucket++) {
         seen += sketch->counts[bucket];
         if ((double)seen >= rank)
-            return bucket_middle(HISTOGRAM_ROW + bucket * SKETCH_WIDTH + SKETCH_WIDTH / 2);
+            return bucket_middle(HISTOGRAM_ROW + bucket * SKETCH_WIDTH + SKETCH_WIDTH / 2 - 1);
     }
     return 0;
 }

@@ -47,9 +47,9 @@ def assert_parts_add_up(report):
             assert abs(total - op["latency_us"]["mean"]) < 1e-3
 
 
-def probe_count():
+def probe_ids():
     programs = json.loads(subprocess.check_output(["bpftool", "--json", "prog", "list"]))
-    return sum(program.get("name") in ("call_begins", "task_switches") for program in programs)
+    return {each["id"] for each in programs if each.get("name") in ("call_begins", "task_switches")}
 
 
 class Mount:

@@ -15,7 +15,7 @@ from support import (
     findings_of,
     fsprism,
     ops_of,
-    probe_count,
+    probe_ids,
     report_of,
     share,
 )
@@ -28,12 +28,12 @@ def precious(source):
     """DIR holds a file of the user's, which must come through untouched, and alone."""
     file = source / "precious"
     file.write_text("mine")
-    before, probes = file.stat(), probe_count()
+    before, probes = file.stat(), probe_ids()
     yield source
     assert list(source.iterdir()) == [file]
     assert file.stat() == before
     assert not mounts_under(source)
-    wait_for("the probes to go", lambda: probe_count() <= probes, 10)
+    wait_for("the probes to go", lambda: probe_ids() <= probes, 10)
 
 
 @pytest.mark.parametrize("via", ["layer", "direct"])

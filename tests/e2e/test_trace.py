@@ -20,7 +20,7 @@ from support import (
     fsprism,
     groups_of,
     ops_of,
-    probe_count,
+    probe_ids,
     report_of,
     share,
     stopped,
@@ -103,15 +103,13 @@ def test_counts_equal_straces_for_a_git_checkout(disk, folder):
     for step in steps:
         run([*git, "-C", work, *step.split()])
     strace = ["strace", "-ff", "-y", "-s", "999", "-o", folder / "log"]
-    command = [*strace, "git", "checkout", "-q", "all"]
-    report = traced(folder, disk, *command, prefix=("env", "-C", work, f"PWD={work}"))
+    command = [*strace, "git", "-C", work, "checkout", "-q", "all"]
+    report = traced(folder, disk, *command)
     expected = count_straced("".join(log.read_text() for log in folder.glob("log.*")), str(disk))
-    strace_itself = groups_of(report, "processes").get("strace", {"count": 0})["count"]
     seen = Counter({(op, key): ops_of(report)[op][key] for op, key in expected})
     assert expected["create", "count"] > 100
     assert expected["stat", "errors"] > 100
-    assert not expected - seen
-    assert (seen - expected).total() <= strace_itself
+    assert seen == expected
 
 
 def test_paths_are_placed_however_they_are_written(memory, folder):
@@ -167,7 +165,7 @@ def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
     depth = ["--iodepth=4"] if engine in ("libaio", "io_uring") else []
     words = [f"--ioengine={engine}", "--rw=randread", "--number_ios=40", "--size=1M", *depth]
     command = fio(folder, lab.mount, *words, *(["--direct=0"] if engine == "mmap" else []))
-    run([*command, "--create_only=1"])
+    run(fio(folder, lab.mount, "--rw=write", "--size=1M", "--bs=1M"))  # past the client's cache
     lab.set_faults(data=20)
     report = traced(folder, lab.mount, *command, prefix=lab.network.inside("wire", []))
     op = ops_of(report)["fault" if engine == "mmap" else "read"]
@@ -181,9 +179,9 @@ def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
 def test_a_trace_gives_the_split_that_bench_does(lab, awake, place):
     lab.set_faults(**{place: 10})
     with Trace(lab.mount, prefix=lab.network.inside("wire", [])) as trace:
-        run_ops(lab.mount, 1, {"mkdir": 30, "rmdir": 30})
-    assert count_of(trace.report, "rmdir") == 30
-    assert share(ops_of(trace.report)["rmdir"], place) > 0.85
+        run_ops(lab.mount, 1, {"create": 30, "delete": 30})
+    assert count_of(trace.report, "delete") == 30
+    assert share(ops_of(trace.report)["delete"], place) > 0.85
     assert trace.report["probes"]["missing"] == []
 
 
@@ -228,12 +226,12 @@ def test_events_that_find_no_room_are_counted_and_shown(memory):
 
 
 def test_no_probe_outlives_kill_9(memory):
-    before = probe_count()
+    before = probe_ids()
     trace = Trace(memory).__enter__()
-    assert probe_count() > before
+    assert probe_ids() - before
     trace.process.kill()
     trace.process.communicate()
-    wait_for("the probes to go", lambda: probe_count() == before, 10)
+    wait_for("the probes to go", lambda: probe_ids() <= before, 10)
 
 
 @pytest.mark.parametrize("probe", ["aio", "io_uring", "faults", "sched", "block"])

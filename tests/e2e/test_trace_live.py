@@ -6,14 +6,14 @@ import re
 import shlex
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
 import pytest
 
 from fsbench.common import FSPRISM, run_ops
 from fsbench.tracers import Trace, thread_names
-from fslab.system import REPOSITORY, run, wait_for
+from fslab.system import REPOSITORY, LabError, run, wait_for
 from support import Mount, count_of, fsprism, groups_of, ops_of, report_of, share
 
 ODD_NAME = 'é"\\\x1b[31m\nx'
@@ -68,8 +68,11 @@ class Terminal:
         return run([*self.tmux, *words])
 
     def shows(self, pattern):
-        wait_for(pattern, lambda: re.search(pattern, self("capture-pane", "-p"), re.DOTALL), 15)
-        return self("capture-pane", "-p")
+        with suppress(LabError):
+            wait_for(pattern, lambda: re.search(pattern, self("capture-pane", "-p"), re.DOTALL), 9)
+        screen = self("capture-pane", "-p")
+        assert re.search(pattern, screen, re.DOTALL), screen
+        return screen
 
 
 @contextmanager

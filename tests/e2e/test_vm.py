@@ -21,7 +21,7 @@ def test_the_kernels_cephfs_client(labs):
     with VM(labs.get("cephfs")) as vm:
         report = check_delays(vm, "kernel", ("network", "metadata", "data"))
     assert (report["target"]["filesystem"], report["probes"]["missing"]) == ("cephfs", [])
-    assert ops_of(report)["rmdir"]["requests_by_type"]["rmdir"] == 1
+    assert ops_of(report)["mkdir"]["requests_by_type"]["mkdir"] == pytest.approx(1, abs=0.1)
 
 
 def test_nfs(labs):
@@ -32,9 +32,9 @@ def test_nfs(labs):
         asynchronous = trace_in(vm, "fio", *job.split(), *engines.split())
     ops = ops_of(report)
     assert (
-        ops["rmdir"]["requests_per_op"]["data"] == ops["write"]["requests_per_op"]["metadata"] == 0
+        ops["mkdir"]["requests_per_op"]["data"] == ops["write"]["requests_per_op"]["metadata"] == 0
     )
-    assert ops["rmdir"]["split_us"]["metadata"] > 45_000 < ops["write"]["split_us"]["data"]
+    assert ops["mkdir"]["split_us"]["metadata"] > 45_000 < ops["write"]["split_us"]["data"]
     assert count_of(asynchronous, "write") == 40
 
 

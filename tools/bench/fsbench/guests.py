@@ -9,7 +9,7 @@ from .common import BENCH_OPS, FSPRISM, Report, print_table
 
 DELAY_MS = 50  # emulation blurs anything much shorter
 COUNT = 20
-WORK = [f"{phase}={COUNT}" for phase in ("mkdir", "rmdir", "direct-write-4k", "direct-read-4k")]
+WORK = [f"{phase}={COUNT}" for phase in ("mkdir", "direct-write-4k", "direct-read-4k")]
 
 
 def trace_in(vm: VM, *command: str) -> Report:
@@ -24,13 +24,20 @@ def trace_in(vm: VM, *command: str) -> Report:
 def try_delays(vm: VM, client: str, places: tuple[str, ...], threads: int = 1) -> list[Outcome]:
     vm.mount_client(client)
     command = [str(BENCH_OPS), str(vm.mount), str(threads)]
-    vm.run([*command, "direct-write-1m=64" if threads == 1 else "direct-write-1m=1", *WORK])
-    before = trace_in(vm, *command, *WORK)
+
+    def measure() -> Report:
+        report = trace_in(vm, *command, *WORK)
+        vm.lab.set_faults()
+        vm.run([*command, f"rmdir={COUNT}"])  # an MDS may wait seconds over one
+        return report
+
+    vm.run([*command, "direct-write-1m=1", *WORK, f"rmdir={COUNT}"])
+    before = measure()
     outcomes = []
     try:
         for place in places:
             vm.lab.set_faults(**{place: DELAY_MS})
-            outcomes.append(Outcome(before, trace_in(vm, *command, *WORK)))
+            outcomes.append(Outcome(before, measure()))
     finally:
         vm.lab.set_faults()
     return outcomes
