@@ -31,8 +31,8 @@ struct aio_kiocb {
 };
 #pragma clang attribute pop
 
-bool aio_in_use;
-__u64 aio_cache; /* the slab cache of those records, once it is known */
+bool aio_in_use, aio_watched; /* user space answers the first with the second */
+__u64 aio_cache;              /* the slab cache of those records, once it is known */
 
 /* Calls that were reaped before they were freed, whose control block may be in use again. */
 struct {
@@ -89,6 +89,7 @@ static long submit_one(__u32 index, struct batch *batch)
     struct pending_call *pending = begin_pending(scratch, task, op, block.aio_offset);
     __u64 key = stir(batch->context, address);
     place_pending(pending, file);
+    pending->call.estimated = !aio_watched;
     if (bpf_map_lookup_elem(&pending_calls, &key)) /* its last use ended unseen */
         count_loss();
     keep_pending(key, pending);

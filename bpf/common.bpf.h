@@ -7,6 +7,30 @@
 
 const volatile struct probe_settings settings = {};
 
+/*
+ * Follows a pointer whose type the verifier does not know. From Linux 6.2 it can be told, and a
+ * plain load then does what a helper takes 25 ns for.
+ */
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+
+#define READ(pointer, ...)                                                                         \
+    ({                                                                                             \
+        __auto_type from = (pointer);                                                              \
+        settings.plain_loads                                                                       \
+            ? ___arrow(                                                                            \
+                  ((typeof(from))bpf_rdonly_cast(from, bpf_core_type_id_kernel(typeof(*from)))),   \
+                  __VA_ARGS__)                                                                     \
+            : BPF_CORE_READ(from, __VA_ARGS__);                                                    \
+    })
+
+static __always_inline struct file *file_of(const struct task_struct *task, __u64 descriptor)
+{
+    const struct fdtable *table = task->files->fdt;
+    /* A slot is read as some kernel type that starts with a pointer to a file. */
+    struct kiocb *slot = (void *)(table->fd + (__u32)descriptor);
+    return (__u32)descriptor < table->max_fds ? READ(slot, ki_filp) : 0;
+}
+
 /* Process ids here are the kernel's own. The programs that start the probes fill them in. */
 __u32 own_process, layer_process, client_process;
 __u32 namespace_level;
@@ -44,7 +68,6 @@ struct task_state {
     __u8 reported; /* calls sent whole, up to a few */
     bool placed;   /* the call is known to concern the target */
     bool waited;   /* the call slept, or sent a request */
-    bool unread;   /* its path was not in memory when it began */
     bool direct, create_sent;
     bool in_tree; /* of the processes that the filter chose */
 };

@@ -61,7 +61,9 @@ struct probe_settings {
     __u32 quick_limit; /* no longer call is added up in the kernel */
     struct call_filter filter;
     __u32 disks[MAX_DISKS];
-    bool report_calls; /* of other processes; the generator times its own */
+    bool report_calls;      /* of other processes; the generator times its own */
+    bool stat_shows_device; /* for every file of the target, as on most filesystems */
+    bool plain_loads;       /* the kernel has bpf_rdonly_cast() */
     bool give_hints, follow_routes, follow_aio;
     __u64 hash_key;
     struct syscall_form syscalls[MAX_SYSCALLS];
@@ -90,7 +92,7 @@ struct call_event {
     __u64 inode, offset, cgroup;
     __u32 pid;
     __u8 op;
-    bool direct, asynchronous;
+    bool direct, asynchronous, estimated;
     char process[16];
     /*
      * There follow the path as the caller gave it, and then the names of the file or folder that

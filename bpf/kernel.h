@@ -114,6 +114,10 @@ struct file {
     struct inode *f_inode;
     unsigned f_flags;
 };
+struct kiocb {
+    struct file *ki_filp;
+};
+
 struct fdtable {
     unsigned max_fds;
     struct file **fd;
@@ -326,15 +330,6 @@ static __always_inline __u64 cgroup_id(const struct task_struct *task)
 static __always_inline struct pt_regs *task_regs(struct task_struct *task)
 {
     return (struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-static __always_inline struct file *file_of(const struct task_struct *task, __u64 descriptor)
-{
-    const struct fdtable *table = task->files->fdt;
-    struct file *file = 0;
-    if ((__u32)descriptor < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + (__u32)descriptor);
-    return file;
 }
 
 static __always_inline __u32 fuse_request_device(const struct fuse_req *request)

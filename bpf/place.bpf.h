@@ -7,6 +7,9 @@
 #include "common.bpf.h"
 
 #define MAX_LEADING_DOTS 16
+#define GIVEN_BYTES (PATH_BYTES / 2)
+
+bool routes_lead_out; /* another filesystem is mounted within the target */
 
 struct {
     __uint(type, BPF_MAP_TYPE_LPM_TRIE);
@@ -18,7 +21,7 @@ struct {
 
 static __always_inline bool is_on_target(const struct file *file)
 {
-    return file && BPF_CORE_READ(file, f_inode, i_sb, s_dev) == target_device;
+    return file && READ(file, f_inode, i_sb, s_dev) == target_device;
 }
 
 static __always_inline struct file *target_file(const struct task_struct *task, __u64 descriptor)
@@ -29,12 +32,12 @@ static __always_inline struct file *target_file(const struct task_struct *task, 
 
 static __always_inline void place_of_file(struct place *place, const struct file *file)
 {
-    bpf_core_read(place, sizeof(*place), &file->f_path);
+    *place = (struct place){READ(file, f_path.mnt), READ(file, f_path.dentry)};
 }
 
 static __always_inline bool is_direct(const struct file *file)
 {
-    return BPF_CORE_READ(file, f_flags) & settings.open_direct;
+    return READ(file, f_flags) & settings.open_direct;
 }
 
 /* The folder that a relative path starts from. */
@@ -42,7 +45,7 @@ static __always_inline void place_of_folder(struct place *place, const struct ta
                                             int descriptor)
 {
     if (descriptor == AT_FDCWD)
-        bpf_core_read(place, sizeof(*place), &task->fs->pwd);
+        *place = (struct place){task->fs->pwd.mnt, task->fs->pwd.dentry};
     else
         place_of_file(place, file_of(task, descriptor));
 }
@@ -51,10 +54,10 @@ static __always_inline void place_of_folder(struct place *place, const struct ta
 static __always_inline bool leave_mount(struct place *place)
 {
     const struct mount *mount = mount_of(place->mount);
-    struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
+    struct mount *parent = READ(mount, mnt_parent);
     if (parent == mount)
         return false;
-    place->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+    place->dentry = READ(mount, mnt_mountpoint);
     place->mount = (void *)((char *)parent + OFFSET_OF(struct mount, mnt));
     return true;
 }
@@ -62,21 +65,22 @@ static __always_inline bool leave_mount(struct place *place)
 static __always_inline bool is_mount_root(const struct place *place)
 {
     const struct vfsmount *mount = place->mount;
-    return place->dentry == BPF_CORE_READ(mount, mnt_root);
+    return place->dentry == READ(mount, mnt_root);
 }
 
 struct dots {
     struct place place;
     const char *path;
+    __u64 skipped;
 };
 
 /* Takes one step of a leading "./" or "../". */
 static long follow_dots(__u32 step, struct dots *dots)
 {
     char start[4] = {};
-    bpf_probe_read_user_str(start, sizeof(start), dots->path);
+    bpf_probe_read_kernel_str(start, sizeof(start), dots->path + dots->skipped % GIVEN_BYTES);
     if (start[0] == '.' && start[1] == '/') {
-        dots->path += 2;
+        dots->skipped += 2;
         return 0;
     }
     if (start[0] != '.' || start[1] != '.' || (start[2] && start[2] != '/'))
@@ -84,27 +88,31 @@ static long follow_dots(__u32 step, struct dots *dots)
     if (is_mount_root(&dots->place) && leave_mount(&dots->place))
         return 0;
     const struct dentry *dentry = dots->place.dentry;
-    dots->place.dentry = BPF_CORE_READ(dentry, d_parent);
-    dots->path += start[2] ? 3 : 2;
+    dots->place.dentry = READ(dentry, d_parent);
+    dots->skipped += start[2] ? 3 : 2;
     return 0;
 }
 
-enum whither { LEADS_OUT, LEADS_IN, UNREADABLE };
-
-static __always_inline enum whither follow_route(const struct task_struct *task, struct place base,
-                                                 const char *path, struct route *route)
+static __always_inline bool is_place_on_target(const struct place *place)
 {
-    __u64 size = bpf_probe_read_user_str(route->path, sizeof(route->path), path);
-    if (size > sizeof(route->path) && path)
-        return UNREADABLE;
-    if (route->path[0] == '/') {
-        bpf_core_read(&base, sizeof(base), &task->fs->root);
-    } else if (route->path[0] == '.') {
+    return READ(place->dentry, d_sb, s_dev) == target_device;
+}
+
+/* `path` is a copy in the kernel's memory. */
+static __always_inline bool leads_to_target(const struct task_struct *task, struct place base,
+                                            const char *path, struct route *route)
+{
+    if (path[0] == '/') {
+        base = (struct place){task->fs->root.mnt, task->fs->root.dentry};
+    } else if (path[0] == '.') {
         struct dots dots = {base, path};
         bpf_loop(MAX_LEADING_DOTS, follow_dots, &dots, 0);
         base = dots.place;
-        size = bpf_probe_read_user_str(route->path, sizeof(route->path), dots.path);
+        path += dots.skipped % GIVEN_BYTES;
+    } else if (!routes_lead_out && is_place_on_target(&base)) {
+        return true;
     }
+    __u64 size = bpf_probe_read_kernel_str(route->path, sizeof(route->path), path);
     const struct dentry *folder = base.dentry;
     __u64 last = size - 1;
     barrier_var(last);
@@ -112,18 +120,40 @@ static __always_inline enum whither follow_route(const struct task_struct *task,
         route->path[last] = '/';
         route->bits = ROUTE_BITS(last ? last + 1 : 0);
         const struct mount *mount = mount_of(base.mount);
-        route->mount = BPF_CORE_READ(mount, mnt_id);
-        route->inode = BPF_CORE_READ(folder, d_inode, i_ino);
+        route->mount = READ(mount, mnt_id);
+        route->inode = READ(folder, d_inode, i_ino);
         const __u32 *known = bpf_map_lookup_elem(&routes, route);
         if (known)
             return *known & 1;
     }
-    return BPF_CORE_READ(folder, d_sb, s_dev) == target_device;
+    return is_place_on_target(&base);
+}
+
+static __always_inline long read_path(struct scratch *scratch, const struct pt_regs *regs,
+                                      __u8 argument)
+{
+    scratch->names[0] = '\0';
+    return bpf_probe_read_user_str(scratch->names, GIVEN_BYTES,
+                                   (const void *)syscall_argument(regs, argument));
+}
+
+/* Reading a path is dear, so it waits for the call's end, unless the call falls asleep first. */
+static __always_inline void place_sleeper(struct task_struct *task, struct task_state *state)
+{
+    if (!settings.follow_routes || !state->call_start || state->placed)
+        return;
+    const volatile struct syscall_form *form = form_of(state->syscall);
+    struct scratch *scratch = scratch_for(SCRATCH_SCHEDULER);
+    if (form && scratch && read_path(scratch, task_regs(task), form->path) > 0)
+        state->placed = leads_to_target(task, state->place, scratch->names, &scratch->route);
 }
 
 /* A symbolic link may have led to the target. The result of a stat shows that. */
-static __always_inline bool stat_shows_target(const char *buffer, __u8 device_at)
+static __always_inline bool stat_shows_target(const volatile struct syscall_form *form,
+                                              const struct pt_regs *regs)
 {
+    const char *buffer = (const char *)syscall_argument(regs, form->attributes);
+    __u8 device_at = form->device_at;
     __u32 words[2] = {};
     bpf_probe_read_user(words, sizeof(words), buffer + device_at);
     if (device_at) /* statx has the major and the minor number apart */

@@ -6,7 +6,6 @@
 
 #define NAME_BYTES 256
 #define MAX_NAMES 128
-#define GIVEN_BYTES (PATH_BYTES / 2)
 
 /* User space takes one set of totals while the probes fill the other. */
 __u32 quick_epoch;
@@ -42,9 +41,9 @@ static long walk_up(__u32 step, struct walk *walk)
     __u64 used = walk->used;
     if (used >= PATH_BYTES - NAME_BYTES)
         return 1;
-    long size = bpf_probe_read_kernel_str(walk->names + used, NAME_BYTES,
-                                          BPF_CORE_READ(dentry, d_name.name));
-    walk->place.dentry = BPF_CORE_READ(dentry, d_parent);
+    long size =
+        bpf_probe_read_kernel_str(walk->names + used, NAME_BYTES, READ(dentry, d_name.name));
+    walk->place.dentry = READ(dentry, d_parent);
     if (size <= 0 || walk->place.dentry == dentry)
         return 1;
     walk->used = used + size;
@@ -75,7 +74,7 @@ static __always_inline void describe_caller(struct scratch *scratch, const struc
     call->pid = process_id(task);
     call->cgroup = cgroup_id(task);
     call->inode = call->offset = call->result = 0;
-    call->asynchronous = call->direct = false;
+    call->asynchronous = call->estimated = call->direct = false;
     __builtin_memcpy(call->process, task->group_leader->comm, sizeof(call->process));
 }
 
@@ -97,9 +96,9 @@ static __always_inline __u64 quick_key(struct scratch *scratch, const struct pla
 {
     const struct call_event *call = &scratch->call;
     const struct dentry *dentry = place->dentry;
-    __u64 key = stir(call->cgroup, (__u64)call->pid << 32 | call->op << 1 | call->direct);
-    key = stir(stir(key, (__u64)dentry), BPF_CORE_READ(dentry, d_name.hash_len));
-    key = stir(key, *(const __u64 *)call->process);
+    __u64 key = stir(call->cgroup << 32, (__u64)call->pid << 8 | call->op << 1 | call->direct);
+    key ^= stir(stir((__u64)dentry, 0), READ(dentry, d_name.hash_len));
+    key += stir(*(const __u64 *)call->process, 0);
     barrier_var(given);
     if (!given || given > QUICK_NAME_BYTES)
         return key;

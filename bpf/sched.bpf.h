@@ -35,6 +35,7 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     if (!state || !(watched || state->call_start || is_still_in_fault(task, state)))
         return;
     state->waited = true;
+    place_sleeper(task, state);
     state->slept = bpf_ktime_get_ns();
     state->woken = state->woken_node = state->answered = 0;
     if (preempted || !task->__state)

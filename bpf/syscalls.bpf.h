@@ -32,32 +32,6 @@ static __always_inline enum op op_of(const volatile struct syscall_form *form,
     return op_with_flags(form->op, flags);
 }
 
-static __always_inline const char *path_argument(const volatile struct syscall_form *form,
-                                                 const struct pt_regs *regs)
-{
-    return (const char *)syscall_argument(regs, form->path);
-}
-
-static __always_inline enum whither route_of(const struct task_struct *task,
-                                             const struct task_state *state, const char *path,
-                                             enum scratch_owner owner)
-{
-    struct scratch *scratch = settings.follow_routes ? scratch_for(owner) : 0;
-    return scratch ? follow_route(task, state->place, path, &scratch->route) : LEADS_OUT;
-}
-
-static __always_inline void place_path(struct task_state *state, const struct task_struct *task,
-                                       const volatile struct syscall_form *form,
-                                       const struct pt_regs *regs)
-{
-    bool from_cwd = form->descriptor == NO_ARGUMENT;
-    place_of_folder(&state->place, task,
-                    from_cwd ? AT_FDCWD : (int)syscall_argument(regs, form->descriptor));
-    enum whither whither = route_of(task, state, path_argument(form, regs), SCRATCH_ENTRY);
-    state->placed = whither == LEADS_IN;
-    state->unread = whither == UNREADABLE;
-}
-
 SEC("tp_btf/sys_enter")
 int call_begins(__u64 *context)
 {
@@ -90,36 +64,39 @@ int call_begins(__u64 *context)
     }
     state->syscall = number;
     state->op = op;
-    state->create_sent = state->waited = state->unread = false;
+    state->create_sent = state->waited = false;
     state->issued = state->fault_start = 0;
     state->placed = file;
     state->direct = file && is_direct(file);
     if (file)
         place_of_file(&state->place, file);
     else
-        place_path(state, task, form, regs);
+        place_of_folder(&state->place, task,
+                        form->descriptor == NO_ARGUMENT
+                            ? AT_FDCWD
+                            : (int)syscall_argument(regs, form->descriptor));
     state->call_start = bpf_ktime_get_ns();
     return 0;
 }
 
-/* What the start of a call could not tell, its result may. */
-static __always_inline bool turns_out_placed(const struct task_struct *task,
-                                             const struct task_state *state,
-                                             const volatile struct syscall_form *form,
-                                             const struct pt_regs *regs, long result)
+enum verdict_on_call { ELSEWHERE, ON_TARGET, PATH_DECIDES };
+
+/* The result of a call by path tells more than the path, and costs less to read. */
+static __always_inline enum verdict_on_call
+place_by_result(const struct task_struct *task, const struct task_state *state,
+                const volatile struct syscall_form *form, const struct pt_regs *regs, long result)
 {
-    if (!settings.follow_routes)
-        return false;
+    if (state->placed || !settings.follow_routes)
+        return state->placed;
     if (result >= 0 && (state->op == OP_OPEN || state->op == OP_CREATE))
-        return target_file(task, result);
+        return target_file(task, result) ? ON_TARGET : ELSEWHERE;
     if (result == 0 && state->op == OP_EXEC)
         return is_on_target(task->mm->exe_file);
-    if (result == 0 && state->op == OP_STAT &&
-        stat_shows_target((const char *)syscall_argument(regs, form->attributes), form->device_at))
-        return true;
-    /* The kernel has brought the path's page in by now. */
-    return state->unread &&
-           route_of(task, state, path_argument(form, regs), SCRATCH_EXIT) == LEADS_IN;
+    /* From a folder of the target's the path will most likely be needed anyway. */
+    if (result == 0 && state->op == OP_STAT && settings.stat_shows_device &&
+        !is_place_on_target(&state->place))
+        return stat_shows_target(form, regs);
+    return PATH_DECIDES;
 }
 
 static __always_inline void describe_call(struct scratch *scratch, const struct task_struct *task,
@@ -136,7 +113,7 @@ static __always_inline void describe_call(struct scratch *scratch, const struct 
 static __always_inline __u64 inode_at(const struct place *place)
 {
     const struct dentry *dentry = place->dentry;
-    return BPF_CORE_READ(dentry, d_inode, i_ino);
+    return READ(dentry, d_inode, i_ino);
 }
 
 /* Through the layer, only a read or write with kernel passthrough can wait for nothing. */
@@ -155,19 +132,26 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
                                            const volatile struct syscall_form *form,
                                            const struct pt_regs *regs, __u64 start, long result)
 {
+    enum verdict_on_call verdict = place_by_result(task, state, form, regs, result);
+    if (verdict == ELSEWHERE)
+        return;
     __u64 now = bpf_ktime_get_ns();
     struct scratch *scratch = scratch_for(SCRATCH_EXIT);
     if (!scratch || now - start < settings.filter.min_latency)
         return;
-    describe_call(scratch, task, state, start, now);
-    scratch->call.result = result;
-    bool quick = is_quick(state, now - start);
     long given = 0;
     if (state->op == OP_EXEC && result == 0) /* the path went with the old program */
         place_of_file(&state->place, task->mm->exe_file);
     else if (form->path != NO_ARGUMENT)
-        given = bpf_probe_read_user_str(scratch->names, GIVEN_BYTES, path_argument(form, regs));
-    else if (!quick)
+        given = read_path(scratch, regs, form->path);
+    if (verdict == PATH_DECIDES &&
+        !leads_to_target(task, state->place, scratch->names, &scratch->route) &&
+        !(result == 0 && state->op == OP_STAT && stat_shows_target(form, regs)))
+        return;
+    describe_call(scratch, task, state, start, now);
+    scratch->call.result = result;
+    bool quick = is_quick(state, now - start);
+    if (!quick && form->path == NO_ARGUMENT)
         scratch->call.inode = inode_at(&state->place);
     report_call(scratch, &state->place, given, quick);
 }
@@ -198,8 +182,7 @@ int call_ends(__u64 *context)
         state->waited = true;
     }
     state->issued = state->call_start = 0;
-    if (settings.report_calls &&
-        (state->placed || turns_out_placed(task, state, form, regs, result)))
+    if (settings.report_calls)
         report_syscall(task, state, form, regs, start, result);
     return 0;
 }

@@ -108,7 +108,7 @@ static __always_inline bool place_submission(struct pending_call *pending, struc
     const char *path = (const char *)(reach == BY_PATH ? entry->address : entry->offset);
     place_of_folder(&pending->place, task, entry->descriptor);
     bpf_probe_read_user_str(pending->given, sizeof(pending->given), path);
-    pending->placed = follow_route(task, pending->place, path, &scratch->route) == LEADS_IN;
+    pending->placed = leads_to_target(task, pending->place, pending->given, &scratch->route);
     return pending->placed;
 }
 

@@ -32,7 +32,8 @@ struct call {
     const char *cgroup;     /* or NULL; it outlives the span */
     uint16_t phase;
     bool asynchronous;
-    bool direct; /* O_DIRECT */
+    bool estimated; /* it may have ended earlier than was seen */
+    bool direct;    /* O_DIRECT */
     char process[PROCESS_NAME_SIZE];
 };
 

@@ -150,7 +150,7 @@ static void drop_dependants(unsigned *wanted, struct run *run)
     }
 }
 
-/* Only when the whole set fails is each probe tried alone. */
+/* Only when the whole set fails is each probe tried alone, and in its plainest form. */
 static struct probes_bpf *load_what_fits(const struct probe_settings *settings, struct btf *kernel,
                                          unsigned *wanted, struct run *run)
 {
@@ -160,7 +160,10 @@ static struct probes_bpf *load_what_fits(const struct probe_settings *settings, 
         *wanted &= ~BIT(PROBE_FUSE);
     }
     drop_dependants(wanted, run);
-    struct probes_bpf *object = *wanted ? load(settings, kernel, *wanted) : NULL;
+    AUTO_FREE struct probe_settings *quicker = NEW(struct probe_settings);
+    *quicker = *settings;
+    quicker->plain_loads = btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
+    struct probes_bpf *object = *wanted ? load(quicker, kernel, *wanted) : NULL;
     for (enum probe probe = 0; !object && probe < PROBE_COUNT; probe++) {
         if (!(*wanted & BIT(probe)))
             continue;
@@ -211,7 +214,8 @@ static struct bpf_link **link_of(const struct probes_bpf *object, const char *na
 static int attach_program(struct probes_bpf *object, const char *name, int cgroup)
 {
     struct bpf_program *program = bpf_object__find_program_by_name(object->obj, name);
-    if (program == object->progs.list_waiting || !bpf_program__autoload(program))
+    if (program == object->progs.list_waiting || program == object->progs.aio_record_freed ||
+        !bpf_program__autoload(program))
         return 0;
     if (program == object->progs.find_sockets)
         return loader_iterate(program);
@@ -304,4 +308,12 @@ uint64_t loader_skipped_runs(const struct probes_bpf *object)
             count += info.recursion_misses;
     }
     return count;
+}
+
+void loader_watch_aio(struct probes_bpf *object)
+{
+    if (object->rodata->settings.follow_aio && !object->links.aio_record_freed) {
+        object->links.aio_record_freed = bpf_program__attach(object->progs.aio_record_freed);
+        object->bss->aio_watched = object->links.aio_record_freed;
+    }
 }

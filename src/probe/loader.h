@@ -20,3 +20,6 @@ int loader_iterate(struct bpf_program *program);
 
 /* How often, in all, a probe missed a call because it could not be run. */
 uint64_t loader_skipped_runs(const struct probes_bpf *object);
+
+/* Attaches the probe for libaio's completions. It is put off because it costs the whole host. */
+void loader_watch_aio(struct probes_bpf *object);

@@ -41,6 +41,7 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     settings->layer_pid = (uint32_t)options->layer_pid;
     settings->kernel_client = target->kernel_client;
     settings->target_fd = target->fd;
+    settings->stat_shows_device = target->stat_shows_device || options->layer_pid;
     settings->filter = options->filter;
     settings->follow_routes = options->follow_routes;
     /* Totals could not be sorted by path afterwards. */
@@ -149,6 +150,8 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
         must(ring_buffer__new(bpf_map__fd(probes->object->maps.events), on_event, probes, NULL));
     probes->translator.only_beneath = options->only_beneath;
     probes->routes.map = bpf_map__fd(probes->object->maps.routes);
+    if (options->filter.own_children)
+        loader_watch_aio(probes->object);
     if (options->filter.cgroup)
         bpf_map_update_elem(bpf_map__fd(probes->object->maps.chosen_cgroup), &(uint32_t){0},
                             &options->cgroup, BPF_ANY);
@@ -195,7 +198,9 @@ bool probes_follow_routes(struct probes *probes, dev_t device, pid_t viewer, con
     probes->routes.device = device;
     probes->routes.viewer = viewer;
     probes->routes.alias = alias;
-    return routes_refresh(&probes->routes);
+    bool mounted = routes_refresh(&probes->routes);
+    probes->object->bss->routes_lead_out = probes->routes.lead_out;
+    return mounted;
 }
 
 _Atomic uint64_t *probes_hints(struct probes *probes)
@@ -210,6 +215,8 @@ int probes_fd(const struct probes *probes)
 
 uint64_t probes_drain(struct probes *probes)
 {
+    if (__atomic_load_n(&probes->object->bss->aio_in_use, __ATOMIC_RELAXED))
+        loader_watch_aio(probes->object);
     ring_buffer__consume(probes->ring);
     uint64_t before = probes->lost_events;
     probes->lost_events = __atomic_load_n(&probes->object->bss->lost_events, __ATOMIC_RELAXED);

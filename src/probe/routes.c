@@ -37,7 +37,7 @@ static void add_routes(const struct routes *routes, pid_t viewer, const char *pa
 }
 
 /* Later mounts cover earlier ones, and so do their routes. */
-static unsigned add_namespace(const struct routes *routes, pid_t viewer)
+static unsigned add_namespace(struct routes *routes, pid_t viewer)
 {
     CLEANUP(mounts_free) struct mounts mounts = mounts_of(viewer);
     VECTOR(const char *) entrances = {0};
@@ -49,8 +49,10 @@ static unsigned add_namespace(const struct routes *routes, pid_t viewer)
         bool matters = false;
         FOR_EACH (entrance, entrances)
             matters = matters || path_beneath(point, *entrance);
+        bool leads_in = mnt_fs_get_devno(mount) == routes->device;
         if (matters)
-            add_routes(routes, viewer, point, mnt_fs_get_devno(mount) == routes->device);
+            add_routes(routes, viewer, point, leads_in);
+        routes->lead_out |= matters && !leads_in;
     }
     free(entrances.items);
     return (unsigned)entrances.count;
@@ -76,6 +78,7 @@ unsigned routes_refresh(struct routes *routes)
     namespaces all = namespaces_of_kind("mnt");
     unsigned count = 0;
     routes->generation++;
+    routes->lead_out = false;
     FOR_EACH (namespace, all)
         count += add_namespace(routes, namespace->member);
     if (routes->alias)

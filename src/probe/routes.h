@@ -1,6 +1,7 @@
 /* Tells the probes which paths lead into and out of a filesystem, in every mount namespace. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -10,6 +11,7 @@ struct routes {
     pid_t viewer;
     const char *alias; /* a path of the viewer's that leads in, perhaps through symbolic links */
     uint32_t generation;
+    bool lead_out; /* some do */
 };
 
 /* Reads the mounts anew. Returns how many of them are of the filesystem. */

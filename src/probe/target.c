@@ -129,6 +129,11 @@ static void describe(struct target *target, struct libmnt_fs *mount)
     target->filesystem = COPY_TEXT(kind->name ?: type);
     target->protocol = kind->protocol;
     target->kernel_client = kind->kernel_client;
+    struct statx about;
+    target->stat_shows_device =
+        !kind->stacked &&
+        statx(target->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &about) == 0 &&
+        makedev(about.stx_dev_major, about.stx_dev_minor) == target->device;
     target->remote = kind->remote;
     target->in_memory = kind->in_memory;
     target->stacked = kind->stacked;

@@ -14,9 +14,10 @@ struct target {
     dev_t device;
     bool fuse, remote;
     bool in_memory;
-    bool stacked;          /* on another filesystem, as overlayfs is */
-    bool inodes_flush;     /* fsync on any descriptor covers the writes made through all others */
-    bool nodes_are_inodes; /* its FUSE node ids and its requests have its inode numbers */
+    bool stat_shows_device; /* not on btrfs or overlayfs */
+    bool stacked;           /* on another filesystem, as overlayfs is */
+    bool inodes_flush;      /* fsync on any descriptor covers the writes made through all others */
+    bool nodes_are_inodes;  /* its FUSE node ids and its requests have its inode numbers */
     enum kernel_client kernel_client;
     enum protocol protocol;
     pid_t client; /* the FUSE daemon, or 0 if it was not found */

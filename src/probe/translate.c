@@ -44,6 +44,7 @@ struct call translate_call(struct translator *translator, const struct call_even
         .cgroup = cgroup_name(&translator->cgroups, event->cgroup, (pid_t)event->pid),
         .direct = event->direct,
         .asynchronous = event->asynchronous,
+        .estimated = event->estimated,
     };
     /* The kernel's own codes for "restart this call" reach no application. */
     if (call.result <= -512 && call.result >= -516)

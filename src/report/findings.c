@@ -299,7 +299,7 @@ static void find_packet_loss(struct examination *exam)
 static void find_busy_client(struct examination *exam)
 {
     double share = share_of_cause(&exam->total->split, CAUSE_RUN_QUEUE);
-    if (share >= 0.3)
+    if (share >= 0.3 && exam->total->split.ns[CAUSE_RUN_QUEUE] >= 10 * MILLISECOND)
         warn(exam, "client-cpu-bound",
              format("Threads on this host spent %s of the time waiting for a CPU.",
                     percent(share).text),

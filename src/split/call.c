@@ -173,7 +173,7 @@ void explain_call(struct inquiry *inquiry, const struct span *call)
     inquiry->call = call;
     inquiry->split = (struct split){0};
     inquiry->charges.count = 0;
-    inquiry->estimated = false;
+    inquiry->estimated = call->call.estimated;
     ledger_reset(&inquiry->ledger, range_of(call));
     if (call->call.asynchronous)
         explain_asynchronous(inquiry, range_of(call));

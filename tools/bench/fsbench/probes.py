@@ -1,6 +1,5 @@
 """What `trace` costs: time for each call beside a bpftrace script, lost events, and memory."""
 
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
@@ -8,10 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
+from fslab.system import run
+
 from .common import BENCH_OPS, mounted_filesystem, print_table, run_ops
 from .tracers import Trace, bpftrace, device_words
 
-CALLS = 300_000
+CALLS = 10_000
+BURSTS = 60
 FILES = 1_000_000
 
 
@@ -44,8 +46,9 @@ def compare_probes(rounds: int) -> None:
         for _ in range(rounds):
             for name, tracer in tracers.items():
                 with tracer():
-                    for call, (folder, phase) in 2 * list(calls.items()):
-                        samples[name][call].append(run_ops(folder, 1, {phase: CALLS})[phase] * 1e9)
+                    for call, (folder, phase) in calls.items():
+                        lines = run([BENCH_OPS, folder, "1", *BURSTS * [f"{phase}={CALLS}"]])
+                        samples[name][call] += (float(s) * 1e9 / CALLS for s in lines.split()[2::3])
     # Noise only ever adds to a loop like this, so the quickest sample is the truest.
     bare = {call: min(times) for call, times in samples.pop("none").items()}
     rows = [["the call itself", *(f"{ns:.0f}" for ns in bare.values())]]
@@ -63,9 +66,7 @@ def soak(minutes: float) -> None:
         memory, rounds, started = [], 0, time.monotonic()
         with Trace(traced) as trace:
             while time.monotonic() < started + 60 * minutes:
-                subprocess.run(
-                    [BENCH_OPS, traced, "1", f"stat={FILES}"], capture_output=True, check=True
-                )
+                run_ops(traced, 1, {"stat": FILES})
                 memory.append(trace.resident_megabytes())
                 rounds += 1
             peak = trace.resident_megabytes("VmHWM")

@@ -1,5 +1,6 @@
 """The distribution's stock kernel, unpacked from its package and never installed."""
 
+import os
 import platform
 import shutil
 import subprocess
@@ -45,7 +46,8 @@ class Kernel:
 
 def _packages() -> list[str]:
     ubuntu = platform.freedesktop_os_release()["ID"] == "ubuntu"
-    names = ["linux-image-generic" if ubuntu else "linux-image-amd64"]
+    usual = "linux-image-generic" if ubuntu else "linux-image-amd64"
+    names = [os.environ.get("FSPRISM_LAB_KERNEL", usual)]
     for name in names:
         lines = run(["apt-cache", "depends", "--important", name]).splitlines()[1:]
         wanted = (line.split()[-1] for line in lines if "Depends:" in line)
