@@ -17,9 +17,9 @@ SMALL_FILE_PHASES = ("create", "stat", "chmod", "open+read", "delete")
 DATA_PHASES = {
     "direct-write-1m": 128,
     "direct-read-1m": 128,
-    "direct-write-4k": 4000,
-    "direct-read-4k": 4000,
-    "buffered-write-4k": 40000,
+    "direct-write-4k": 10000,
+    "direct-read-4k": 10000,
+    "buffered-write-4k": 20000,
 }
 THREADS = (1, 4, 16, 64)
 FILES = 6400
