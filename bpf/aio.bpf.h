@@ -74,6 +74,16 @@ static __always_inline enum op op_of_command(__u16 command)
     return command == IOCB_CMD_FSYNC || command == IOCB_CMD_FDSYNC ? OP_FSYNC : OP_NONE;
 }
 
+/* For a call that the application has seen the end of, before the kernel freed its record. */
+static __always_inline void finish_reaped(__u64 key, const struct pending_call *pending,
+                                          long result, enum scratch_owner owner)
+{
+    if (aio_watched)
+        bpf_map_update_elem(&reaped_calls, &key, &(__u32){0}, BPF_ANY);
+    if (!finish_pending(key, pending, result, owner))
+        bpf_map_delete_elem(&reaped_calls, &key);
+}
+
 static long submit_one(__u32 index, struct batch *batch)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
@@ -86,12 +96,18 @@ static long submit_one(__u32 index, struct batch *batch)
     const struct file *file = target_file(task, block.aio_fildes);
     if (op == OP_NONE || !file || !is_chosen_op(op))
         return 0;
-    struct pending_call *pending = begin_pending(scratch, task, op, block.aio_offset);
     __u64 key = stir(batch->context, address);
+    /* Its last use was reaped without a system call, and is taken to have done all it was asked. */
+    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (pending) {
+        pending->call.estimated = true;
+        finish_reaped(key, pending, pending->call.result, SCRATCH_ENTRY);
+    }
+    pending = begin_pending(scratch, task, op, block.aio_offset);
     place_pending(pending, file);
     pending->call.estimated = !aio_watched;
-    if (bpf_map_lookup_elem(&pending_calls, &key)) /* its last use ended unseen */
-        count_loss();
+    if (block.aio_lio_opcode == IOCB_CMD_PREAD || block.aio_lio_opcode == IOCB_CMD_PWRITE)
+        pending->call.result = (__s64)block.aio_nbytes;
     keep_pending(key, pending);
     if (!aio_in_use)
         aio_in_use = true;
@@ -126,11 +142,8 @@ static long reap_one(__u32 index, struct batch *batch)
         return 1;
     __u64 key = stir(batch->context, event.obj);
     const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
-    if (!pending)
-        return 0;
-    bpf_map_update_elem(&reaped_calls, &key, &index, BPF_ANY);
-    if (!finish_pending(key, pending, event.res, SCRATCH_EXIT))
-        bpf_map_delete_elem(&reaped_calls, &key);
+    if (pending)
+        finish_reaped(key, pending, event.res, SCRATCH_EXIT);
     return 0;
 }
 

@@ -39,51 +39,57 @@ struct nfs_server {
 __u64 kernel_client_mark;
 __u32 kernel_client_namespace;
 
-static __always_inline bool is_ceph(void)
+/*
+ * Where the mark lies in a socket's owner. Only the program that fills these in names a module's
+ * types, since looking for them takes CAP_SYS_ADMIN.
+ */
+__u32 pointer_at, address_at;
+
+/* With nconnect an NFS mount has several transports, all to one address. */
+static __always_inline __u64 mark_of_owner(const void *owner)
 {
-    return settings.kernel_client == KERNEL_CLIENT_CEPH &&
-           bpf_core_type_exists(struct ceph_fs_client);
+    __u64 mark = 0, address[3] = {};
+    bpf_probe_read_kernel(&mark, sizeof(mark), (const char *)owner + pointer_at);
+    if (settings.kernel_client == KERNEL_CLIENT_CEPH)
+        return mark;
+    bpf_probe_read_kernel(address, sizeof(address), (const char *)owner + address_at);
+    return stir(stir(stir(mark, address[0]), address[1]), address[2]);
 }
 
-static __always_inline bool is_nfs(void)
+/* Run once by user space. */
+SEC("raw_tp")
+int find_kernel_client(void *context)
 {
-    return settings.kernel_client == KERNEL_CLIENT_NFS && bpf_core_type_exists(struct nfs_server);
-}
-
-/* With nconnect a mount has several transports, all to one address. */
-static __always_inline __u64 mark_of_transport(const struct rpc_xprt *transport)
-{
-    __u64 address[3] = {};
-    bpf_core_read(address, sizeof(address), &transport->addr);
-    __u64 mark = stir((__u64)BPF_CORE_READ(transport, xprt_net), address[0]);
-    return stir(stir(mark, address[1]), address[2]);
-}
-
-static __always_inline void find_kernel_client(const void *filesystem)
-{
-    if (is_ceph()) {
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    struct file *target = 0;
+    bpf_probe_read_kernel(&target, sizeof(void *),
+                          BPF_CORE_READ(task, files, fdt, fd) + settings.target_fd);
+    const void *filesystem = BPF_CORE_READ(target, f_inode, i_sb, s_fs_info);
+    if (settings.kernel_client == KERNEL_CLIENT_CEPH &&
+        bpf_core_type_exists(struct ceph_fs_client)) {
         const struct ceph_client *client =
             BPF_CORE_READ((const struct ceph_fs_client *)filesystem, client);
+        pointer_at = OFFSET_OF(struct ceph_connection, msgr);
         kernel_client_mark = (__u64)client + OFFSET_OF(struct ceph_client, msgr);
         kernel_client_namespace = BPF_CORE_READ(client, msgr.net.net, ns.inum);
-    } else if (is_nfs()) {
+    } else if (settings.kernel_client == KERNEL_CLIENT_NFS &&
+               bpf_core_type_exists(struct nfs_server)) {
         const struct rpc_xprt *transport =
             BPF_CORE_READ((const struct nfs_server *)filesystem, client, cl_xprt);
-        kernel_client_mark = mark_of_transport(transport);
+        pointer_at = OFFSET_OF(struct rpc_xprt, xprt_net);
+        address_at = OFFSET_OF(struct rpc_xprt, addr);
+        kernel_client_mark = mark_of_owner(transport);
         kernel_client_namespace = BPF_CORE_READ(transport, xprt_net, ns.inum);
     }
+    return 0;
 }
 
 static __always_inline bool belongs_to_kernel_client(const struct sock *socket)
 {
-    if (!is_ceph() && !is_nfs())
+    if (!settings.kernel_client)
         return false;
     const void *owner = BPF_CORE_READ(socket, sk_user_data);
     __u8 state = BPF_CORE_READ(socket, __sk_common.skc_state);
-    if (!owner || (state != BPF_TCP_ESTABLISHED && state != BPF_TCP_SYN_SENT))
-        return false;
-    if (is_ceph())
-        return (__u64)BPF_CORE_READ((const struct ceph_connection *)owner, msgr) ==
-               kernel_client_mark;
-    return mark_of_transport(owner) == kernel_client_mark;
+    return owner && (state == BPF_TCP_ESTABLISHED || state == BPF_TCP_SYN_SENT) &&
+           mark_of_owner(owner) == kernel_client_mark;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "filter.bpf.h"
-#include "kernel_client.bpf.h"
 
 #define MAX_GENERATIONS 64
 
@@ -15,11 +14,6 @@ int introduce(void *context)
     const struct upid *upid = upid_at(pid, namespace_level);
     own_namespace = (__u64)BPF_CORE_READ(upid, ns);
     own_process = layer_process = BPF_CORE_READ(task, tgid);
-
-    struct file *target = 0;
-    bpf_probe_read_kernel(&target, sizeof(void *),
-                          BPF_CORE_READ(task, files, fdt, fd) + settings.target_fd);
-    find_kernel_client(BPF_CORE_READ(target, f_inode, i_sb, s_fs_info));
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include <curses.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <wchar.h>
 
 #define FIGURES_WIDTH 40 /* five columns of eight */
@@ -46,8 +47,6 @@ static bool start_colours(void)
 
 struct screen *screen_open(enum live_view view, enum live_order order)
 {
-    use_env(false); /* LINES and COLUMNS would pin the size */
-    use_tioctl(true);
     SCREEN *terminal = isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
     if (!terminal)
         return NULL;
@@ -209,8 +208,18 @@ static void draw_footer(const struct screen *screen)
     put_text(LINES - 1, 0, COLS - 1, keys, false);
 }
 
+/* ncurses would keep to LINES and COLUMNS, where those are in the environment. */
+static void follow_size(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col &&
+        is_term_resized(size.ws_row, size.ws_col))
+        resizeterm(size.ws_row, size.ws_col);
+}
+
 void screen_draw(struct screen *screen, struct moment *moment)
 {
+    follow_size();
     erase();
     attrset(A_BOLD);
     put_text(0, 0, COLS, moment->title ?: "Measuring the first second...", false);

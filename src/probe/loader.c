@@ -93,6 +93,8 @@ static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsig
     }
     if (!settings->filter.tree && !settings->filter.own_children)
         bpf_program__set_autoload(object->progs.task_begins, false);
+    bpf_program__set_autoload(object->progs.find_kernel_client,
+                              settings->kernel_client && wanted & BIT(PROBE_WIRE));
     if (!settings->client_pid)
         bpf_program__set_autoload(object->progs.find_sockets, false);
 }
@@ -226,12 +228,18 @@ static int attach_program(struct probes_bpf *object, const char *name, int cgrou
     return *link ? 0 : -errno;
 }
 
+static int run_once(const struct bpf_program *program)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, once);
+    return bpf_prog_test_run_opts(bpf_program__fd(program), &once);
+}
+
 static void attach_probe(struct probes_bpf *object, enum probe probe, struct run *run)
 {
     /* The top of the cgroup tree, since a socket stays in the group where it was made. */
     AUTO_CLOSE int cgroup = probe == PROBE_WIRE ? cgroup_open_root() : -1;
     if (probe == PROBE_WIRE && object->rodata->settings.kernel_client &&
-        !object->bss->kernel_client_mark) {
+        (run_once(object->progs.find_kernel_client) < 0 || !object->bss->kernel_client_mark)) {
         run_probe_missing(run, probe, "the kernel client's module has no BTF",
                           "boot a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES");
         return;
@@ -279,8 +287,7 @@ struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned
     btf__free(kernel);
     if (!object)
         return NULL;
-    LIBBPF_OPTS(bpf_test_run_opts, once);
-    int result = bpf_prog_test_run_opts(bpf_program__fd(object->progs.introduce), &once);
+    int result = run_once(object->progs.introduce);
     for (enum probe probe = 0; result >= 0 && probe < PROBE_COUNT; probe++) {
         if (wanted & BIT(probe))
             attach_probe(object, probe, run);

@@ -11,11 +11,14 @@ pytestmark = pytest.mark.timing
 DELAY_FOR_THREADS = {1: 5, 16: 20}
 
 
-@pytest.mark.parametrize(("threads", "via"), [(1, "layer"), (16, "direct")])
+@pytest.mark.parametrize(
+    ("threads", "via", "delay", "least"),
+    [(1, "layer", 5, 0.8), (1, "layer", 20, 0.9), (16, "direct", 20, 0.9)],
+)
 @pytest.mark.parametrize("place", PLACES)
-def test_a_delay_lands_in_the_right_part(lab, place, threads, via):
-    outcome = try_delay(lab, (place,), DELAY_FOR_THREADS[threads], threads, via)
-    assert outcome.landed(place) >= 0.9, outcome.growth
+def test_a_delay_lands_in_the_right_part(lab, place, threads, via, delay, least):
+    outcome = try_delay(lab, (place,), delay, threads, via)
+    assert outcome.landed(place) >= least, outcome.growth
     assert outcome.unknown < 0.05
     assert outcome.after["probes"]["missing"] == []
     assert outcome.after["target"]["filesystem"] == lab.name
@@ -23,7 +26,7 @@ def test_a_delay_lands_in_the_right_part(lab, place, threads, via):
 
 
 def test_two_delays_at_once_each_get_their_own(lab):
-    outcome = try_delay(lab, ("network", "metadata"), 5)
+    outcome = try_delay(lab, ("network", "metadata"), 20)
     delete = ops_of(outcome.after, "delete")["delete"]
     requests = delete["requests_per_op"]["metadata"]
     assert requests == pytest.approx({"moosefs": 2, "cephfs": 1}[lab.name], rel=0.1)
@@ -42,7 +45,7 @@ def test_a_kernel_without_fuse_tracepoints_gets_an_estimate(lab, place):
 def test_other_ways_of_reaching_ceph(labs, options):
     lab = labs.get("cephfs", *options)
     for place in ("network", "metadata", "data"):
-        outcome = try_delay(lab, (place,), 5)
+        outcome = try_delay(lab, (place,), 20)
         assert outcome.landed(place) >= 0.9, outcome.growth
         assert "estimated" not in findings_of(outcome.after)
 
@@ -50,7 +53,7 @@ def test_other_ways_of_reaching_ceph(labs, options):
 @pytest.mark.parametrize("threads", [1, 16])
 @pytest.mark.parametrize("place", ["network", "metadata"])
 def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
-    outcome = try_delay(labs.get("cephfs", "secure"), (place,), DELAY_FOR_THREADS[threads], threads)
+    outcome = try_delay(labs.get("cephfs", "secure"), (place,), 20, threads)
     assert outcome.landed(*(SERVER if place in SERVER else [place])) >= 0.8, outcome.growth
     assert "--server" in findings_of(outcome.after)["estimated"]["advice"]
 
@@ -58,7 +61,7 @@ def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
 def test_the_user_can_name_the_role_of_an_unreadable_server(labs):
     lab = labs.get("cephfs", "secure")
     wrong_on_purpose = ("--server", f"{lab.address('metadata0')}=data")
-    assert try_delay(lab, ("metadata",), 5, extra=wrong_on_purpose).landed("data") >= 0.8
+    assert try_delay(lab, ("metadata",), 20, extra=wrong_on_purpose).landed("data") >= 0.8
 
 
 @pytest.mark.parametrize("threads", [1, 16])

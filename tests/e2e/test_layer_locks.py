@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from fsbench.tracers import thread_names
 from fslab.system import wait_for
 from support import Child, elsewhere
 
@@ -86,7 +87,7 @@ def test_many_waiters_starve_nothing_and_can_be_interrupted(layer, lock):
     lock(holder)
     waiters = [Child(lambda: wait(60)) for _ in range(100)]
     try:
-        wait_for("all to block", lambda: len(layer.thread_names()) > 100)
+        wait_for("all to block", lambda: len(thread_names(layer.daemon.pid)) > 100)
         (layer.point / "other").write_text("served")
         with pytest.raises(InterruptedError):
             elsewhere(lambda: wait(0.1))

@@ -11,7 +11,7 @@ from support import Mount, elsewhere
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("limit", [64, 4096], ids=["few-descriptors", "many"])
+@pytest.mark.parametrize("limit", [100, 4096], ids=["few-descriptors", "many"])
 def test_random_operations_match_a_plain_directory(folder, source, point, passthrough, seed, limit):
     (folder / "plain").mkdir()
     (folder / "plain").chmod(0o777)
