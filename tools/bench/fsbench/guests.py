@@ -8,12 +8,12 @@ from .accuracy import SERVER, Outcome
 from .common import BENCH_OPS, FSPRISM, Report, print_table
 
 DELAY_MS = 50  # emulation blurs anything much shorter
-COUNT = 20
+COUNT = 40
 WORK = [f"{phase}={COUNT}" for phase in ("mkdir", "direct-write-4k", "direct-read-4k")]
 
 
 def trace_in(vm: VM, *command: str) -> Report:
-    words = ["trace", vm.mount, "--format", "json", "--output", "-", "--", *command]
+    words = ["trace", str(vm.mount), "--format", "json", "--output", "-", "--", *command]
     output = vm.run([FSPRISM, *words])
     report: Report = json.loads(output[output.index('{\n  "format": "fsprism-report"') :])["runs"][
         0
