@@ -29,8 +29,11 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
 static __always_inline void falls_asleep(struct task_struct *task, bool preempted)
 {
     bool daemon = client_process && (__u32)task->tgid == client_process;
-    /* The layer's workers make the application's calls for it, so their sleeps are evidence too. */
-    bool watched = daemon || ((__u32)task->tgid == layer_process && is_in_file_call(task));
+    /* The layer's workers make the application's calls for it, so their sleeps are evidence too.
+     * So are those of the generator's page faults. */
+    bool watched =
+        daemon || ((__u32)task->tgid == layer_process &&
+                   (is_in_file_call(task) || (!preempted && !in_syscall(task_regs(task)))));
     struct task_state *state = watched ? make_state(task) : find_state(task);
     if (!state || !(watched || state->call_start || is_still_in_fault(task, state)))
         return;

@@ -51,7 +51,7 @@ static int remove_entries(DIR *folder)
     return result;
 }
 
-int remove_tree(int parent, const char *name)
+int empty_folder(int parent, const char *name)
 {
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statx about;
@@ -65,5 +65,10 @@ int remove_tree(int parent, const char *name)
     take_fd(&fd);
     int result = remove_entries(folder);
     closedir(folder);
-    return result < 0 ? result : (int)or_errno(unlinkat(parent, name, AT_REMOVEDIR));
+    return result;
+}
+
+int remove_tree(int parent, const char *name)
+{
+    return empty_folder(parent, name) ?: (int)or_errno(unlinkat(parent, name, AT_REMOVEDIR));
 }

@@ -11,3 +11,4 @@ int write_text(const char *path, const char *text);
 
 /* Removes a folder and all in it. It follows no link and enters no other mount. */
 int remove_tree(int parent, const char *name);
+int empty_folder(int parent, const char *name); /* the same, but the folder stays */

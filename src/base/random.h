@@ -19,3 +19,9 @@ static inline uint64_t random_below(uint64_t *state, uint64_t limit)
 {
     return (uint64_t)((unsigned __int128)random_next(state) * limit >> 64);
 }
+
+/* From 0 up to, but never, 1. */
+static inline double random_fraction(uint64_t *state)
+{
+    return (double)(random_next(state) >> 11) * 0x1p-53;
+}

@@ -1,152 +1,143 @@
 /* fsprism bench: generates load in a fresh subfolder of DIR, and reports. */
+#include "cli/plan.h"
 #include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/signals.h"
+#include "cli/workplace.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "load/load.h"
-#include "report/grid.h"
-
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/statvfs.h>
 
 #define PROGRESS_EVERY_MS 100
 #define PATIENCE (3 * SECOND) /* with calls that are under way at Ctrl-C */
+#define DEFAULT_TIMEOUT (300 * SECOND)
 
 struct bench {
     struct session session;
     struct workload workload;
-    char *folder;
-    struct load *load;
-    uint64_t interrupted;
+    struct workplace workplace;
+    struct load_options load;
+    uint16_t phases[MAX_JOBS]; /* of each job */
+    uint64_t stopped;          /* when it was told to stop, or 0 */
+    bool timed_out, private_mounts;
 };
 
-static void print_plan(const struct workload *workload, const char *path)
-{
-    print_line(stdout, "%s: %u thread%s, needing up to %s", path, workload->threads,
-               workload->threads == 1 ? "" : "s", show_size((double)workload_space(workload)).text);
-    struct grid grid = grid_begin("<PHASE FILES FILE-SIZE BLOCK DEPTH <TIME");
-    FOR_EACH (phase, workload->phases) {
-        grid_row(&grid);
-        grid_cell(&grid, "%s%s", phase->name, phase->measured ? "" : " (not measured)");
-        grid_cell(&grid, "%" PRIu64, phase->files * workload->threads);
-        grid_cell(&grid, "%s", show_size((double)phase->file_size).text);
-        grid_cell(&grid, "%s", show_size((double)phase->block_size).text);
-        grid_cell(&grid, "%u", MAX(phase->depth, 1));
-        if (phase->time_limit)
-            grid_cell(&grid, "%s%s", phase->repeats ? "" : "at most ",
-                      show_duration((double)phase->time_limit).text);
-    }
-    grid_end(&grid, stdout);
-}
-
-static int check_space(const struct workload *workload, const char *path, struct error *error)
-{
-    struct statvfs space;
-    uint64_t needed = workload_space(workload);
-    if (statvfs(path, &space) < 0)
-        return fail(error, -errno, "cannot examine %s: %m; check that its filesystem is working",
-                    path);
-    if (space.f_flag & ST_RDONLY)
-        return fail(
-            error, -EROFS,
-            "%s is on a read-only filesystem; remount it read-write, or name another directory",
-            path);
-    /* Some filesystems do not know their size. */
-    if (space.f_blocks && space.f_bavail * space.f_frsize < needed)
-        return fail(error, -ENOSPC,
-                    "not enough space in %s: %s is free and the workload needs %s; free some, or "
-                    "lower --files, --file-size or --threads",
-                    path, show_size((double)(space.f_bavail * space.f_frsize)).text,
-                    show_size((double)needed).text);
-    return 0;
-}
-
-static int make_folder(struct bench *bench, struct error *error)
-{
-    const char *path = bench->session.target.path;
-    bench->folder = format("%s/fsprism-XXXXXX", equal(path, "/") ? "" : path);
-    if (mkdtemp(bench->folder))
-        return 0;
-    bool full = errno == ENOSPC || errno == EDQUOT;
-    return fail(error, -errno, "cannot make a folder in %s: %m; %s", path,
-                full ? "free some space there" : "name a directory that you may write to");
-}
-
-static int mount_layer(struct bench *bench, bool private, struct error *error)
+static int mount_layer(struct bench *bench, struct error *error)
 {
     struct session *session = &bench->session;
-    int result = session_mount(session, bench->folder, bench->folder, !private, error);
+    const char *folder = bench->workplace.path;
+    int result = session_mount(session, folder, folder, !bench->private_mounts, error);
     if (result == 0 || session->options->via == VIA_LAYER)
         return result;
     session_do_without_layer(session, error);
     return 0;
 }
 
-/* False if the threads are stuck and the user has run out of patience. */
-static bool await_phase(struct bench *bench, const struct workload_phase *phase)
+static void show_progress(const struct bench *bench, const struct job *job,
+                          struct stage_progress progress)
 {
-    for (;;) {
-        struct wakening wakening = wait_for(load_done_fd(bench->load), PROGRESS_EVERY_MS);
-        if (wakening.signal && !bench->interrupted) {
-            bench->interrupted = clock_now();
-            load_cancel(bench->load);
+    AUTO_FREE char *name = text_for_terminal(job->name);
+    progress_show(bench->stopped ? "stopping" : (progress.laying_out ? "laying out" : name),
+                  progress.fraction);
+}
+
+/* False if the threads are stuck, and the user or the timeout has run out of patience. */
+static bool await_stage(struct bench *bench, struct stage *stage, const struct job *job)
+{
+    uint64_t timeout = bench->session.options->timeout ?: DEFAULT_TIMEOUT;
+    for (uint64_t steps = 0, last_step = clock_now();;) {
+        struct wakening wakening = wait_for(stage_done_fd(stage), PROGRESS_EVERY_MS);
+        struct stage_progress progress = stage_progress(stage);
+        uint64_t now = clock_now();
+        last_step = progress.steps == steps ? last_step : now;
+        steps = progress.steps;
+        if (!bench->stopped && (wakening.signal || elapsed(last_step, now) > timeout)) {
+            bench->stopped = now;
+            bench->timed_out = !wakening.signal;
+            stage_cancel(stage);
         }
         if (wakening.ready)
             return true;
-        if (bench->interrupted && elapsed(bench->interrupted, clock_now()) > PATIENCE)
+        if (bench->stopped && elapsed(bench->stopped, now) > PATIENCE)
             return false;
-        progress_show(bench->interrupted ? "stopping" : phase->name, load_progress(bench->load));
+        show_progress(bench, job, progress);
     }
 }
 
-static int run_phase(struct bench *bench, const struct workload_phase *phase, struct error *error)
+static void begin_phase(struct bench *bench, const struct job *job)
+{
+    bool of_files = job->kind != JOB_BLOCKS || engine_visits_files(job->blocks.engine);
+    struct phase phase = {COPY_TEXT(job->name), .counts_files = of_files,
+                          .joins_stage = job->joins_stage, .group = job->group,
+                          .settings = settings_copy(&job->settings)};
+    bench->phases[job - bench->workload.jobs.items] = session_begin_phase(&bench->session, phase);
+}
+
+static int run_stage(struct bench *bench, size_t first, size_t count, bool first_sample,
+                     struct error *error)
 {
     struct session *session = &bench->session;
-    uint16_t number = phase->measured ? session_begin_phase(session, phase->name,
-                                                            is_small_file_action(phase->action))
-                                      : 0;
-    int result = load_begin_phase(bench->load, phase, number, error);
+    const struct job *jobs = &bench->workload.jobs.items[first];
+    struct stage *stage;
+    for (size_t i = 0; first_sample && i < count; i++)
+        if (jobs[i].measured)
+            begin_phase(bench, &jobs[i]);
+    int result = stage_begin(&stage, &bench->load, jobs, count, &bench->phases[first], error);
     if (result < 0)
         return result;
-    session->abandoned = !await_phase(bench, phase);
-    if (!session->abandoned) {
-        struct load_result outcome;
-        result = load_end_phase(bench->load, &outcome, error);
-        if (phase->measured)
-            session_end_phase(session, outcome.start, outcome.end, outcome.files);
+    session->abandoned = !await_stage(bench, stage, jobs);
+    AUTO_FREE struct load_result *results = must(calloc(count, sizeof(*results)));
+    result = session->abandoned ? 0 : stage_end(stage, results, error);
+    for (size_t i = 0; i < count && !session->abandoned; i++)
+        if (jobs[i].measured)
+            session_add_sample(session, bench->phases[first + i], results[i].start,
+                               &results[i].sample, results[i].threads);
+        else
+            free(results[i].threads.items);
+    if (result == 0 && bench->timed_out)
+        return fail(error, -ETIMEDOUT,
+                    "no call returned for %s; check the servers, or raise --timeout",
+                    show_duration((double)(session->options->timeout ?: DEFAULT_TIMEOUT)).text);
+    return result == 0 && bench->stopped ? fail(error, -EINTR, "interrupted") : result;
+}
+
+static int run_sample(struct bench *bench, uint64_t number, struct error *error)
+{
+    int result = number ? workplace_reset(&bench->workplace, error) : 0;
+    bench->load.inventory = bench->workplace.inventory;
+    for (size_t first = 0, count; result == 0 && first < bench->workload.jobs.count;
+         first += count) {
+        count = workload_stage_length(&bench->workload, first);
+        result = run_stage(bench, first, count, number == 0, error);
     }
-    return result == 0 && bench->interrupted ? fail(error, -EINTR, "interrupted") : result;
+    return result;
 }
 
 static int run_workload(struct bench *bench, struct error *error)
 {
     struct session *session = &bench->session;
-    int result = 0;
+    FOR_EACH (note, bench->workload.notes)
+        *PUSH(session->run.notes) = COPY_TEXT(*note);
     session_begin(session);
-    bench->load = load_new(&(struct load_options){&bench->workload, bench->folder,
-                                                  inbox_patient_sink(session->inbox),
-                                                  collector_slow_threshold(session->collector)});
-    for (size_t i = 0; i < bench->workload.phases.count && result == 0; i++)
-        result = run_phase(bench, &bench->workload.phases.items[i], error);
+    bench->load = (struct load_options){
+        .workload = &bench->workload,
+        .folder = bench->workplace.path,
+        .backing = bench->workplace.fd,
+        .others_create = bench->workplace.borrowed,
+        .sink = inbox_patient_sink(session->inbox),
+        .slow_threshold = collector_slow_threshold(session->collector),
+    };
+    if (!session->probes && !session->layer)
+        bench->load.totals = (struct totals_sink){collector_add_totals, session->collector};
+    int result = 0;
+    for (uint64_t sample = 0; sample < bench->workload.samples && result == 0; sample++)
+        result = run_sample(bench, sample, error);
     progress_clear();
     if (result < 0)
         session_cut_short(session, error->text);
-    if (!session->abandoned)
-        load_free(bench->load);
     return result;
-}
-
-static bool remove_folder(const struct bench *bench)
-{
-    int result = bench->session.abandoned ? -ETIMEDOUT : remove_tree(AT_FDCWD, bench->folder);
-    if (result < 0)
-        log_line("could not remove %s: %s; delete it once the filesystem answers", bench->folder,
-                 strerror(-result));
-    return result == 0;
 }
 
 static enum exit_status measure(struct bench *bench)
@@ -154,25 +145,51 @@ static enum exit_status measure(struct bench *bench)
     struct session *session = &bench->session;
     struct error error, report_error;
     bool with_layer = session->options->via != VIA_DIRECT;
-    bool private = with_layer && enter_private_mounts(false, &error) == 0;
     session->times_own_calls = true;
     session_attach_probes(session, (struct probe_options){.with_layer = with_layer});
-    int result = with_layer ? mount_layer(bench, private, &error) : 0;
+    int result = with_layer ? mount_layer(bench, &error) : 0;
     result = result ?: run_workload(bench, &error);
     session_unmount(session);
     /* Before the report, since the servers count these requests too. */
-    bool clean = remove_folder(bench);
+    bool clean = workplace_leave(&bench->workplace, session->abandoned);
     if (session->collector) {
         session_end(session);
         if (session_report(session, &report_error) < 0)
             return complain(EXIT_FAILED, &report_error);
     }
     if (result == -EINTR && clean)
-        error_describe(
-            &error, "interrupted; the test files are removed, and the report covers what was done");
+        error_describe(&error,
+                       "interrupted; the test files are %s, and the report covers what was done",
+                       bench->workplace.kept ? "kept" : "removed");
     if (result < 0)
         return complain(EXIT_FAILED, &error);
     return clean ? EXIT_DONE : EXIT_FAILED;
+}
+
+static bool only_awaits(const struct workload *workload)
+{
+    FOR_EACH (job, workload->jobs)
+        if (job->kind != JOB_SMALL_FILES || job->small.op != SMALL_AWAIT_CREATE)
+            return false;
+    return true;
+}
+
+static int prepare(struct bench *bench, const struct options *options, struct error *error)
+{
+    if (!options->arguments.count)
+        return fail(error, -EINVAL, "something is missing; usage: fsprism bench DIR");
+    int result = workload_plan(&bench->workload, &options->workload, error)
+                     ?: session_open(&bench->session, options, "bench", options->arguments.items[0],
+                                     stdout, error);
+    const char *directory = bench->session.target.path;
+    if (result == 0 && options->dry_run)
+        print_plan(&bench->workload, directory);
+    result = result ?: workplace_check_space(directory, &bench->workload, options->keep, error);
+    if (result < 0 || options->dry_run)
+        return result;
+    bench->private_mounts = options->via != VIA_DIRECT && enter_private_mounts(false, error) == 0;
+    return workplace_open(&bench->workplace, directory, options->keep,
+                          only_awaits(&bench->workload), error);
 }
 
 static enum exit_status run_bench(const struct options *options)
@@ -180,19 +197,16 @@ static enum exit_status run_bench(const struct options *options)
     /* Threads that are stuck in the filesystem may outlive this function. */
     static struct bench bench;
     struct error error;
-    enum exit_status status = EXIT_DONE;
-    int result = workload_plan(&bench.workload, &options->workload, &error)
-                     ?: session_open(&bench.session, options, "bench", options->arguments.items[0],
-                                     stdout, &error);
-    if (result == 0 && options->dry_run)
-        print_plan(&bench.workload, bench.session.target.path);
-    result = result ?: check_space(&bench.workload, bench.session.target.path, &error);
-    if (result == 0 && !options->dry_run && (result = make_folder(&bench, &error)) == 0)
-        status = measure(&bench);
+    if (options->list) {
+        print_workloads();
+        return EXIT_DONE;
+    }
+    int result = prepare(&bench, options, &error);
+    enum exit_status status = result < 0 || options->dry_run ? EXIT_DONE : measure(&bench);
     session_close(&bench.session);
     if (!bench.session.abandoned) {
         workload_free(&bench.workload);
-        free(bench.folder);
+        workplace_free(&bench.workplace);
     }
     return result < 0 ? complain(EXIT_USAGE, &error) : status;
 }
@@ -201,9 +215,8 @@ const struct command bench_command = {
     .name = "bench",
     .arguments = "DIR",
     .summary = "Generate load in a fresh subfolder of DIR, and say who spent the time.",
-    .example = "sudo fsprism bench /mnt/cephfs --workload smallfile --threads 8",
+    .example = "sudo fsprism bench /mnt/cephfs --job database.fio --samples 5",
     .groups = FOR_WORKLOADS | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
-    .least_arguments = 1,
     .most_arguments = 1,
     .run = run_bench,
 };

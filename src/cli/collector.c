@@ -22,6 +22,8 @@ struct collector {
     struct collector_parts parts;
     struct splitter *splitter;
     struct profile interval; /* what has not been added to the run yet */
+    struct profile totals;   /* from the generator's threads, under `totals_lock` */
+    pthread_mutex_t totals_lock;
     pthread_t thread;
     pthread_mutex_t lock;
     int wake;
@@ -105,6 +107,10 @@ static void add_quick_calls(struct collector *collector, uint64_t now)
 static void close_interval(struct collector *collector, uint64_t now, bool last)
 {
     struct profile *interval = &collector->interval, *whole = &collector->parts.run->profile;
+    pthread_mutex_lock(&collector->totals_lock);
+    profile_merge(interval, &collector->totals);
+    profile_free(&collector->totals);
+    pthread_mutex_unlock(&collector->totals_lock);
     if (collector->parts.probes) {
         add_quick_calls(collector, now);
         probes_list_waiting(collector->parts.probes, now - SPLITTER_STUCK_AFTER, last);
@@ -200,6 +206,7 @@ struct collector *collector_start(const struct collector_parts *parts)
         clock_now();
     collector->run_changed = true;
     pthread_mutex_init(&collector->lock, NULL);
+    pthread_mutex_init(&collector->totals_lock, NULL);
     record_run(collector, false);
     if (pthread_create(&collector->thread, NULL, collect, collector) != 0)
         must(NULL);
@@ -216,6 +223,15 @@ void collector_unlock(struct collector *collector, bool run_changed)
     if (run_changed)
         collector->run_changed = true;
     pthread_mutex_unlock(&collector->lock);
+}
+
+void collector_add_totals(void *context, uint16_t phase, enum op op, const struct op_stats *totals)
+{
+    struct collector *collector = context;
+    pthread_mutex_lock(&collector->totals_lock);
+    profile_add_totals(&collector->totals, phase, op, totals,
+                       elapsed(collector->parts.conditions.origin, clock_now()));
+    pthread_mutex_unlock(&collector->totals_lock);
 }
 
 const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector)

@@ -28,6 +28,10 @@ struct collector *collector_start(const struct collector_parts *parts);
 void collector_lock(struct collector *collector);
 void collector_unlock(struct collector *collector, bool run_changed);
 
+/* For a struct totals_sink, from any thread. */
+void collector_add_totals(void *collector, uint16_t phase, enum op op,
+                          const struct op_stats *totals);
+
 const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector);
 
 /* Finishes the profile and the recording. Negative if the recording could not be written. */

@@ -137,6 +137,23 @@ static int set_slower(struct options *options, const struct option_form *form, c
     return set_duration(options, form, value, error);
 }
 
+static int set_scale(struct options *options, const struct option_form *form, char *value,
+                     struct error *error)
+{
+    char *end;
+    double scale = strtod(value, &end);
+    if (*end == '/')
+        scale /= strtod(end + 1, &end);
+    if (*end == '%') {
+        scale /= 100;
+        end++;
+    }
+    options->workload.scale = scale;
+    return !*end && scale > 0 && scale <= 1
+               ? 0
+               : fail(error, -EINVAL, "give a share of at most 1, such as 0.01, 1%% or 1/100");
+}
+
 static int choose_ops(struct options *options, const struct option_form *form, char *value,
                       struct error *error)
 {
@@ -191,23 +208,40 @@ static int set_mount_options(struct options *options, const struct option_form *
 
 static const struct option_form forms[] = {
     {"workload", 0, FOR_WORKLOADS, "NAME", set_text, FIELD(workload.name), 0,
-     "smallfile, direct, or default for both"},
+     "a named workload (default)"},
+    {"list", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(list), 0, "show the named workloads"},
+    {"job", 0, FOR_WORKLOADS, "FILE", set_text, FIELD(workload.job_file), 0,
+     "a fio job file, or smallfile's YAML"},
+    {"fio", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(workload.from_fio_flags), 0,
+     "fio's own flags follow"},
+    {"scale", 0, FOR_WORKLOADS, "FACTOR", set_scale, 0, 0,
+     "shrink sizes, counts and times, as by 0.01 or 1%"},
+    {"samples", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.samples), MAX_SAMPLES,
+     "repeat it, for 95% confidence intervals (1)"},
+    {"seed", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.seed), UINT32_MAX,
+     "of all random choices (1)"},
+    {"keep", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(keep), 0,
+     "work in DIR/fsprism-kept, and leave the files for a later run"},
     {"phases", 0, FOR_WORKLOADS, "LIST", set_text, FIELD(workload.phases), 0,
      "measure only these, such as stat,rand-read"},
     {"via", 0, FOR_WORKLOADS, "layer|direct", set_choice, FIELD(via), VIA_LAYER,
      "through the layer (default), or straight at DIR"},
     {"files", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.files), MAX_FILES,
      "small files for each thread (up to 2000, in 4s)"},
-    {"file-size", 0, FOR_WORKLOADS, "SIZE", set_size, FIELD(workload.file_size),
-     1024 * KIB *GIB / 16, "of each file (small: 4k; direct: up to 64M)"},
+    {"file-size", 0, FOR_WORKLOADS, "SIZE", set_size, FIELD(workload.file_size), MAX_FILE_SIZE,
+     "of each file (small: 4k; direct: up to 64M)"},
     {"threads", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.threads), MAX_THREADS,
      "each in a folder of its own (1)"},
     {"block-size", 0, FOR_WORKLOADS, "SIZE", set_size, FIELD(workload.block_size), MAX_BLOCK_SIZE,
      "of reads and writes (sequential: 1M; random: 4k)"},
     {"depth", 0, FOR_WORKLOADS, "N", set_count, FIELD(workload.depth), MAX_DEPTH,
      "O_DIRECT calls in flight for each thread (1)"},
-    {"engine", 0, FOR_WORKLOADS, "sync|io_uring", set_choice, FIELD(workload.engine), ENGINE_SYNC,
-     "for O_DIRECT (sync at depth 1, else io_uring)"},
+    {"engine", 0, FOR_WORKLOADS, "sync|io_uring|libaio|mmap", set_choice, FIELD(workload.engine),
+     ENGINE_PSYNC, "for large files (sync at depth 1, else io_uring)"},
+    {"direct", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(workload.direct), 0,
+     "use O_DIRECT for small files too"},
+    {"timeout", 0, FOR_WORKLOADS, "TIME", set_duration, FIELD(timeout), YEAR,
+     "give up when no call returns for this long (5m)"},
     {"duration", 0, FOR_WORKLOADS, "TIME", set_duration, FIELD(workload.duration),
      SECOND * 3600 * 720, "of each O_DIRECT phase; the most for create"},
     {"dry-run", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(dry_run), 0,
@@ -243,7 +277,8 @@ static const struct option_form forms[] = {
      PASSTHROUGH_AUTO, "let the kernel move file data itself (auto)"},
     {"record", 0, FOR_RECORDING, "FILE", set_text, FIELD(record), 0,
      "keep a recording, for `fsprism report`"},
-    {"format", 0, FOR_REPORTS, "text|json|prometheus", set_format, 0, 0, "of the report (text)"},
+    {"format", 0, FOR_REPORTS, "text|json|fio-json|smallfile-json|prometheus", set_format, 0, 0,
+     "of the report (text)"},
     {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
     {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
      "add tables by process, cgroup, directory or file"},
@@ -356,6 +391,40 @@ static bool is_abbreviated(const char *word, const struct option_form *form)
     return starts_with(word, "--") && strcspn(word + 2, "=") != strlen(form->name);
 }
 
+/* fio has --direct and --timeout too, with meanings of its own. */
+static const struct option_form *own_form(const char *word)
+{
+    for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++)
+        if (starts_with(word, "--") && !is_abbreviated(word, form) &&
+            starts_with(word + 2, form->name) && form->group & bench_command.groups &&
+            !equal(form->name, "direct") && !equal(form->name, "timeout"))
+            return form;
+    return NULL;
+}
+
+/* After --fio, takes out the words that are fio's. One word may hold a whole command line. */
+static int set_fio_flags_aside(struct options *options, int count, char **words)
+{
+    int kept = 0;
+    bool after = false;
+    for (int i = 0; i < count; i++) {
+        const struct option_form *form = own_form(words[i]);
+        if (!after || form) {
+            after |= equal(words[i], "--fio");
+            words[kept++] = words[i];
+            if (form && form->value && !strchr(words[i], '=') && i + 1 < count)
+                words[kept++] = words[++i];
+        } else if (strstr(words[i], " -")) {
+            for (char *rest = words[i], *word; (word = strsep(&rest, " \t\n"));)
+                if (word[0] && !equal(word, "\\"))
+                    *PUSH(options->workload.fio_flags) = word;
+        } else {
+            *PUSH(options->workload.fio_flags) = words[i];
+        }
+    }
+    return kept;
+}
+
 int options_parse(struct options *options, const struct command *command, int count, char **words,
                   struct error *error)
 {
@@ -364,6 +433,8 @@ int options_parse(struct options *options, const struct command *command, int co
     describe_to_getopt(command, longs, letters);
     *options = (struct options){.format = report_format_named("text"),
                                 .of_mount = command->groups & FOR_MOUNT};
+    if (command->groups & FOR_WORKLOADS)
+        count = set_fio_flags_aside(options, count, words);
     optind = 0;
     for (int key, at = 1; (key = getopt_long(count, words, letters, longs, NULL)) != -1;
          at = optind) {

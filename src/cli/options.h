@@ -57,7 +57,8 @@ struct options {
 
     struct workload_options workload;
     enum via via;
-    bool dry_run;
+    bool dry_run, list, keep;
+    uint64_t timeout;
 };
 
 struct command {

@@ -33,6 +33,8 @@ int session_open_found(struct session *session, const struct options *options, c
         .filesystem = text_as_utf8(target->filesystem),
         .client = target->client_name ? COPY_TEXT(target->client_name) : NULL,
         .remote = target->remote,
+        .disks_unseen =
+            target->fuse || equal(target->filesystem, "zfs") || access("/proc/self/io", F_OK) < 0,
     };
     FOR_EACH (named, options->named_roles)
         *PUSH(session->servers.named) = *named;
@@ -130,23 +132,28 @@ void session_begin(struct session *session)
     close_fd(&session->target.fd);
 }
 
-uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files)
+uint16_t session_begin_phase(struct session *session, struct phase phase)
 {
     collector_lock(session->collector);
     uint16_t number = (uint16_t)session->run.phases.count;
-    *PUSH(session->run.phases) = (struct phase){
-        COPY_TEXT(name), elapsed(session->origin, clock_now()), .counts_files = counts_files};
+    phase.start = elapsed(session->origin, clock_now());
+    *PUSH(session->run.phases) = phase;
     collector_unlock(session->collector, true);
     return number;
 }
 
-void session_end_phase(struct session *session, uint64_t start, uint64_t end, uint64_t files)
+void session_add_sample(struct session *session, uint16_t number, uint64_t start,
+                        const struct sample *sample, amounts_list threads)
 {
     collector_lock(session->collector);
-    struct phase *phase = &session->run.phases.items[session->run.phases.count - 1];
-    phase->start = elapsed(session->origin, start);
-    phase->length = MAX(elapsed(start, end), 1);
-    phase->files = files;
+    struct phase *phase = &session->run.phases.items[number];
+    if (!phase->samples.count)
+        phase->start = elapsed(session->origin, start);
+    phase->length += sample->all.length;
+    phase->files += sample->all.files;
+    *PUSH(phase->samples) = *sample;
+    free(phase->threads.items);
+    phase->threads = threads;
     collector_unlock(session->collector, true);
 }
 

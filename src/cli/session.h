@@ -44,8 +44,10 @@ void session_begin(struct session *session);
 void session_do_without_layer(struct session *session, const struct error *error);
 
 /* For the generator; any other run has one phase, named all. Returns the phase's number. */
-uint16_t session_begin_phase(struct session *session, const char *name, bool counts_files);
-void session_end_phase(struct session *session, uint64_t start, uint64_t end, uint64_t files);
+uint16_t session_begin_phase(struct session *session, struct phase phase);
+/* Takes over `threads`. */
+void session_add_sample(struct session *session, uint16_t number, uint64_t start,
+                        const struct sample *sample, amounts_list threads);
 void session_cut_short(struct session *session, const char *why);
 
 /* Detaches the layer and waits for its last user. A signal ends the wait. */

@@ -1,159 +1,259 @@
 #include "job/workload.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "job/fio.h"
+#include "job/smallfile.h"
+#include "job/source.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
 
 #define SECTOR 512
-#define DEFAULT_FILES 2000
-#define DEFAULT_SMALL_FILE (4 * KIB)
-#define DEFAULT_LARGE_FILE (64 * MIB)
-#define DEFAULT_RANDOM_BLOCK (4 * KIB)
-#define DEFAULT_SEQUENTIAL_BLOCK MIB
-#define DEFAULT_TIME_LIMIT (4 * SECOND)
+#define SHORTEST_SCALED (200 * MILLISECOND)
 
-/* The first phase of each workload makes the files that the others use. */
-static const struct preset {
-    const char *workload, *name;
-    enum action action;
-} presets[] = {
-    {"smallfile", "create", ACTION_CREATE},
-    {"smallfile", "stat", ACTION_STAT},
-    {"smallfile", "chmod", ACTION_CHMOD},
-    {"smallfile", "read", ACTION_READ},
-    {"smallfile", "delete", ACTION_DELETE},
-    {"direct", "seq-write", ACTION_SEQUENTIAL_WRITE},
-    {"direct", "seq-read", ACTION_SEQUENTIAL_READ},
-    {"direct", "rand-write", ACTION_RANDOM_WRITE},
-    {"direct", "rand-read", ACTION_RANDOM_READ},
-};
-
-static bool belongs(const struct preset *preset, const char *workload)
+struct job *workload_add(struct workload *workload, const char *name, enum job_kind kind)
 {
-    return !workload || equal(workload, "default") || equal(workload, preset->workload);
+    struct job *job = PUSH(workload->jobs);
+    *job = (struct job){.name = text_as_utf8(name), .kind = kind, .threads = 1, .measured = true};
+    return job;
 }
 
-/* A bit for each preset to measure. */
-static int choose_presets(const struct workload_options *options, unsigned *chosen,
-                          struct error *error)
+void workload_note(struct workload *workload, const char *pattern, ...)
 {
-    unsigned offered = 0;
-    for (size_t i = 0; i < LENGTH(presets); i++)
-        offered |= (unsigned)belongs(&presets[i], options->name) << i;
-    if (!offered)
-        return fail(error, -EINVAL, "there is no workload '%s'; use smallfile, direct or default",
-                    options->name);
-    *chosen = options->phases ? 0 : offered;
-    AUTO_FREE char *list = options->phases ? COPY_TEXT(options->phases) : NULL;
-    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
-        size_t i = 0;
-        while (i < LENGTH(presets) && !(offered >> i & 1 && equal(presets[i].name, name)))
-            i++;
-        if (i == LENGTH(presets))
-            return fail(error, -EINVAL,
-                        "this workload has no phase '%s'; smallfile has create, stat, chmod, read "
-                        "and delete, and direct has seq-write, seq-read, rand-write and rand-read",
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(text, sizeof(text), pattern, arguments);
+    va_end(arguments);
+    AUTO_FREE char *note = text_as_utf8(text);
+    FOR_EACH (known, workload->notes)
+        if (equal(*known, note))
+            return;
+    *PUSH(workload->notes) = COPY_TEXT(note);
+}
+
+size_t workload_stage_length(const struct workload *workload, size_t first)
+{
+    size_t end = first + 1;
+    while (end < workload->jobs.count && workload->jobs.items[end].joins_stage)
+        end++;
+    return end - first;
+}
+
+static bool has_ending(const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, ending) == 0;
+}
+
+static int plan_job_file(struct workload *workload, const struct workload_options *options,
+                         struct error *error)
+{
+    const char *path = options->job_file;
+    AUTO_FREE char *text = NULL;
+    int result = source_read(path, &text, error);
+    if (result < 0)
+        return result;
+    bool yaml = has_ending(path, "yaml") || has_ending(path, "yml") ||
+                (!has_ending(path, "fio") && !fio_looks_like_job(text));
+    return yaml ? smallfile_plan(workload, path, text, options, error)
+                : fio_plan_text(workload, path, text, options, error);
+}
+
+static int plan_jobs(struct workload *workload, const struct workload_options *options,
+                     struct error *error)
+{
+    if (!!options->name + !!options->job_file + options->from_fio_flags > 1)
+        return fail(error, -EINVAL, "--workload, --job and --fio each name the work; give one");
+    if (options->job_file)
+        return plan_job_file(workload, options, error);
+    if (options->from_fio_flags)
+        return fio_plan_flags(workload, options, error);
+    for (const struct named_workload *named = named_workloads; named->name; named++)
+        if (equal(named->name, options->name ?: "default"))
+            return named->plan(workload, options, error);
+    return fail(error, -EINVAL, "there is no workload '%s'; `fsprism bench --list` shows them",
+                options->name);
+}
+
+static void job_free(struct job *job)
+{
+    free(job->name);
+    settings_free(&job->settings);
+}
+
+static bool is_listed(const char *list, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = list; at; at = strchr(at, ','), at += at != NULL)
+        if (strncmp(at, name, length) == 0 && strchr(",", at[length]))
+            return true;
+    return false;
+}
+
+/* Whatever a chosen job needs of the others' files, it lays out for itself. */
+static int choose_phases(struct workload *workload, const char *list, struct error *error)
+{
+    AUTO_FREE char *names = COPY_TEXT(list);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        bool found = false;
+        FOR_EACH (job, workload->jobs)
+            found |= equal(job->name, name);
+        if (!found)
+            return fail(error, -EINVAL, "this workload has no phase '%s'; --dry-run lists them",
                         name);
-        *chosen |= 1U << i;
     }
-    return 0;
-}
-
-/* An explicit number of files is met however long it takes, unless a duration is given too. */
-static void size_small_file_phase(struct workload_phase *phase,
-                                  const struct workload_options *options)
-{
-    phase->files = options->files ?: DEFAULT_FILES;
-    phase->file_size = options->file_size ?: DEFAULT_SMALL_FILE;
-    phase->block_size = MIN(options->block_size ?: DEFAULT_SEQUENTIAL_BLOCK, phase->file_size);
-    if (phase->action == ACTION_CREATE)
-        phase->time_limit = options->duration ?: (options->files ? 0 : DEFAULT_TIME_LIMIT);
-}
-
-static int size_direct_phase(struct workload_phase *phase, const struct workload_options *options,
-                             struct error *error)
-{
-    bool random = phase->action == ACTION_RANDOM_WRITE || phase->action == ACTION_RANDOM_READ;
-    uint64_t size = options->file_size ?: MAX(DEFAULT_LARGE_FILE, options->block_size);
-    uint64_t usual = random ? DEFAULT_RANDOM_BLOCK : DEFAULT_SEQUENTIAL_BLOCK;
-    phase->files = 1;
-    phase->block_size = options->block_size ?: MIN(usual, roundup(size, DEFAULT_RANDOM_BLOCK));
-    phase->file_size =
-        roundup(size, options->block_size
-                          ?: MIN(DEFAULT_SEQUENTIAL_BLOCK, roundup(size, DEFAULT_RANDOM_BLOCK)));
-    phase->depth = (unsigned)(options->depth ?: 1);
-    phase->engine = options->engine ?: (phase->depth > 1 ? ENGINE_IO_URING : ENGINE_SYNC);
-    phase->repeats = options->duration && phase->measured;
-    if (phase->repeats || !options->file_size)
-        phase->time_limit = phase->repeats ? options->duration : DEFAULT_TIME_LIMIT;
-    if (phase->block_size % SECTOR)
-        return fail(
-            error, -EINVAL,
-            "O_DIRECT needs a block size that is a multiple of %d bytes; try --block-size 4k",
-            SECTOR);
-    if (phase->block_size > roundup(size, DEFAULT_RANDOM_BLOCK))
-        return fail(
-            error, -EINVAL,
-            "the block size is larger than the file; lower --block-size or raise --file-size");
-    if (phase->engine == ENGINE_SYNC && phase->depth > 1)
-        return fail(
-            error, -EINVAL,
-            "the sync engine does one thing at a time; use --engine io_uring, or --threads");
-    return 0;
-}
-
-static int check_limits(const struct workload *workload, struct error *error)
-{
-    FOR_EACH (phase, workload->phases) {
-        if (phase->block_size * workload->threads * MAX(phase->depth, 1) > MAX_BUFFER_BYTES)
-            return fail(error, -E2BIG,
-                        "threads x depth x block size is over %s of buffers; lower one of them",
-                        show_size(MAX_BUFFER_BYTES).text);
-        if ((double)workload->threads * (double)phase->files * (double)phase->file_size > 1e18)
-            return fail(error, -E2BIG,
-                        "threads x files x file size is over an exabyte; lower one of them");
+    size_t kept = 0;
+    bool stage_begun = false;
+    FOR_EACH (job, workload->jobs) {
+        stage_begun &= job->joins_stage;
+        if (job->measured && !is_listed(list, job->name)) {
+            job_free(job);
+            continue;
+        }
+        job->joins_stage = stage_begun;
+        stage_begun = true;
+        workload->jobs.items[kept++] = *job;
     }
+    workload->jobs.count = kept;
     return 0;
+}
+
+static void shrink(uint64_t *value, double scale, uint64_t unit)
+{
+    uint64_t units = (uint64_t)llround((double)*value * scale / (double)unit);
+    if (*value > unit)
+        *value = MIN(*value, MAX(units, 1) * unit);
+}
+
+static void scale_blocks(struct job *job, double scale)
+{
+    struct block_job *blocks = &job->blocks;
+    uint64_t block = job_largest_block(job), files = blocks->files;
+    if (!blocks->listed)
+        shrink(&blocks->files, scale, 1);
+    /* What fewer files did not take off comes off each file. */
+    double of_each = MIN(scale * (double)files / (double)blocks->files, 1);
+    shrink(&blocks->size, scale, block * blocks->files);
+    shrink(&blocks->file_size.least, of_each, block);
+    shrink(&blocks->file_size.most, of_each, block);
+    shrink(&blocks->offset, of_each, block);
+    shrink(&blocks->offset_step, of_each, block);
+    shrink(&blocks->io_size, scale, block);
+    shrink(&blocks->io_count, scale, 1);
+    shrink(&blocks->ramp, scale, MILLISECOND);
+    shrink(&blocks->start_delay.least, scale, MILLISECOND);
+    shrink(&blocks->start_delay.most, scale, MILLISECOND);
+}
+
+static void scale_job(struct job *job, double scale, bool keeps_time)
+{
+    if (job->kind == JOB_BLOCKS)
+        scale_blocks(job, scale);
+    else
+        shrink(job->kind == JOB_TREE ? &job->tree.files : &job->small.files, scale, 1);
+    if (!keeps_time)
+        shrink(&job->time_limit, scale, SHORTEST_SCALED);
+}
+
+static bool are_whole_sectors(const struct block_sizes *sizes)
+{
+    bool whole = sizes->range.least % SECTOR == 0;
+    for (unsigned i = 0; i < sizes->count; i++)
+        whole &= sizes->choices[i].size % SECTOR == 0;
+    return whole;
+}
+
+static int check_blocks(const struct job *job, struct error *error)
+{
+    const struct block_job *blocks = &job->blocks;
+    if (engine_visits_files(blocks->engine))
+        return 0;
+    if (blocks->open_flags & O_DIRECT &&
+        ((blocks->reads && !are_whole_sectors(&blocks->blocks[READING])) ||
+         (blocks->writes && !are_whole_sectors(&blocks->blocks[WRITING]))))
+        return fail(error, -EINVAL,
+                    "%s: O_DIRECT needs a block size that is a multiple of %d bytes; try 4k",
+                    job->name, SECTOR);
+    if (job_extent(job, job->threads - 1, blocks->files - 1).size < job_smallest_block(blocks))
+        return fail(
+            error, -EINVAL,
+            "%s: the block size is larger than the file; lower the first or raise the second",
+            job->name);
+    return 0;
+}
+
+static int check_stage(const struct job *first, size_t count, struct error *error)
+{
+    double threads = 0, buffers = 0;
+    for (const struct job *job = first; job < first + count; job++) {
+        double depth = job->kind == JOB_BLOCKS ? (double)job->blocks.depth : 1;
+        threads += (double)job->threads;
+        buffers += (double)job->threads * depth * (double)job_largest_block(job);
+        int result = job->kind == JOB_BLOCKS ? check_blocks(job, error) : 0;
+        if (result < 0)
+            return result;
+    }
+    if (threads > MAX_THREADS)
+        return fail(error, -E2BIG, "%s would run %.0f threads at once; keep to %d", first->name,
+                    threads, MAX_THREADS);
+    if (buffers > MAX_BUFFER_BYTES)
+        return fail(error, -E2BIG,
+                    "%s: threads x depth x block size is over %s of buffers; lower one of them",
+                    first->name, show_size(MAX_BUFFER_BYTES).text);
+    return 0;
+}
+
+static int check(const struct workload *workload, struct error *error)
+{
+    int result = 0;
+    if (workload->jobs.count > MAX_JOBS)
+        return fail(error, -E2BIG, "there are over %d jobs; split them over several runs",
+                    MAX_JOBS);
+    for (size_t first = 0, count; result == 0 && first < workload->jobs.count; first += count) {
+        count = workload_stage_length(workload, first);
+        result = check_stage(&workload->jobs.items[first], count, error);
+    }
+    if (result == 0 && workload_space(workload) == UINT64_MAX)
+        return fail(error, -E2BIG,
+                    "threads x files x file size is over an exabyte; lower one of them");
+    return result;
 }
 
 int workload_plan(struct workload *workload, const struct workload_options *options,
                   struct error *error)
 {
-    unsigned chosen;
-    *workload = (struct workload){.threads = (unsigned)(options->threads ?: 1)};
-    int result = choose_presets(options, &chosen, error);
-    for (size_t i = 0; i < LENGTH(presets) && result == 0; i++) {
-        bool first = i == 0 || !equal(presets[i].workload, presets[i - 1].workload),
-             needed = chosen >> i & 1;
-        for (size_t later = i + 1; first && later < LENGTH(presets); later++)
-            needed |= chosen >> later & 1 && equal(presets[later].workload, presets[i].workload);
-        if (!needed)
-            continue;
-        struct workload_phase *phase = PUSH(workload->phases);
-        *phase = (struct workload_phase){presets[i].name, presets[i].action,
-                                         .measured = chosen >> i & 1};
-        if (is_small_file_action(phase->action))
-            size_small_file_phase(phase, options);
-        else
-            result = size_direct_phase(phase, options, error);
+    *workload = (struct workload){.samples = options->samples ?: 1};
+    int result = plan_jobs(workload, options, error);
+    if (result == 0 && options->phases)
+        result = choose_phases(workload, options->phases, error);
+    if (result < 0)
+        return result;
+    FOR_EACH (job, workload->jobs) {
+        job->seed = options->seed ?: job->seed ?: 1;
+        AUTO_FREE char *seed = format("%" PRIu64, job->seed);
+        settings_put(&job->settings, "randseed", seed);
+        if (options->scale > 0)
+            scale_job(job, options->scale, options->duration);
+        AUTO_FREE char *files = format("%" PRIu64, job->small.files);
+        if (job->kind == JOB_SMALL_FILES)
+            settings_put(&job->settings, "files_per_thread", files);
     }
-    return result ?: check_limits(workload, error);
-}
-
-uint64_t workload_space(const struct workload *workload)
-{
-    uint64_t small = 0, large = 0, most = 0;
-    FOR_EACH (phase, workload->phases) {
-        uint64_t bytes = workload->threads * phase->files * roundup(phase->file_size, 4 * KIB);
-        if (is_small_file_action(phase->action))
-            small = phase->action == ACTION_DELETE ? 0 : bytes;
-        else
-            large = bytes;
-        most = MAX(most, small + large);
-    }
-    return most;
+    if (options->scale > 0 && options->scale < 1)
+        workload_note(workload, "Sizes, counts and times are scaled by %g.", options->scale);
+    return check(workload, error);
 }
 
 void workload_free(struct workload *workload)
 {
-    free(workload->phases.items);
+    FOR_EACH (job, workload->jobs)
+        job_free(job);
+    FOR_EACH (note, workload->notes)
+        free(*note);
+    free(workload->jobs.items);
+    free(workload->notes.items);
 }

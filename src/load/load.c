@@ -1,194 +1,328 @@
+/* Starts a stage's threads together, and gathers what they did. */
 #include "load/runner.h"
 
 #include "base/random.h"
+#include "base/units.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/close_range.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
-struct load {
-    struct load_options options;
-    struct runner *runners;
-    unsigned started;
-    int done;
-    atomic_bool cancelled;
-    atomic_uint running;
-    _Atomic uint64_t start;
-    pthread_mutex_t gate;
-    pthread_cond_t all_ready;
-    unsigned unready;
+#define STACK_BYTES (512 * KIB)
+
+static const struct job_runner *const job_runners[] = {
+    [JOB_BLOCKS] = &block_runner,
+    [JOB_SMALL_FILES] = &small_file_runner,
+    [JOB_TREE] = &tree_runner,
 };
 
-struct load *load_new(const struct load_options *options)
+struct stage {
+    struct crew *crews;
+    struct runner *runners;
+    size_t crew_count, runner_count, started;
+    int done;
+    atomic_bool cancelled;
+    atomic_size_t running;
+    _Atomic uint64_t start;
+    uint64_t read_before; /* from disks, by the whole process */
+
+    pthread_mutex_t gate;
+    pthread_cond_t all_ready;
+    size_t unready;
+};
+
+static uint64_t read_from_disks(void)
 {
-    unsigned threads = options->workload->threads;
-    struct load *load = NEW(struct load);
-    load->options = *options;
-    load->done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    load->runners = must(aligned_alloc(_Alignof(struct runner), threads * sizeof(struct runner)));
-    pthread_mutex_init(&load->gate, NULL);
-    pthread_cond_init(&load->all_ready, NULL);
-    for (unsigned i = 0; i < threads; i++)
-        load->runners[i] = (struct runner){
-            .load = load,
-            .options = &load->options,
-            .cancelled = &load->cancelled,
-            .folder_path = format("%s/t%03u", options->folder, i),
-            .random = random_mix(i + 1),
-        };
-    return load;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_inblock * 512;
 }
 
 /*
  * A table of descriptors of its own. If this thread shared the layer's, a kill while it waited for
  * the layer would keep /dev/fuse open, and the two would wait for each other for ever.
  */
-static void leave_descriptors(int keep)
+static void leave_descriptors(int one, int other)
 {
-    if (close_range((unsigned)keep + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0)
-        close_range(STDERR_FILENO + 1, (unsigned)keep - 1, 0);
+    unsigned low = (unsigned)MIN(one, other), high = (unsigned)MAX(one, other);
+    if (close_range(high + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        return;
+    close_range(low + 1, high - 1, 0);
+    close_range(STDERR_FILENO + 1, low - 1, 0);
 }
 
-static size_t buffer_size(const struct runner *runner)
+static size_t buffer_size(const struct job *job)
 {
-    return roundup(runner->phase->block_size * MAX(runner->phase->depth, 1), sizeof(uint64_t));
+    uint64_t depth = job->kind == JOB_BLOCKS ? job->blocks.depth : 1;
+    return roundup(MAX(job_largest_block(job), 1), 4 * KIB) * depth;
+}
+
+static int open_folders(struct runner *runner)
+{
+    const struct job *job = runner->job;
+    bool own = job_runners[job->kind]->has_own_folder;
+    int length = snprintf(runner->name, sizeof(runner->name), "%s%s", job->folder,
+                          job->folder[0] ? "/" : "");
+    if (own && job->kind == JOB_SMALL_FILES && job->small.shared)
+        snprintf(runner->name + length, 16, "shared/");
+    else if (own)
+        snprintf(runner->name + length, 16, "t%03" PRIu64 "/", runner->number);
+    AUTO_FREE char *within = format("./%s", runner->name);
+    runner->folder_path = COPY_TEXT(runner->options->folder);
+    runner->backing = runner->options->backing;
+    int result = runner->name[0] ? make_parents(runner) : 0;
+    runner->backing =
+        result < 0 ? -1
+                   : openat(runner->options->backing, within, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (runner->backing < 0)
+        return result ?: fail_on_file(runner, "open", errno);
+    free(runner->folder_path);
+    runner->folder_path =
+        format("%s%.*s", runner->options->folder, (int)strlen(within) - 2, within + 1);
+    return 0;
 }
 
 static int prepare(struct runner *runner)
 {
-    runner->buffer =
-        mmap(NULL, buffer_size(runner), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    runner->span.thread = (uint32_t)gettid();
+    prctl(PR_SET_TIMERSLACK, 1);
+    runner->buffer = mmap(NULL, buffer_size(runner->job), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (runner->buffer == MAP_FAILED)
         return fail(&runner->error, -errno,
-                    "cannot allocate buffers: %m; lower --block-size, --depth or --threads");
-    for (size_t i = 0; i < buffer_size(runner) / sizeof(uint64_t); i++)
-        ((uint64_t *)runner->buffer)[i] = random_next(&runner->random);
-    if ((!runner->has_folder && mkdir(runner->folder_path, 0700) < 0) ||
-        (runner->folder =
-             open(runner->folder_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
-        return fail(&runner->error, -errno,
-                    "cannot make %s: %m; check the space and the quota there", runner->folder_path);
-    runner->has_folder = true;
-    runner->span.thread = (uint32_t)gettid();
-    return 0;
+                    "cannot allocate buffers: %m; lower the block size, the depth or the threads");
+    int result = open_folders(runner);
+    runner->folder = runner->backing;
+    result = result ?: job_runners[runner->job->kind]->lay_out(runner);
+    runner->folder =
+        result < 0 ? -1 : open(runner->folder_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    runner->done = runner->total = 0;
+    return result < 0 || runner->folder >= 0 ? result : fail_on_file(runner, "open", errno);
 }
 
 /* A barrier, but one that threads which never started can be counted out of. */
-static void arrive(struct load *load, bool wait)
+static void arrive(struct stage *stage, bool wait)
 {
-    pthread_mutex_lock(&load->gate);
-    if (--load->unready == 0) {
-        load->start = clock_now();
-        pthread_cond_broadcast(&load->all_ready);
+    pthread_mutex_lock(&stage->gate);
+    if (--stage->unready == 0) {
+        stage->read_before = read_from_disks();
+        stage->start = clock_now();
+        pthread_cond_broadcast(&stage->all_ready);
     }
-    while (wait && load->unready)
-        pthread_cond_wait(&load->all_ready, &load->gate);
-    pthread_mutex_unlock(&load->gate);
+    while (wait && stage->unready)
+        pthread_cond_wait(&stage->all_ready, &stage->gate);
+    pthread_mutex_unlock(&stage->gate);
+}
+
+static void set_times(struct runner *runner)
+{
+    const struct job *job = runner->job;
+    uint64_t begin = runner->stage->start, ramp = 0;
+    if (job->kind == JOB_BLOCKS) {
+        struct span_of_values delay = job->blocks.start_delay;
+        begin += delay.least + random_below(&runner->random, elapsed(delay.least, delay.most) + 1);
+        ramp = job->blocks.ramp;
+    }
+    rest_until(runner, begin);
+    runner->start = begin + ramp;
+    runner->counting_from = job->measured ? runner->start : UINT64_MAX;
+    runner->deadline = job->time_limit ? runner->start + job->time_limit : UINT64_MAX;
+    runner->totals_due = runner->start;
+    runner->idle = 0;
+}
+
+static struct amounts amounts_of(const struct runner *runner, uint64_t length)
+{
+    return (struct amounts){length, runner->files, runner->transfers, runner->bytes};
+}
+
+/* Up to here all the job's threads were at work, so this is the rate under full load. */
+static void note_first_finish(struct runner *runner)
+{
+    struct crew *crew = runner->crew;
+    const struct job *job = crew->job;
+    if (atomic_exchange(&crew->first_finished, true))
+        return;
+    for (struct runner *each = crew->runners; each < crew->runners + job->threads; each++)
+        each->at_first = amounts_of(each, elapsed(runner->start, runner->end));
+    if (job->kind == JOB_SMALL_FILES && job->small.stonewall && !job->small.finish &&
+        job->small.op != SMALL_CLEANUP)
+        crew->stopping = true;
+    for (size_t i = 0; job->ends_stage && i < runner->stage->crew_count; i++)
+        runner->stage->crews[i].stopping = true;
 }
 
 static void *run(void *argument)
 {
     struct runner *runner = argument;
-    struct load *load = runner->load;
-    leave_descriptors(load->done);
+    struct stage *stage = runner->stage;
+    leave_descriptors(stage->done, runner->options->backing);
     runner->result = prepare(runner);
-    arrive(load, true);
-    runner->deadline =
-        runner->phase->time_limit ? load->start + runner->phase->time_limit : UINT64_MAX;
-    if (runner->result == 0 && !load->cancelled)
-        runner->result = is_small_file_action(runner->phase->action) ? run_small_files(runner)
-                                                                     : run_direct(runner);
-    runner->end = clock_now();
     if (runner->result < 0)
-        load->cancelled = true;
+        stage->cancelled = true;
+    arrive(stage, true);
+    set_times(runner);
+    uint64_t began = runner->span.end;
+    if (!stage->cancelled)
+        runner->result = job_runners[runner->job->kind]->run(runner);
+    runner->end = runner->end ?: clock_now();
+    runner->idle += elapsed(runner->stage->start, began);
+    note_first_finish(runner);
+    hand_over_totals(runner);
+    if (runner->result < 0)
+        stage->cancelled = true;
     close_fd(&runner->folder);
+    close_fd(&runner->backing);
     if (runner->buffer != MAP_FAILED)
-        munmap(runner->buffer, buffer_size(runner));
-    if (--load->running == 0)
-        eventfd_write(load->done, 1);
+        munmap(runner->buffer, buffer_size(runner->job));
+    if (--stage->running == 0)
+        eventfd_write(stage->done, 1);
     return NULL;
 }
 
-static void reset(struct runner *runner, const struct workload_phase *phase, uint16_t number)
+static struct stage *stage_new(const struct load_options *options, const struct job *jobs,
+                               size_t count, const uint16_t *phases)
 {
-    runner->phase = phase;
-    runner->folder = -1;
-    runner->done = runner->files = 0;
-    runner->total = 0;
-    runner->span =
-        (struct span){.kind = SPAN_CALL,
-                      .call = {.pid = (uint32_t)getpid(), .phase = number, .process = "fsprism"}};
+    struct stage *stage = NEW(struct stage);
+    for (size_t i = 0; i < count; i++)
+        stage->runner_count += jobs[i].threads;
+    stage->crew_count = count;
+    stage->crews = must(calloc(count, sizeof(struct crew)));
+    stage->runners =
+        must(aligned_alloc(_Alignof(struct runner), stage->runner_count * sizeof(struct runner)));
+    stage->done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    stage->running = stage->unready = stage->runner_count;
+    pthread_mutex_init(&stage->gate, NULL);
+    pthread_cond_init(&stage->all_ready, NULL);
+    struct runner *runner = stage->runners;
+    for (size_t i = 0; i < count; i++) {
+        stage->crews[i] = (struct crew){&jobs[i], runner};
+        uint64_t place = (uint64_t)(&jobs[i] - options->workload->jobs.items);
+        for (uint64_t number = 0; number < jobs[i].threads; number++)
+            *runner++ = (struct runner){
+                stage,
+                &stage->crews[i],
+                options,
+                &jobs[i],
+                &stage->cancelled,
+                number,
+                .folder = -1,
+                .backing = -1,
+                .random = random_mix(random_mix(jobs[i].seed) + place * MAX_THREADS + number),
+                .span = {.kind = SPAN_CALL,
+                         .call = {.pid = (uint32_t)getpid(),
+                                  .phase = phases[i],
+                                  .process = "fsprism"}},
+                .counting_from = UINT64_MAX,
+                .deadline = UINT64_MAX,
+            };
+    }
+    return stage;
 }
 
-int load_begin_phase(struct load *load, const struct workload_phase *phase, uint16_t number,
-                     struct error *error)
+static void stage_free(struct stage *stage)
 {
-    unsigned threads = load->options.workload->threads;
+    for (size_t i = 0; i < stage->runner_count; i++) {
+        free(stage->runners[i].folder_path);
+        free(stage->runners[i].work);
+    }
+    close(stage->done);
+    free(stage->runners);
+    free(stage->crews);
+    free(stage);
+}
+
+int stage_begin(struct stage **out, const struct load_options *options, const struct job *jobs,
+                size_t count, const uint16_t *phases, struct error *error)
+{
+    struct stage *stage = *out = stage_new(options, jobs, count, phases);
+    CLEANUP(pthread_attr_destroy) pthread_attr_t small_stack;
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, STACK_BYTES);
     int result = 0;
-    load->start = 0;
-    load->running = load->unready = threads;
-    for (load->started = 0; load->started < threads && result == 0; load->started += result == 0) {
-        struct runner *runner = &load->runners[load->started];
-        reset(runner, phase, number);
-        result = -pthread_create(&runner->thread, NULL, run, runner);
+    for (; stage->started < stage->runner_count && result == 0; stage->started += result == 0) {
+        struct runner *runner = &stage->runners[stage->started];
+        result = -pthread_create(&runner->thread, &small_stack, run, runner);
     }
     if (result == 0)
         return 0;
-    load_cancel(load);
-    for (unsigned i = load->started; i < threads; i++)
-        arrive(load, false);
-    for (unsigned i = 0; i < load->started; i++)
-        pthread_join(load->runners[i].thread, NULL);
-    return fail(error, result, "cannot start %u threads: %s; lower --threads", threads,
-                strerror(-result));
+    stage_cancel(stage);
+    for (size_t i = stage->started; i < stage->runner_count; i++)
+        arrive(stage, false);
+    for (size_t i = 0; i < stage->started; i++)
+        pthread_join(stage->runners[i].thread, NULL);
+    error_describe(error, "cannot start %zu threads: %s; use fewer", stage->runner_count,
+                   strerror(-result));
+    stage_free(stage);
+    return result;
 }
 
-int load_done_fd(const struct load *load)
+int stage_done_fd(const struct stage *stage)
 {
-    return load->done;
+    return stage->done;
 }
 
-double load_progress(const struct load *load)
+struct stage_progress stage_progress(const struct stage *stage)
 {
-    double done = 0, total = 0;
-    for (unsigned i = 0; i < load->started; i++) {
-        done += (double)load->runners[i].done;
-        total += (double)load->runners[i].total;
+    struct stage_progress progress = {.laying_out = !stage->start};
+    uint64_t spent = stage->start ? elapsed(stage->start, clock_now()) : 0;
+    for (const struct runner *runner = stage->runners; runner < stage->runners + stage->started;
+         runner++) {
+        double by_time = ratio((double)spent, (double)runner->job->time_limit);
+        double by_work = ratio((double)runner->done, (double)runner->total);
+        progress.fraction += MIN(1, MAX(by_work, by_time)) / (double)stage->started;
+        progress.steps += runner->steps;
     }
-    uint64_t spent = load->start ? elapsed(load->start, clock_now()) : 0;
-    double by_time = ratio((double)spent, (double)load->runners[0].phase->time_limit);
-    return MIN(1, MAX(ratio(done, total), by_time));
+    return progress;
 }
 
-void load_cancel(struct load *load)
+void stage_cancel(struct stage *stage)
 {
-    load->cancelled = true;
+    stage->cancelled = true;
 }
 
-int load_end_phase(struct load *load, struct load_result *result, struct error *error)
+static struct load_result result_of(const struct stage *stage, const struct crew *crew)
+{
+    struct load_result result = {.start = UINT64_MAX};
+    struct sample *sample = &result.sample;
+    uint64_t end = 0;
+    for (const struct runner *runner = crew->runners; runner < crew->runners + crew->job->threads;
+         runner++) {
+        result.start = MIN(result.start, runner->start);
+        end = MAX(end, runner->end);
+        amounts_add(&sample->all, amounts_of(runner, 0));
+        amounts_add(&sample->first, runner->at_first);
+        *PUSH(result.threads) = runner->at_first;
+        sample->first.length = runner->at_first.length;
+        sample->calls += runner->calls;
+        sample->latency += runner->latency;
+        sample->thread_time += elapsed(stage->start, runner->end);
+        sample->own_time += elapsed(stage->start + runner->idle, runner->end);
+    }
+    result.start = MIN(result.start, end);
+    sample->all.length = MAX(end - result.start, 1);
+    return result;
+}
+
+int stage_end(struct stage *stage, struct load_result *results, struct error *error)
 {
     int failure = 0;
-    *result = (struct load_result){.start = load->start};
-    for (struct runner *runner = load->runners; runner < load->runners + load->started; runner++) {
+    for (struct runner *runner = stage->runners; runner < stage->runners + stage->started;
+         runner++) {
         pthread_join(runner->thread, NULL);
-        result->end = MAX(result->end, runner->end);
-        result->files += runner->files;
-        if (runner->result < 0 && !failure) {
+        if (runner->result < 0 && runner->result != -ECANCELED && !failure) {
             failure = runner->result;
             *error = runner->error;
         }
     }
-    eventfd_read(load->done, &(eventfd_t){0});
+    for (size_t i = 0; i < stage->crew_count; i++)
+        results[i] = result_of(stage, &stage->crews[i]);
+    results[0].sample.from_disks = read_from_disks() - stage->read_before;
+    stage_free(stage);
     return failure;
-}
-
-void load_free(struct load *load)
-{
-    for (unsigned i = 0; i < load->options.workload->threads; i++)
-        free(load->runners[i].folder_path);
-    close(load->done);
-    free(load->runners);
-    free(load);
 }

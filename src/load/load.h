@@ -1,36 +1,53 @@
-/* The load generator. It runs one phase at a time, each thread in a folder of its own. */
+/* The load generator. It runs one stage at a time: the jobs that run together. */
 #pragma once
 
 #include "job/workload.h"
-#include "model/span.h"
+#include "load/inventory.h"
+#include "model/run.h"
 
 #include <stdatomic.h>
 
+/* Where no probe would add to a call, threads add their calls up and hand over the totals. */
+struct totals_sink {
+    void (*add)(void *context, uint16_t phase, enum op op, const struct op_stats *totals);
+    void *context;
+};
+
 struct load_options {
     const struct workload *workload;
-    const char *folder; /* absolute, and empty */
+    const char *folder; /* absolute */
+    int backing;        /* the same folder, beneath any layer */
+    struct inventory *inventory;
+    bool others_create; /* await-create waits for the files of another run */
     struct span_sink sink;
+    struct totals_sink totals;              /* `add` may be NULL */
     const _Atomic uint64_t *slow_threshold; /* calls at least this slow come with their path */
 };
 
+/* One job's, from its common start to its last thread's finish. */
 struct load_result {
-    uint64_t start, end; /* from the common start to the last one's finish */
-    uint64_t files;
+    uint64_t start;
+    struct sample sample;
+    amounts_list threads; /* each when the first finished; the caller frees `items` */
 };
 
-struct load;
+struct stage;
 
-struct load *load_new(const struct load_options *options);
+/* Starts the threads. The spans of each job carry its number from `phases`. */
+int stage_begin(struct stage **out, const struct load_options *options, const struct job *jobs,
+                size_t count, const uint16_t *phases, struct error *error);
 
-/* Starts the threads. `number` is the phase that their spans will carry. */
-int load_begin_phase(struct load *load, const struct workload_phase *phase, uint16_t number,
-                     struct error *error);
+/* Readable once every thread has finished. */
+int stage_done_fd(const struct stage *stage);
 
-/* Readable once every thread has finished the phase. */
-int load_done_fd(const struct load *load);
-double load_progress(const struct load *load); /* from 0 to 1 */
-void load_cancel(struct load *load);
+struct stage_progress {
+    bool laying_out;
+    double fraction;
+    uint64_t steps; /* it grows for as long as anything gets done */
+};
 
-/* Only once the phase is done. `result` is filled in even after a failure. */
-int load_end_phase(struct load *load, struct load_result *result, struct error *error);
-void load_free(struct load *load);
+struct stage_progress stage_progress(const struct stage *stage);
+void stage_cancel(struct stage *stage);
+
+/* Only once it is done. Each job's result is filled in even after a failure. Frees the stage. */
+int stage_end(struct stage *stage, struct load_result *results, struct error *error);

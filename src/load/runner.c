@@ -1,46 +1,108 @@
+/* How one thread reports its calls and its failures. */
 #include "load/runner.h"
 
-#include "base/random.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "load/content.h"
+
+#include <inttypes.h>
+
+#define NEVER_SLOW (20 * MICROSECOND)
+#define TOTALS_EVERY (100 * MILLISECOND)
+#define LONGEST_NAP (100 * MILLISECOND)
 
 static const char *cure_for(const struct runner *runner, int code)
 {
     if (code == ENOSPC || code == EDQUOT)
-        return "free some space, or lower --files, --file-size or --threads";
+        return "free some space, or shrink the workload with --scale";
     if (code == EINVAL && runner->span.call.direct)
-        return "this filesystem refuses O_DIRECT or this block size; try a larger --block-size, or "
-               "--workload smallfile";
+        return "this filesystem refuses O_DIRECT or this block size; try a multiple of its sector, "
+               "such as 4k, or leave O_DIRECT out";
     if (code == EFBIG)
-        return "lower --file-size";
+        return "use smaller files";
+    if (code == EOPNOTSUPP || code == ENODEV)
+        return "this filesystem cannot do that; choose another operation or engine";
+    if (code == EMFILE)
+        return "lower openfiles or the threads, or raise `ulimit -n`";
     return "check the filesystem and its servers";
 }
 
-static void note_failure(struct runner *runner, enum op op, int code)
+int fail_on_file(struct runner *runner, const char *doing, int code)
 {
     if (!runner->error.text[0])
-        error_describe(&runner->error, "%s of %s/%s failed: %s; %s", op_name(op),
+        error_describe(&runner->error, "%s of %.400s/%.300s failed: %s; %s", doing,
                        runner->folder_path, runner->name, strerror(code), cure_for(runner, code));
+    return -code;
+}
+
+void hand_over_totals(struct runner *runner)
+{
+    const struct totals_sink *sink = &runner->options->totals;
+    runner->totals_due = runner->span.end + TOTALS_EVERY;
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (runner->totals[op]) {
+            sink->add(sink->context, runner->span.call.phase, op, runner->totals[op]);
+            op_stats_free(runner->totals[op]);
+            free(runner->totals[op]);
+            runner->totals[op] = NULL;
+        }
+}
+
+static void add_to_totals(struct runner *runner, uint64_t bytes)
+{
+    const struct span *span = &runner->span;
+    struct op_stats **totals = &runner->totals[span->call.op];
+    if (!*totals)
+        *totals = NEW(struct op_stats);
+    histogram_add(&(*totals)->latency, span_length(span));
+    (*totals)->split.ns[CAUSE_BACKLOG] += span->call.backlog;
+    (*totals)->split.ns[CAUSE_UNEXPLAINED] += span_length(span) - span->call.backlog;
+    (*totals)->errors += span->call.result < 0;
+    (*totals)->bytes += bytes;
+    (*totals)->direct += span->call.direct;
+    if (span->end >= runner->totals_due)
+        hand_over_totals(runner);
+}
+
+static bool may_be_among_slowest(struct runner *runner, uint64_t length)
+{
+    bool record = length > runner->longest;
+    runner->longest = MAX(runner->longest, length);
+    return (record || length >= NEVER_SLOW) &&
+           length >= atomic_load_explicit(runner->options->slow_threshold, memory_order_relaxed);
 }
 
 long finish_call(struct runner *runner, enum op op, uint64_t start, long result)
 {
     struct span *span = &runner->span;
-    span->start = start;
     span->end = clock_now();
-    if (result < 0)
-        note_failure(runner, op, (int)-result);
-    if (!runner->phase->measured)
+    span->start = runner->due ? MIN(runner->due, start) : start;
+    runner->due = 0;
+    add_to(&runner->steps, 1);
+    if (result < 0 && -result != runner->expected)
+        fail_on_file(runner, op_name(op), (int)-result);
+    if (!span->call.asynchronous)
+        runner->idle += span->end - start;
+    if (span->end < runner->counting_from)
         return result;
+
+    uint64_t bytes = op_moves_bytes(op) && result > 0 ? (uint64_t)result : 0;
+    add_to(&runner->transfers,
+           bytes > 0 || (op == OP_FALLOCATE && runner->job->kind == JOB_BLOCKS));
+    add_to(&runner->bytes, bytes);
+    runner->calls++;
+    runner->latency += span_length(span);
     span->call.op = op;
     span->call.result = result;
+    span->call.backlog = start - span->start;
     span->call.path = NULL;
-    if (span_length(span) >=
-        atomic_load_explicit(runner->options->slow_threshold, memory_order_relaxed)) {
+    if (may_be_among_slowest(runner, span_length(span))) {
         AUTO_FREE char *path = format("%s/%s", runner->folder_path, runner->name);
         span->call.path = text_as_utf8(path);
     }
-    sink_put(&runner->options->sink, span);
+    if (span->call.path || !runner->options->totals.add)
+        sink_put(&runner->options->sink, span);
+    else
+        add_to_totals(runner, bytes);
     return result;
 }
 
@@ -48,13 +110,29 @@ int check_transfer(struct runner *runner, enum op op, long result, uint64_t want
 {
     if (result < 0 || (uint64_t)result == wanted)
         return (int)MIN(result, 0);
-    int code = op == OP_WRITE ? ENOSPC : EIO;
-    note_failure(runner, op, code);
-    return -code;
+    return fail_on_file(runner, op == OP_WRITE ? "a whole write" : "a whole read",
+                        op == OP_WRITE ? ENOSPC : EIO);
 }
 
-void refresh_block(struct runner *runner, char *block, uint64_t size)
+int check_contents(struct runner *runner, const char *block, uint64_t key, uint64_t offset,
+                   uint64_t size)
 {
-    for (uint64_t at = 0; at + sizeof(uint64_t) <= size; at += 4 * KIB)
-        memcpy(block + at, &(uint64_t){random_next(&runner->random)}, sizeof(uint64_t));
+    uint64_t right = content_check(block, key, offset, size);
+    if (right == size)
+        return 0;
+    return fail(&runner->error, -EILSEQ,
+                "%.400s/%.300s does not hold what was written, from byte %" PRIu64
+                " on; unless something else changed it, the filesystem is losing data",
+                runner->folder_path, runner->name, offset + right);
+}
+
+void rest_until(struct runner *runner, uint64_t time)
+{
+    uint64_t start = runner->span.end = clock_now();
+    while (runner->span.end < time && should_go_on(runner)) {
+        clock_sleep(MIN(MIN(time, runner->deadline) - runner->span.end, LONGEST_NAP));
+        runner->span.end = clock_now();
+        add_to(&runner->steps, 1);
+    }
+    runner->idle += runner->span.end - start;
 }

@@ -6,40 +6,76 @@
 
 #include <pthread.h>
 
+/* The threads of one job. */
+struct crew {
+    const struct job *job;
+    struct runner *runners;
+    atomic_bool first_finished, stopping;
+};
+
 struct runner {
-    struct load *load;
+    struct stage *stage;
+    struct crew *crew;
     const struct load_options *options;
-    const struct workload_phase *phase;
+    const struct job *job;
     const atomic_bool *cancelled;
+    uint64_t number; /* within its job */
     pthread_t thread;
+
     char *folder_path;
-    int folder;
-    char name[24]; /* of the file in hand */
-    char *buffer;  /* a block for each slot of the queue, aligned for O_DIRECT */
+    int folder, backing;       /* the same folder, through any layer and beneath it */
+    char name[MAX_NAME_BYTES]; /* of the file in hand */
+    char *buffer;              /* a block for each slot of the queue, aligned for O_DIRECT */
     uint64_t random;
-    struct span span; /* what every call of this phase has in common */
-    uint64_t deadline;
+    void *work; /* the job kind's own */
 
-    /* What earlier phases left for later ones. */
-    bool has_folder;
-    uint64_t small_files, large_size;
+    struct span span; /* what its calls have in common. `end` is the last look at the clock. */
+    uint64_t due;     /* when the next call should have begun, if that has passed; or 0 */
+    int expected;     /* an errno that is no failure, or 0 */
+    uint64_t counting_from, deadline, longest, totals_due;
+    struct op_stats *totals[OP_COUNT];
 
-    _Atomic uint64_t done, total; /* steps, for the progress bar */
-    uint64_t end, files;
+    /* Other threads read these while it runs. */
+    _Atomic uint64_t files, transfers, bytes;
+    _Atomic uint64_t steps, done,
+        total; /* of any work; and of the work in hand, for the progress bar */
+
+    uint64_t calls, latency, idle; /* idle: in calls, or waiting on purpose */
+    uint64_t start, end;
+    struct amounts at_first;
     int result;
     struct error error;
 } __attribute__((aligned(64)));
 
-/* `span.end` is the end of the last call, which spares each step a look at the clock. */
+/*
+ * Laying out is not measured, and comes before the common start. Meanwhile `folder` is `backing`.
+ * Each gives 0 or a negative errno.
+ */
+struct job_runner {
+    int (*lay_out)(struct runner *runner);
+    int (*run)(struct runner *runner);
+    bool has_own_folder;
+};
+
+extern const struct job_runner block_runner, small_file_runner, tree_runner;
+
 static inline bool should_go_on(const struct runner *runner)
 {
     return runner->span.end < runner->deadline &&
-           !atomic_load_explicit(runner->cancelled, memory_order_relaxed);
+           !atomic_load_explicit(runner->cancelled, memory_order_relaxed) &&
+           !atomic_load_explicit(&runner->crew->stopping, memory_order_relaxed);
 }
 
-static inline void count_step(struct runner *runner)
+/* Only its own thread adds to a counter, so no locked instruction is needed. */
+static inline void add_to(_Atomic uint64_t *counter, uint64_t amount)
 {
-    atomic_store_explicit(&runner->done, runner->done + 1, memory_order_relaxed);
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+static inline void count_file(struct runner *runner)
+{
+    add_to(&runner->files, runner->span.end >= runner->counting_from);
 }
 
 /* Reports a call that has just returned `result`, a negative errno on failure, and passes it on. */
@@ -51,26 +87,32 @@ long finish_call(struct runner *runner, enum op op, uint64_t start, long result)
         finish_call(runner, op, call_start, or_errno(call));                                       \
     })
 
-/* A transfer that came up short is an error too. Returns 0 or a negative errno. */
+void hand_over_totals(struct runner *runner);
+
+/* Describes a failure on the file in hand, unless an earlier one stands. Returns -code. */
+int fail_on_file(struct runner *runner, const char *doing, int code);
+
+/* Each gives 0 or a negative errno. A transfer that came up short is an error too. */
 int check_transfer(struct runner *runner, enum op op, long result, uint64_t wanted);
+int check_contents(struct runner *runner, const char *block, uint64_t key, uint64_t offset,
+                   uint64_t size);
 
-/* Makes a block unlike any written before, so that no store can deduplicate it. */
-void refresh_block(struct runner *runner, char *block, uint64_t size);
+/* Returns early at the deadline, or when the run is cancelled. */
+void rest_until(struct runner *runner, uint64_t time);
 
-int run_small_files(struct runner *runner);
-int run_direct(struct runner *runner);
-
-/* What an engine does to the open file of a direct phase. */
-struct transfers {
-    int fd;
-    enum op op;
-    bool random;
-    uint64_t blocks; /* in the file */
-    uint64_t issued, limit;
+/* files.c: what the job kinds do to whole files and folders. All concern the file in hand. */
+struct file_work {
+    uint64_t key, size, record;
+    bool verifies;
 };
 
-/* False when the phase is over. */
-bool next_offset(struct runner *runner, struct transfers *transfers, uint64_t *offset);
+int open_timed(struct runner *runner, int flags);
+int transfer_whole(struct runner *runner, int fd, enum op op, uint64_t offset,
+                   const struct file_work *work);
+int close_timed(struct runner *runner, int fd, int result); /* gives `result`, or else its own */
+int make_parents(struct runner *runner);                    /* unmeasured */
+int drop_cache(struct runner *runner);                      /* unmeasured */
 
-int transfer_with_sync(struct runner *runner, struct transfers *transfers);
-int transfer_with_io_uring(struct runner *runner, struct transfers *transfers);
+/* Lists the folder in hand. `visit` may change the name in hand, and may fail. */
+int list_folder(struct runner *runner, int (*visit)(struct runner *runner, const char *folder,
+                                                    const char *name, unsigned type));

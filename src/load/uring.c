@@ -1,87 +1,95 @@
-/* The io_uring engine. A call is timed from its submission to its completion. */
-#include "load/runner.h"
+/* The io_uring engine. One system call sends a whole batch and waits for its first completion. */
+#include "load/blocks.h"
+
+#include "base/units.h"
 
 #include <liburing.h>
 
-struct slot {
-    char *block;
-    uint64_t offset, start;
-};
-
 struct queue {
     struct io_uring ring;
-    struct slot **free;
-    unsigned depth, free_count;
+    bool fixed_buffers, fixed_file;
 };
 
-static void fill(struct runner *runner, struct transfers *transfers, struct queue *queue)
+static int begin(struct block_run *run)
 {
-    unsigned size = (unsigned)runner->phase->block_size, before = queue->free_count;
-    uint64_t offset;
-    while (queue->free_count && next_offset(runner, transfers, &offset)) {
-        struct slot *slot = queue->free[--queue->free_count];
-        struct io_uring_sqe *entry = io_uring_get_sqe(&queue->ring);
-        slot->offset = offset;
-        if (transfers->op == OP_WRITE) {
-            refresh_block(runner, slot->block, size);
-            io_uring_prep_write(entry, transfers->fd, slot->block, size, offset);
-        } else {
-            io_uring_prep_read(entry, transfers->fd, slot->block, size, offset);
-        }
-        io_uring_sqe_set_data(entry, slot);
-    }
-    uint64_t now = clock_now();
-    for (unsigned i = queue->free_count; i < before; i++)
-        queue->free[i]->start = now;
-}
-
-static int reap(struct runner *runner, enum op op, struct queue *queue)
-{
-    struct io_uring_cqe *completion;
-    int result = 0;
-    while (io_uring_peek_cqe(&queue->ring, &completion) == 0) {
-        struct slot *slot = io_uring_cqe_get_data(completion);
-        runner->span.call.offset = slot->offset;
-        long moved = finish_call(runner, op, slot->start, completion->res);
-        result = check_transfer(runner, op, moved, runner->phase->block_size) ?: result;
-        queue->free[queue->free_count++] = slot;
-        io_uring_cqe_seen(&queue->ring, completion);
-    }
-    return result;
-}
-
-/* After a failure it issues no more, but waits for what is in flight: that uses our buffers. */
-static int drive(struct runner *runner, struct transfers *transfers, struct queue *queue)
-{
-    for (int result = 0;;) {
-        if (result == 0)
-            fill(runner, transfers, queue);
-        if (queue->free_count == queue->depth)
-            return result;
-        int submitted = io_uring_submit_and_wait(&queue->ring, 1);
-        if (submitted < 0 && submitted != -EINTR && submitted != -EAGAIN && submitted != -EBUSY)
-            return fail(&runner->error, submitted, "io_uring failed: %s; try --engine sync",
-                        strerror(-submitted));
-        result = reap(runner, transfers->op, queue) ?: result;
-    }
-}
-
-int transfer_with_io_uring(struct runner *runner, struct transfers *transfers)
-{
-    unsigned depth = runner->phase->depth;
-    AUTO_FREE struct slot *slots = must(calloc(depth, sizeof(struct slot)));
-    AUTO_FREE struct slot **free_slots = must(calloc(depth, sizeof(struct slot *)));
-    struct queue queue = {.free = free_slots, .depth = depth, .free_count = depth};
-    for (unsigned i = 0; i < depth; i++) {
-        slots[i].block = runner->buffer + i * runner->phase->block_size;
-        free_slots[i] = &slots[i];
-    }
-    int result = io_uring_queue_init(depth, &queue.ring, 0);
-    if (result < 0)
-        return fail(&runner->error, result,
-                    "cannot use io_uring: %s; allow it, or use --engine sync with --threads",
+    struct queue *queue = NEW(struct queue);
+    unsigned depth = (unsigned)run->job->depth;
+    int result = io_uring_queue_init(depth, &queue->ring,
+                                     IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
+    if (result == -EINVAL) /* before Linux 6.1 */
+        result = io_uring_queue_init(depth, &queue->ring, 0);
+    if (result < 0) {
+        free(queue);
+        return fail(&run->runner->error, result,
+                    "cannot use io_uring: %s; allow it, or use the libaio engine",
                     strerror(-result));
-    result = drive(runner, transfers, &queue);
-    io_uring_queue_exit(&queue.ring);
-    return result;
+    }
+    /* These only save time, so a limit that refuses them changes nothing else. */
+    struct iovec all = {run->runner->buffer,
+                        roundup(job_largest_block(run->runner->job), 4 * KIB) * depth};
+    queue->fixed_buffers = io_uring_register_buffers(&queue->ring, &all, 1) == 0;
+    io_uring_register_ring_fd(&queue->ring);
+    run->engine_state = queue;
+    return 0;
 }
+
+static int opened(struct block_run *run, struct open_file *file)
+{
+    struct queue *queue = run->engine_state;
+    queue->fixed_file =
+        run->job->files == 1 && io_uring_register_files(&queue->ring, &file->fd, 1) == 0;
+    return 0;
+}
+
+/* Or the ring's hold on the file would put off the cost of its last close. */
+static void closing(struct block_run *run, struct open_file *file)
+{
+    struct queue *queue = run->engine_state;
+    if (queue->fixed_file)
+        io_uring_unregister_files(&queue->ring);
+}
+
+static void enqueue(struct block_run *run, struct transfer *transfer)
+{
+    static const int opcodes[2][2] = {{IORING_OP_READ, IORING_OP_WRITE},
+                                      {IORING_OP_READ_FIXED, IORING_OP_WRITE_FIXED}};
+    struct queue *queue = run->engine_state;
+    struct io_uring_sqe *entry = io_uring_get_sqe(&queue->ring);
+    io_uring_prep_rw(opcodes[queue->fixed_buffers][transfer->op == OP_WRITE], entry,
+                     queue->fixed_file ? 0 : transfer->file->fd, transfer->block,
+                     (unsigned)transfer->size, transfer->offset);
+    io_uring_sqe_set_flags(entry, queue->fixed_file ? IOSQE_FIXED_FILE : 0);
+    io_uring_sqe_set_data(entry, transfer);
+}
+
+static int wait_for_some(struct block_run *run, uint64_t deadline)
+{
+    struct io_uring *ring = &((struct queue *)run->engine_state)->ring;
+    struct io_uring_cqe *completion;
+    uint64_t start = clock_now(), patience = elapsed(start, deadline);
+    struct __kernel_timespec timeout = {(long long)(patience / SECOND),
+                                        (long long)(patience % SECOND)};
+    int result = deadline == UINT64_MAX
+                     ? io_uring_submit_and_wait(ring, 1)
+                     : io_uring_submit_and_wait_timeout(ring, &completion, 1, &timeout, NULL);
+    run->runner->idle += clock_now() - start;
+    if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY && result != -ETIME)
+        return fail(&run->runner->error, result, "io_uring failed: %s; try the libaio engine",
+                    strerror(-result));
+    unsigned head, seen = 0;
+    io_uring_for_each_cqe (ring, head, completion) {
+        transfer_completed(run, io_uring_cqe_get_data(completion), completion->res);
+        seen++;
+    }
+    io_uring_cq_advance(ring, seen);
+    return 0;
+}
+
+static void end(struct block_run *run)
+{
+    io_uring_queue_exit(&((struct queue *)run->engine_state)->ring);
+    free(run->engine_state);
+}
+
+const struct engine_ops io_uring_engine = {begin,         opened,  NULL, enqueue,
+                                           wait_for_some, closing, end};

@@ -25,6 +25,7 @@ static const struct {
     [CAUSE_DATA] = {"data", PART_DATA},
     [CAUSE_DISK] = {"disk", PART_DISK},
     [CAUSE_UNDIVIDED] = {"network_or_server", PART_UNKNOWN},
+    [CAUSE_BACKLOG] = {"backlog", PART_UNKNOWN},
     [CAUSE_UNEXPLAINED] = {"unexplained", PART_UNKNOWN},
 };
 

@@ -28,6 +28,7 @@ enum cause {
     CAUSE_DATA,
     CAUSE_DISK,
     CAUSE_UNDIVIDED, /* the network or a server, with nothing to tell which */
+    CAUSE_BACKLOG,   /* a paced call was due, but earlier ones had not made way */
     CAUSE_UNEXPLAINED,
     CAUSE_COUNT,
 };

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static uint64_t bucket_middle(unsigned bucket)
+uint64_t histogram_bucket_middle(unsigned bucket)
 {
     if (bucket < HISTOGRAM_ROW)
         return bucket;
@@ -66,7 +66,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
         seen += histogram_bucket_count(histogram, bucket);
         if ((double)seen >= rank)
-            return MIN(bucket_middle(bucket), histogram->max);
+            return MIN(histogram_bucket_middle(bucket), histogram->max);
     }
     return histogram->max;
 }
@@ -79,8 +79,8 @@ double histogram_mean(const struct histogram *histogram)
 uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t value)
 {
     uint64_t count = 0;
-    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS && bucket_middle(bucket) <= value;
-         bucket++)
+    for (unsigned bucket = 0;
+         bucket < HISTOGRAM_BUCKETS && histogram_bucket_middle(bucket) <= value; bucket++)
         count += histogram_bucket_count(histogram, bucket);
     return count;
 }
@@ -100,7 +100,8 @@ uint64_t sketch_percentile(const struct sketch *sketch, double percent)
     for (unsigned bucket = 0; count && bucket < SKETCH_BUCKETS; bucket++) {
         seen += sketch->counts[bucket];
         if ((double)seen >= rank)
-            return bucket_middle(HISTOGRAM_ROW + bucket * SKETCH_WIDTH + SKETCH_WIDTH / 2 - 1);
+            return histogram_bucket_middle(HISTOGRAM_ROW + bucket * SKETCH_WIDTH +
+                                           SKETCH_WIDTH / 2 - 1);
     }
     return 0;
 }

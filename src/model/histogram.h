@@ -20,6 +20,7 @@ void histogram_free(struct histogram *histogram);
 
 /* For formats that store buckets. Adding leaves `sum` and `max` to the caller. */
 uint64_t histogram_bucket_count(const struct histogram *histogram, unsigned bucket);
+uint64_t histogram_bucket_middle(unsigned bucket);
 void histogram_add_to_bucket(struct histogram *histogram, unsigned bucket, uint64_t count);
 
 /* By nearest rank. These two give 0 for an empty histogram, which a report must show as null. */

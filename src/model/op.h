@@ -39,6 +39,7 @@ enum op {
     OP_SEEK,
     OP_ADVISE,
     OP_IOCTL,
+    OP_AWAIT,
     OP_COUNT,
 };
 

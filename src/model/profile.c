@@ -38,11 +38,16 @@ static void requests_merge(request_counts *sum, const request_counts *more)
         requests_add(sum, known->type, known->role, known->count);
 }
 
-struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op)
+struct phase_stats *profile_phase(struct profile *profile, size_t phase)
 {
     while (profile->phases.count <= phase)
         PUSH(profile->phases);
-    struct op_stats **stats = &profile->phases.items[phase].ops[op];
+    return &profile->phases.items[phase];
+}
+
+struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op)
+{
+    struct op_stats **stats = &profile_phase(profile, phase)->ops[op];
     if (!*stats)
         *stats = NEW(struct op_stats);
     return *stats;
@@ -158,6 +163,20 @@ void op_stats_merge(struct op_stats *sum, const struct op_stats *more)
     requests_merge(&sum->requests, &more->requests);
 }
 
+void profile_add_totals(struct profile *profile, size_t phase, enum op op,
+                        const struct op_stats *totals, uint64_t time)
+{
+    struct group *own = groups_get(&profile->groups[BY_PROCESS], "fsprism", strlen("fsprism"));
+    op_stats_merge(profile_op(profile, phase, op), totals);
+    tally_add(profile_interval(profile, time), totals->latency.count, &totals->split);
+    tally_add(&own->tally, totals->latency.count, &totals->split);
+    own->errors += totals->errors;
+    own->bytes += totals->bytes;
+    for (unsigned bucket = 0; bucket <= histogram_bucket(totals->latency.max); bucket++)
+        own->latency.counts[sketch_bucket(bucket)] +=
+            histogram_bucket_count(&totals->latency, bucket);
+}
+
 void op_stats_free(struct op_stats *stats)
 {
     histogram_free(&stats->latency);
@@ -187,6 +206,8 @@ void profile_merge(struct profile *sum, const struct profile *later)
 {
     sum->end = MAX(sum->end, later->end);
     sum->lost_events += later->lost_events;
+    for (size_t phase = 0; phase < later->phases.count; phase++)
+        profile_phase(sum, phase)->fetched += later->phases.items[phase].fetched;
     for (size_t phase = 0; phase < later->phases.count; phase++)
         for (enum op op = 0; op < OP_COUNT; op++) {
             const struct op_stats *stats = profile_find_op(later, phase, op);

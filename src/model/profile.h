@@ -37,6 +37,7 @@ struct op_stats {
 
 struct phase_stats {
     struct op_stats *ops[OP_COUNT];
+    uint64_t fetched; /* bytes that data servers sent meanwhile */
 };
 
 struct server_stats {
@@ -94,6 +95,12 @@ struct profile {
 struct op_stats *profile_op(struct profile *profile, size_t phase, enum op op);
 struct server_stats *profile_server(struct profile *profile, const char *address);
 struct tally *profile_interval(struct profile *profile, uint64_t time);
+
+struct phase_stats *profile_phase(struct profile *profile, size_t phase);
+
+/* Adds calls of this process that were added up elsewhere. */
+void profile_add_totals(struct profile *profile, size_t phase, enum op op,
+                        const struct op_stats *totals, uint64_t time);
 
 /* NULL if there was no such operation. */
 const struct op_stats *profile_find_op(const struct profile *profile, size_t phase, enum op op);

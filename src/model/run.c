@@ -43,6 +43,12 @@ bool run_measures(const struct run *run, const struct split *split, enum part pa
     return !run->remote || (run->probes[PROBE_WIRE].attached && !split->ns[CAUSE_UNDIVIDED]);
 }
 
+void amounts_add(struct amounts *sum, struct amounts more)
+{
+    *sum = (struct amounts){sum->length + more.length, sum->files + more.files,
+                            sum->transfers + more.transfers, sum->bytes + more.bytes};
+}
+
 uint64_t run_phase_length(const struct run *run, size_t phase)
 {
     const struct phase *about = &run->phases.items[phase];
@@ -73,8 +79,15 @@ void run_free(struct run *run)
         free(run->probes[probe].reason);
         free(run->probes[probe].cure);
     }
-    FOR_EACH (phase, run->phases)
+    FOR_EACH (phase, run->phases) {
         free(phase->name);
+        settings_free(&phase->settings);
+        free(phase->samples.items);
+        free(phase->threads.items);
+    }
+    FOR_EACH (note, run->notes)
+        free(*note);
+    free(run->notes.items);
     free(run->phases.items);
     profile_free(&run->profile);
     *run = (struct run){0};

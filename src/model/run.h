@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "model/setting.h"
 
 enum probe {
     PROBE_SYSCALLS,
@@ -26,12 +27,36 @@ struct probe_status {
     char *reason, *cure; /* set when it is missing */
 };
 
+/* What the generator got done in some time. */
+struct amounts {
+    uint64_t length, files, transfers, bytes;
+};
+
+typedef VECTOR(struct amounts) amounts_list;
+
+void amounts_add(struct amounts *sum, struct amounts more);
+
+/* One go at a phase. */
+struct sample {
+    struct amounts all, first; /* until its last thread finished, and until its first did */
+    uint64_t calls, latency;
+    uint64_t thread_time, own_time; /* the second was spent neither in calls nor waiting */
+    uint64_t from_disks; /* bytes read, by the whole stage; only its first phase has them */
+};
+
 struct phase {
     char *name;
     uint64_t start;  /* since the run began */
-    uint64_t length; /* 0 for a phase that lasts as long as the run */
+    uint64_t length; /* of all its samples; 0 for a phase that lasts as long as the run */
     uint64_t files;
     bool counts_files;
+
+    /* The generator's alone: */
+    bool joins_stage; /* it ran together with the phase before it */
+    uint32_t group;   /* fio's, or 0 */
+    setting_list settings;
+    VECTOR(struct sample) samples;
+    amounts_list threads; /* of the last sample, each when the first finished */
 };
 
 struct run {
@@ -39,6 +64,7 @@ struct run {
     char *path, *filesystem;
     char *client; /* the name of the mount's daemon, or NULL */
     bool remote;
+    bool disks_unseen; /* reads from its disks are not counted against this process */
     bool via_layer, passthrough;
     uint64_t cache;      /* how long the layer lets the kernel cache, in ns */
     int64_t started;     /* seconds since 1970 */
@@ -47,6 +73,7 @@ struct run {
     char *incomplete;    /* why the run was cut short, or NULL */
     struct probe_status probes[PROBE_COUNT];
     VECTOR(struct phase) phases;
+    VECTOR(char *) notes; /* on how a job was taken */
     struct profile profile;
 };
 

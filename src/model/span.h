@@ -30,6 +30,7 @@ struct call {
     uint64_t inode, offset; /* these find its requests where no thread does; or 0 */
     char *path;             /* or NULL; owned by whoever holds the span */
     const char *cgroup;     /* or NULL; it outlives the span */
+    uint64_t backlog;       /* how much of the span passed before it was made */
     uint16_t phase;
     bool asynchronous;
     bool estimated; /* it may have ended earlier than was seen */

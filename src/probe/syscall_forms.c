@@ -43,6 +43,7 @@ static const struct {
     {SYS_fsync, ON_FILE(OP_FSYNC, 0)},
     {SYS_fdatasync, ON_FILE(OP_FSYNC, 0)},
     {SYS_sync_file_range, ON_FILE(OP_FSYNC, 0)},
+    {SYS_msync, ON_FILE(OP_FSYNC, NONE)},
     {SYS_syncfs, ON_FILE(OP_FSYNC, 0)},
     {SYS_fstat, ON_FILE(OP_STAT, 0)},
     {SYS_fstatfs, ON_FILE(OP_STATFS, 0)},

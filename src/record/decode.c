@@ -186,6 +186,9 @@ bool decode_profile(json_t *json, struct profile *profile)
     FOR_ITEMS (op, json, "ops")
         if (!decode_op(op, profile))
             return false;
+    FOR_ITEMS (fetched, json, "fetched")
+        profile_phase(profile, number(fetched, "phase") % PROFILE_MAX_PHASES)->fetched +=
+            number(fetched, "bytes");
     FOR_ITEMS (server, json, "servers")
         if (!decode_server(server, profile))
             return false;
@@ -198,6 +201,38 @@ bool decode_profile(json_t *json, struct profile *profile)
     decode_stories(json, "slowest", &profile->slowest);
     decode_stories(json, "waiting", &profile->waiting);
     return true;
+}
+
+static struct amounts decode_amounts(const json_t *json)
+{
+    uint64_t values[4];
+    for (size_t i = 0; i < LENGTH(values); i++)
+        values[i] = (uint64_t)json_integer_value(json_array_get(json, i));
+    return (struct amounts){values[0], values[1], values[2], values[3]};
+}
+
+static struct phase decode_phase(json_t *json)
+{
+    struct phase phase = {COPY_TEXT(text(json, "name")),  number(json, "start"),
+                          number(json, "length"),         number(json, "files"),
+                          flag(json, "counts_files"),     flag(json, "joins_stage"),
+                          (uint32_t)number(json, "group")};
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(json, "settings"), name, value)
+        *PUSH(phase.settings) =
+            (struct setting){COPY_TEXT(name), COPY_TEXT(json_string_value(value) ?: "")};
+    FOR_ITEMS (sample, json, "samples")
+        *PUSH(phase.samples) = (struct sample){decode_amounts(json_object_get(sample, "all")),
+                                               decode_amounts(json_object_get(sample, "first")),
+                                               number(sample, "calls"),
+                                               number(sample, "latency"),
+                                               number(sample, "thread_time"),
+                                               number(sample, "own_time"),
+                                               number(sample, "from_disks")};
+    FOR_ITEMS (thread, json, "threads")
+        *PUSH(phase.threads) = decode_amounts(thread);
+    return phase;
 }
 
 bool decode_run(json_t *json, struct run *run, bool *finished)
@@ -217,6 +252,7 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
         .remote = flag(json, "remote"),
         .via_layer = flag(json, "via_layer"),
         .passthrough = flag(json, "passthrough"),
+        .disks_unseen = number(json, "disks_unseen"),
         .cache = number(json, "cache"),
         .started = (int64_t)number(json, "started"),
         .profile = profile,
@@ -229,9 +265,9 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
             run->probes[probe].attached = flag(status, "attached");
     }
     FOR_ITEMS (phase, json, "phases")
-        *PUSH(run->phases) = (struct phase){COPY_TEXT(text(phase, "name")), number(phase, "start"),
-                                            number(phase, "length"), number(phase, "files"),
-                                            flag(phase, "counts_files")};
+        *PUSH(run->phases) = decode_phase(phase);
+    FOR_ITEMS (note, json, "notes")
+        *PUSH(run->notes) = COPY_TEXT(json_string_value(note) ?: "");
     *finished = flag(json, "finished");
     return true;
 }

@@ -151,35 +151,76 @@ json_t *encode_profile(const struct profile *profile)
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         if (profile->groups[by].first)
             json_object_set_new(json, grouping_plural(by), encode_groups(&profile->groups[by]));
+    json_t *fetched = json_array();
+    for (size_t phase = 0; phase < profile->phases.count; phase++)
+        if (profile->phases.items[phase].fetched)
+            json_array_append_new(fetched, json_pack("{so so}", "phase", number(phase), "bytes",
+                                                     number(profile->phases.items[phase].fetched)));
+    json_object_set_new(json, "fetched", fetched);
     put(json, "end", profile->end);
     put(json, "lost_events", profile->lost_events);
     return json;
 }
 
+static json_t *encode_amounts(const struct amounts *amounts)
+{
+    return json_pack("[oooo]", number(amounts->length), number(amounts->files),
+                     number(amounts->transfers), number(amounts->bytes));
+}
+
+static json_t *encode_sample(const struct sample *sample)
+{
+    json_t *json = json_pack("{so so}", "all", encode_amounts(&sample->all), "first",
+                             encode_amounts(&sample->first));
+    put(json, "calls", sample->calls);
+    put(json, "latency", sample->latency);
+    put(json, "thread_time", sample->thread_time);
+    put(json, "own_time", sample->own_time);
+    put(json, "from_disks", sample->from_disks);
+    return json;
+}
+
+static json_t *encode_phase(const struct phase *phase)
+{
+    json_t *given = json_object(), *samples = json_array(), *threads = json_array();
+    FOR_EACH (setting, phase->settings)
+        json_object_set_new(given, setting->name, json_string(setting->value));
+    FOR_EACH (sample, phase->samples)
+        json_array_append_new(samples, encode_sample(sample));
+    FOR_EACH (thread, phase->threads)
+        json_array_append_new(threads, encode_amounts(thread));
+    json_t *json = json_pack("{ss sb sb so so so}", "name", phase->name, "counts_files",
+                             phase->counts_files, "joins_stage", phase->joins_stage, "settings",
+                             given, "samples", samples, "threads", threads);
+    put(json, "start", phase->start);
+    put(json, "length", phase->length);
+    put(json, "files", phase->files);
+    put(json, "group", phase->group);
+    return json;
+}
+
 json_t *encode_run(const struct run *run, bool finished)
 {
-    json_t *probes = json_object(), *phases = json_array();
+    json_t *probes = json_object(), *phases = json_array(), *notes = json_array();
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
         const struct probe_status *status = &run->probes[probe];
         json_object_set_new(probes, probe_name(probe),
                             json_pack("{sb ss* ss*}", "attached", status->attached, "reason",
                                       status->reason, "cure", status->cure));
     }
-    FOR_EACH (phase, run->phases) {
-        json_t *json =
-            json_pack("{ss sb}", "name", phase->name, "counts_files", phase->counts_files);
-        put(json, "start", phase->start);
-        put(json, "length", phase->length);
-        put(json, "files", phase->files);
-        json_array_append_new(phases, json);
-    }
+    FOR_EACH (phase, run->phases)
+        json_array_append_new(phases, encode_phase(phase));
+    FOR_EACH (note, run->notes)
+        json_array_append_new(notes, json_string(*note));
     json_t *json = json_pack("{ss ss ss ss* ss* sb sb sb sb so so}", "command", run->command,
                              "path", run->path, "filesystem", run->filesystem, "client",
                              run->client, "incomplete", run->incomplete, "remote", run->remote,
                              "via_layer", run->via_layer, "passthrough", run->passthrough,
                              "finished", finished, "probes", probes, "phases", phases);
+    json_object_set_new(json, "notes", notes);
     if (run->filter)
         json_object_set_new(json, "filter", json_string(run->filter));
+    put(json, "disks_unseen", run->disks_unseen);
     put(json, "cache", run->cache);
     put(json, "started", (uint64_t)run->started);
     return json;

@@ -20,7 +20,7 @@ struct phase_rates phase_rates(const struct run *run, size_t phase)
     bool of_blocks = !about->counts_files && equal(run->command, "bench");
     for (enum op op = 0; op < OP_COUNT; op++) {
         const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
-        if (stats && (!of_blocks || op_moves_bytes(op))) {
+        if (stats && (!of_blocks || op_moves_bytes(op) || op == OP_FALLOCATE)) {
             operations += (double)stats->latency.count;
             bytes += (double)stats->bytes;
         }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "report/figures.h"
+#include "report/samples.h"
 
 #include <inttypes.h>
 
@@ -317,11 +318,94 @@ static void find_round_trips(struct examination *exam)
              "change little.");
 }
 
+static void find_job_notes(struct examination *exam)
+{
+    FOR_EACH (text, exam->run->notes)
+        note(exam, "job", COPY_TEXT(*text), "");
+}
+
+/* The phase for which `share` is largest, if that reaches `least`. */
+static const struct phase *worst_phase(const struct run *run,
+                                       double (*share)(const struct run *run, size_t phase),
+                                       double *least)
+{
+    const struct phase *worst = NULL;
+    for (size_t phase = 0; phase < run->phases.count; phase++)
+        if (share(run, phase) >= *least) {
+            *least = share(run, phase);
+            worst = &run->phases.items[phase];
+        }
+    return worst;
+}
+
+/* O_DIRECT has a finding of its own. */
+static double buffered_cached_share(const struct run *run, size_t phase)
+{
+    const struct op_stats *reads = profile_find_op(&run->profile, phase, OP_READ);
+    return reads && reads->latency.count >= ENOUGH_SAMPLES &&
+                   (!reads->direct || !sees_requests(run))
+               ? cached_share(run, phase)
+               : 0;
+}
+
+static void find_cached_reads(struct examination *exam)
+{
+    double share = 0.5;
+    const struct phase *phase = worst_phase(exam->run, buffered_cached_share, &share);
+    if (phase)
+        warn(exam, "reads-cached",
+             format("In phase %s, %s of the bytes read came from memory, not from a %s.",
+                    phase->name, percent(share).text, exam->run->remote ? "server" : "disk"),
+             "That rate is a cache's. Use files much larger than it, or read each byte once.");
+}
+
+static double generator_share(const struct run *run, size_t phase)
+{
+    struct sample total = samples_total(&run->phases.items[phase]);
+    return total.all.length >= 100 * MILLISECOND
+               ? ratio((double)total.own_time, (double)total.thread_time)
+               : 0;
+}
+
+static void find_busy_generator(struct examination *exam)
+{
+    double share = 0.4;
+    const struct phase *phase = worst_phase(exam->run, generator_share, &share);
+    if (phase)
+        warn(exam, "generator-bound",
+             format("In phase %s the generator's threads spent %s of their time between calls.",
+                    phase->name, percent(share).text),
+             "The filesystem could go faster: use more threads on more CPUs, or leave out "
+             "verification and the probes.");
+}
+
+static double backlog_share(const struct run *run, size_t phase)
+{
+    CLEANUP(op_stats_free) struct op_stats total = phase_total(run, phase);
+    return profile_find_op(&run->profile, phase, OP_AWAIT)
+               ? 0
+               : share_of_cause(&total.split, CAUSE_BACKLOG);
+}
+
+static void find_missed_pace(struct examination *exam)
+{
+    double share = 0.2;
+    const struct phase *phase = worst_phase(exam->run, backlog_share, &share);
+    if (phase)
+        warn(exam, "pace-missed",
+             format("In phase %s, %s of the latency passed before calls could be made: they are "
+                    "timed from when they were due.",
+                    phase->name, percent(share).text),
+             "The filesystem did not keep up with the rate. Lower it, or raise the depth or the "
+             "threads.");
+}
+
 static void (*const finders[])(struct examination *exam) = {
     find_incomplete,       find_still_waiting, find_missing_probes, find_lost_events,
     find_undivided,        find_unexplained,   find_layer_cache,    find_slow_servers,
     find_full_link,        find_packet_loss,   find_busy_client,    find_round_trips,
-    find_cached_direct_io, find_deferred_cost, find_estimates,
+    find_cached_direct_io, find_cached_reads,  find_busy_generator, find_missed_pace,
+    find_deferred_cost,    find_estimates,     find_job_notes,
 };
 
 findings findings_of(const struct run *run)

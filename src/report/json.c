@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "report/figures.h"
 #include "report/findings.h"
+#include "report/samples.h"
 #include "report/summary.h"
 
 #include <inttypes.h>
@@ -112,6 +113,32 @@ static json_t *op_json(const struct run *run, const struct op_stats *stats)
         "estimated_share", json_real(ratio((double)stats->estimated, (double)count)));
 }
 
+static json_t *estimate_json(const struct phase *phase, enum measure measure, double unit)
+{
+    struct estimate estimate = estimate_of(phase, measure);
+    return json_pack("{sf so}", "mean", estimate.mean / unit, "ci95",
+                     real_if(estimate.margin >= 0, estimate.margin / unit));
+}
+
+static json_t *generator_json(const struct run *run, size_t phase)
+{
+    const struct phase *about = &run->phases.items[phase];
+    struct sample total = samples_total(about);
+    double cached = cached_share(run, phase);
+    json_t *given = json_object();
+    FOR_EACH (setting, about->settings)
+        json_object_set_new(given, setting->name, json_string(setting->value));
+    return json_pack("{so so s{so sf sf} s{so so so so} so sf}", "threads",
+                     integer(about->threads.count), "settings", given, "first_finisher", "seconds",
+                     seconds(total.first.length), "iops", rate_of(about, total.first),
+                     "mib_per_second", byte_rate_of(total.first) / MIB, "samples", "count",
+                     integer(about->samples.count), "iops", estimate_json(about, MEASURE_RATE, 1),
+                     "mib_per_second", estimate_json(about, MEASURE_BYTES, MIB), "latency_us",
+                     estimate_json(about, MEASURE_LATENCY, MICROSECOND), "cached_share",
+                     real_if(cached >= 0, cached), "generator_share",
+                     ratio((double)total.own_time, (double)total.thread_time));
+}
+
 static json_t *phase_json(const struct run *run, size_t phase)
 {
     const struct phase *about = &run->phases.items[phase];
@@ -123,12 +150,15 @@ static json_t *phase_json(const struct run *run, size_t phase)
             json_object_set_new(ops, op_name(op), op_json(run, stats));
     }
     bool timed = rates.seconds > 0, counted = about->counts_files && about->length;
-    return json_pack("{ss so sf so so so so so}", "name", about->name, "start_seconds",
-                     seconds(about->start), "seconds", rates.seconds, "files",
-                     counted ? integer(about->files) : json_null(), "files_per_second",
-                     real_if(counted, rates.files), "iops",
-                     real_if(timed && (counted || !about->counts_files), rates.operations),
-                     "mib_per_second", real_if(timed, rates.bytes / MIB), "ops", ops);
+    json_t *json = json_pack("{ss so sf so so so so so}", "name", about->name, "start_seconds",
+                             seconds(about->start), "seconds", rates.seconds, "files",
+                             counted ? integer(about->files) : json_null(), "files_per_second",
+                             real_if(counted, rates.files), "iops",
+                             real_if(timed && (counted || !about->counts_files), rates.operations),
+                             "mib_per_second", real_if(timed, rates.bytes / MIB), "ops", ops);
+    if (about->samples.count)
+        json_object_update_new(json, generator_json(run, phase));
+    return json;
 }
 
 static json_t *server_json(const struct server_stats *server)
@@ -280,6 +310,11 @@ void report_json(FILE *out, const struct run *run, const struct report_options *
     add_lists(json, run);
     json_auto_t *report = json_pack("{ss si s[o]}", "format", "fsprism-report", "version",
                                     REPORT_VERSION, "runs", json);
-    json_dumpf(report, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    write_json(out, report);
+}
+
+void write_json(FILE *out, const json_t *json)
+{
+    json_dumpf(json, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
     fputc('\n', out);
 }

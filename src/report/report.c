@@ -3,6 +3,8 @@
 static const struct report_format formats[] = {
     {"text", report_text, story_as_text},
     {"json", report_json, story_as_json},
+    {"fio-json", report_fio_json, story_as_json},
+    {"smallfile-json", report_smallfile_json, story_as_json},
     {"prometheus", report_prometheus, story_as_text},
 };
 

@@ -22,5 +22,12 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
 void report_json(FILE *out, const struct run *run, const struct report_options *options);
 void report_prometheus(FILE *out, const struct run *run, const struct report_options *options);
 
+void report_fio_json(FILE *out, const struct run *run, const struct report_options *options);
+void report_smallfile_json(FILE *out, const struct run *run, const struct report_options *options);
+
+/* For the formats in JSON. */
+struct json_t;
+void write_json(FILE *out, const struct json_t *json);
+
 void story_as_text(FILE *out, const struct run *run, const struct story *story);
 void story_as_json(FILE *out, const struct run *run, const struct story *story);

@@ -6,6 +6,7 @@
 #include "report/figures.h"
 #include "report/findings.h"
 #include "report/grid.h"
+#include "report/samples.h"
 #include "report/summary.h"
 #include "report/waterfall.h"
 
@@ -82,15 +83,27 @@ static void print_verdict(FILE *out, const struct run *run)
     fputc('\n', out);
     print_paragraph(out, summary);
     FOR_EACH (finding, list) {
-        AUTO_FREE char *text = format("%s: %s %s", finding->warning ? "Warning" : "Note",
-                                      finding->text, finding->advice);
+        AUTO_FREE char *text =
+            format("%s: %s%s%s", finding->warning ? "Warning" : "Note", finding->text,
+                   finding->advice[0] ? " " : "", finding->advice);
         print_paragraph(out, text);
     }
 }
 
+static void add_rate(struct grid *grid, double rate)
+{
+    grid_cell(grid, "%.*f", rate < 100, rate);
+}
+
+/* FIRST is the rate until the first thread finished, and RATE that until the last did. */
 static void print_rates(FILE *out, const struct run *run)
 {
-    struct grid grid = grid_begin("<PHASE TIME RATE <UNIT MiB/s LOCAL");
+    bool threaded = false, generated = equal(run->command, "bench");
+    FOR_EACH (phase, run->phases)
+        threaded |= phase->threads.count > 1;
+    AUTO_FREE char *headings = format("<PHASE TIME RATE %s <UNIT MiB/s LOCAL %s",
+                                      threaded ? "FIRST" : "", generated ? "CACHED" : "");
+    struct grid grid = grid_begin(headings);
     for (size_t phase = 0; phase < run->phases.count; phase++) {
         CLEANUP(op_stats_free) struct op_stats total = phase_total(run, phase);
         struct phase_rates rates = phase_rates(run, phase);
@@ -100,13 +113,42 @@ static void print_rates(FILE *out, const struct run *run)
         grid_row(&grid);
         grid_cell(&grid, "%s", about->name);
         grid_cell(&grid, "%s", show_duration(rates.seconds * SECOND).text);
-        grid_cell(&grid, "%.*f", rates.operations < 100, rates.operations);
+        add_rate(&grid, rates.operations);
+        if (threaded)
+            add_rate(&grid, rate_of(about, samples_total(about).first));
         grid_cell(&grid, about->counts_files ? "files/s" : "ops/s");
         grid_cell(&grid, total.bytes ? "%.1f" : "-", rates.bytes / MIB);
         grid_cell(&grid, "%s",
                   sees_requests(run)
                       ? show_percent((double)total.local, (double)total.latency.count).text
                       : "?");
+        double cached = cached_share(run, phase);
+        if (generated && profile_find_op(&run->profile, phase, OP_READ))
+            grid_cell(&grid, "%s", cached < 0 ? "?" : show_percent(cached, 1).text);
+        else if (generated)
+            grid_cell(&grid, "-");
+    }
+    grid_end(&grid, out);
+}
+
+static void print_samples(FILE *out, const struct run *run)
+{
+    struct grid grid = grid_begin("<PHASE SAMPLES MEAN-RATE <95% MiB/s <95% LATENCY <95%");
+    FOR_EACH (phase, run->phases) {
+        if (phase->samples.count < 2)
+            continue;
+        struct estimate rate = estimate_of(phase, MEASURE_RATE),
+                        bytes = estimate_of(phase, MEASURE_BYTES),
+                        latency = estimate_of(phase, MEASURE_LATENCY);
+        grid_row(&grid);
+        grid_cell(&grid, "%s", phase->name);
+        grid_cell(&grid, "%zu", phase->samples.count);
+        add_rate(&grid, rate.mean);
+        grid_cell(&grid, "+-%.*f", rate.mean < 100, rate.margin);
+        grid_cell(&grid, bytes.mean > 0 ? "%.1f" : "-", bytes.mean / MIB);
+        grid_cell(&grid, bytes.mean > 0 ? "+-%.1f" : "-", bytes.margin / MIB);
+        grid_cell(&grid, "%s", show_duration(latency.mean).text);
+        grid_cell(&grid, "+-%s", show_duration(latency.margin).text);
     }
     grid_end(&grid, out);
 }
@@ -240,6 +282,7 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
     print_verdict(out, run);
     print_waiting(out, run);
     print_rates(out, run);
+    print_samples(out, run);
     print_servers(out, run, options->details ? SIZE_MAX : MOST_SERVERS);
     if (split_part(&total.split, PART_CLIENT)) {
         fputc('\n', out);

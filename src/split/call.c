@@ -174,9 +174,11 @@ void explain_call(struct inquiry *inquiry, const struct span *call)
     inquiry->split = (struct split){0};
     inquiry->charges.count = 0;
     inquiry->estimated = call->call.estimated;
-    ledger_reset(&inquiry->ledger, range_of(call));
+    struct range made = {call->start + call->call.backlog, call->end};
+    inquiry->split.ns[CAUSE_BACKLOG] = call->call.backlog;
+    ledger_reset(&inquiry->ledger, made);
     if (call->call.asynchronous)
-        explain_asynchronous(inquiry, range_of(call));
+        explain_asynchronous(inquiry, made);
     else
-        explain_synchronous(inquiry, range_of(call));
+        explain_synchronous(inquiry, made);
 }

@@ -4,11 +4,14 @@
 #include "base/text.h"
 #include "split/inquiry.h"
 
+#define SMALLEST_DATA 512
+
 struct splitter {
     struct evidence evidence;
     struct inquiry inquiry;
     uint64_t slow_threshold;
     struct story_listener listener;
+    uint16_t phase; /* of the latest call */
     /* The last process seen, whose name need not be made text again. */
     char raw_name[PROCESS_NAME_SIZE], name[PROCESS_NAME_SIZE];
 };
@@ -48,6 +51,9 @@ static void count_request(struct splitter *splitter, const struct span *span,
     stats->sent += request->sent;
     stats->received += request->received;
     stats->retransmissions += request->retransmissions;
+    if (role_of(&splitter->evidence, request) != ROLE_METADATA &&
+        request->received >= SMALLEST_DATA)
+        profile_phase(profile, splitter->phase)->fetched += request->received;
     if (!is_countable(request))
         return;
     requests_add(&stats->requests, request->type, role_of(&splitter->evidence, request), 1);
@@ -109,6 +115,7 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
     const struct inquiry *inquiry = &splitter->inquiry;
     const struct split *split = &inquiry->split;
     explain_call(&splitter->inquiry, span);
+    splitter->phase = call->phase;
 
     struct op_stats *stats = profile_op(profile, call->phase, call->op);
     uint64_t bytes = op_moves_bytes(call->op) && call->result > 0 ? (uint64_t)call->result : 0;

@@ -69,12 +69,12 @@ def test_counts_equal_the_system_calls_made(source, folder):
     assert ops_of(report, "rand-read")["read"]["count"] == sum("pread64(" in line for line in made)
 
 
-def test_direct_io_waits_for_the_disk_and_cached_reads_do_not(source, passthrough):
+def test_direct_io_waits_for_the_disk_and_a_cached_stat_does_not(source, passthrough):
     report = report_of("bench", source, "--files", "2", "--file-size", "8M", *passthrough)
     assert share(ops_of(report, "seq-read")["read"], "disk") > 0.2
     assert ops_of(report, "rand-read")["read"]["local_share"] < 0.1
     assert share(ops_of(report, "seq-write")["fsync"], "disk") > 0.5
-    assert ops_of(report, "read")["read"]["split_us"]["disk"] == 0
+    assert ops_of(report, "stat")["stat"]["split_us"]["disk"] == 0
     assert report["layer"]["kernel_passthrough"] == ("always" in passthrough)
     assert "direct-io-cached" not in findings_of(report)
 

@@ -1,0 +1,26 @@
+/* The subfolder of DIR that `bench` works in: a fresh one, or the one whose files are kept. */
+#pragma once
+
+#include "job/workload.h"
+#include "load/inventory.h"
+
+struct workplace {
+    char *path;
+    int fd; /* from before any layer covers it */
+    struct inventory *inventory;
+    bool kept, borrowed; /* a borrowed one is another run's, and is only looked at */
+};
+
+/* Refuses a workload that cannot fit in DIR. */
+int workplace_check_space(const char *directory, const struct workload *workload, bool keep,
+                          struct error *error);
+
+int workplace_open(struct workplace *workplace, const char *directory, bool keep, bool borrow,
+                   struct error *error);
+
+/* Between samples, so that each starts as the first did. Kept files stay. */
+int workplace_reset(struct workplace *workplace, struct error *error);
+
+/* Removes the files, or notes which are kept. False after a failure, which it has logged. */
+bool workplace_leave(struct workplace *workplace, bool stuck);
+void workplace_free(struct workplace *workplace);

@@ -1,0 +1,44 @@
+/* The steps from fio's text to jobs. Private to the files named fio_*. */
+#pragma once
+
+#include "job/fio.h"
+#include "job/source.h"
+
+struct fio_line {
+    char *name;  /* in lower case; or NULL for the start of a section */
+    char *value; /* NULL for a bare flag */
+    struct origin origin;
+};
+
+struct fio_script {
+    VECTOR(struct fio_line) lines;
+    VECTOR(char *) files; /* which the origins point to */
+    size_t bytes;
+};
+
+/* fio_syntax.c */
+int fio_read_text(struct fio_script *script, const char *path, const char *text,
+                  struct error *error);
+int fio_read_flags(struct fio_script *script, char *const *words, size_t count,
+                   struct error *error);
+void fio_script_free(struct fio_script *script);
+
+/* fio_numbers.c. These take arithmetic too. `unit` is the length of a time with no suffix. */
+bool fio_size(const char *text, bool decimal_kilo, uint64_t *size);
+bool fio_time(const char *text, uint64_t unit, uint64_t *ns);
+
+/* A job as its options come in. What depends on several of them waits for the last. */
+struct fio_draft {
+    struct job job;
+    struct workload *workload;
+    const struct fio_line *line; /* the one in hand */
+    struct origin section, names_origin;
+    char filename[MAX_NAME_BYTES];
+    bool decimal_kilo, direct, stonewall, new_group, group_reporting, unrepeatable, no_read_back;
+    bool advises, zeros;
+    uint64_t offset_percent, io_percent;
+    int sync_flag;
+};
+
+/* fio_options.c. Names of options that change nothing are added to `ignored`. */
+int fio_apply(struct fio_draft *draft, setting_list *ignored, struct error *error);

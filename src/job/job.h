@@ -1,0 +1,195 @@
+/* A job is what some threads do together. It becomes one phase of the report. */
+#pragma once
+
+#include "model/setting.h"
+
+#define MAX_BLOCK_CHOICES 16
+#define MAX_OPEN_FILES 256
+#define MAX_NAME_BYTES 1024
+#define MAX_AFFIX_BYTES 64
+
+enum direction_of_data { READING, WRITING };
+
+enum engine {
+    ENGINE_AUTO,
+    ENGINE_PSYNC,
+    ENGINE_IO_URING,
+    ENGINE_LIBAIO,
+    ENGINE_MMAP,
+    ENGINE_SEEK, /* fio's sync: lseek, then read or write */
+    ENGINE_FALLOCATE,
+    ENGINE_FILE_CREATE, /* these three do one thing to each file */
+    ENGINE_FILE_STAT,
+    ENGINE_FILE_DELETE,
+    ENGINE_COUNT,
+};
+
+static inline bool engine_queues(enum engine engine)
+{
+    return engine == ENGINE_IO_URING || engine == ENGINE_LIBAIO;
+}
+
+static inline bool engine_visits_files(enum engine engine)
+{
+    return engine >= ENGINE_FILE_CREATE;
+}
+
+struct span_of_values {
+    uint64_t least, most;
+};
+
+/* Any multiple of `range.least` in the range, unless there are choices. */
+struct block_sizes {
+    struct span_of_values range;
+    unsigned count;
+    struct {
+        uint64_t size, percent;
+    } choices[MAX_BLOCK_CHOICES];
+};
+
+enum service { SERVICE_ROUND_ROBIN, SERVICE_RANDOM, SERVICE_SEQUENTIAL };
+enum reservation { RESERVE_IF_POSSIBLE, RESERVE_NONE, RESERVE_KEEPING_SIZE, RESERVE_BY_TRUNCATING };
+
+/* Reads and writes within large files, as fio means them. Pairs are by enum direction_of_data. */
+struct block_job {
+    enum engine engine;
+    bool reads, writes, random;
+    uint64_t read_percent, random_percent[2];
+    bool repeats_blocks; /* or a random pass visits each once */
+    struct block_sizes blocks[2];
+    uint64_t alignment[2];
+    uint64_t depth;
+
+    /* With $jobname, $jobnum and $filenum; or, if `listed`, the names with colons between. */
+    char names[MAX_NAME_BYTES];
+    bool listed;
+    uint64_t files, open_files, service_run;
+    enum service service;
+    uint64_t size; /* of all of one thread's files, or 0 */
+    struct span_of_values file_size;
+    uint64_t offset, offset_step;
+    bool appends, overwrites, creates_on_open, only_lays_out, unlinks;
+    bool fits_to_written; /* keeps to what an earlier job had the time to write */
+    enum reservation reservation;
+
+    uint64_t io_size, io_count, loops;
+    bool time_based;
+    uint64_t ramp;
+    struct span_of_values start_delay;
+    uint64_t rate[2], rate_iops[2];
+    bool poisson;
+    uint64_t think, think_blocks;
+
+    int open_flags; /* O_DIRECT, O_SYNC or O_DSYNC */
+    uint64_t fsync_every, fdatasync_every;
+    bool fsync_at_end, fsync_on_close, invalidates;
+    int advice; /* for posix_fadvise, or -1 */
+
+    bool verifies, reads_back;
+    uint64_t zero_percent, zero_chunk;
+    uint8_t pattern[64];
+    size_t pattern_size;
+};
+
+/* The 21 operations of smallfile. */
+enum small_op {
+    SMALL_CREATE,
+    SMALL_STAT,
+    SMALL_CHMOD,
+    SMALL_READ,
+    SMALL_DELETE,
+    SMALL_APPEND,
+    SMALL_OVERWRITE,
+    SMALL_TRUNCATE_OVERWRITE,
+    SMALL_READDIR,
+    SMALL_LS_L,
+    SMALL_RENAME,
+    SMALL_DELETE_RENAMED,
+    SMALL_CLEANUP,
+    SMALL_SYMLINK,
+    SMALL_MKDIR,
+    SMALL_RMDIR,
+    SMALL_SETXATTR,
+    SMALL_GETXATTR,
+    SMALL_SWIFT_GET,
+    SMALL_SWIFT_PUT,
+    SMALL_AWAIT_CREATE,
+    SMALL_OP_COUNT,
+};
+
+struct small_job {
+    enum small_op op;
+    uint64_t files; /* for each thread */
+    uint64_t file_size, record_size;
+    bool exponential;                     /* sizes, with `file_size` as their mean */
+    uint64_t files_per_dir, dirs_per_dir; /* with no `files_per_dir`, all are in one folder */
+    bool hashed, shared;
+    char prefix[MAX_AFFIX_BYTES], suffix[MAX_AFFIX_BYTES];
+    uint64_t xattr_size, xattr_count;
+    bool fsyncs, verifies, direct, notes_creation;
+    bool stonewall, finish, auto_pause;
+    uint64_t pause, cleanup_delay; /* for each file */
+    bool fits_to_created;          /* keeps to what an earlier job had the time to create */
+};
+
+enum tree_step {
+    TREE_CREATE,
+    TREE_PATCH,
+    TREE_COMPILE,
+    TREE_READ,
+    TREE_STAT,
+    TREE_DELETE,
+    TREE_STEP_COUNT
+};
+
+/* A step in the life of a generated source tree, one tree for each thread. */
+struct tree_job {
+    enum tree_step step;
+    uint64_t files;
+};
+
+enum job_kind { JOB_BLOCKS, JOB_SMALL_FILES, JOB_TREE };
+
+struct job {
+    char *name;
+    char folder[32]; /* within the run's, for jobs whose files must be kept apart; or empty */
+    enum job_kind kind;
+    uint64_t threads;
+    uint64_t time_limit; /* or 0 */
+    uint64_t seed;
+    bool measured;    /* or it only lays out files for another */
+    bool joins_stage; /* it runs together with the job before it */
+    bool ends_stage;  /* the first of its threads to finish stops all */
+    uint32_t group;   /* fio's, or 0 where jobs are reported one by one */
+    setting_list settings;
+    union {
+        struct block_job blocks;
+        struct small_job small;
+        struct tree_job tree;
+    };
+};
+
+const char *small_op_name(enum small_op op);
+enum small_op small_op_named(const char *name); /* SMALL_OP_COUNT if there is none */
+const char *tree_step_name(enum tree_step step);
+
+/* The bytes of a file that one thread works in. */
+struct extent {
+    uint64_t offset, size;
+};
+
+struct extent job_extent(const struct job *job, uint64_t thread, uint64_t file);
+uint64_t job_largest_block(const struct job *job);
+uint64_t job_smallest_block(const struct block_job *blocks);
+
+/* With `file` UINT64_MAX, a name for all of the thread's files. False if it does not fit. */
+bool job_file_name(const struct job *job, uint64_t thread, uint64_t file,
+                   char name[MAX_NAME_BYTES]);
+
+uint64_t small_file_size(const struct job *job, uint64_t thread, uint64_t file);
+
+/* A tree has the shape of Linux's, as compilebench has it. Some sources have an object each. */
+#define TREE_FILES 21280
+#define TREE_FILES_PER_FOLDER 17
+uint64_t tree_source_size(const struct job *job, uint64_t file);
+uint64_t tree_object_size(const struct job *job, uint64_t file); /* or 0 */

@@ -1,0 +1,417 @@
+/* Drives a job of blocks: what comes next, when it is due, and when the job is over. */
+#include "load/blocks.h"
+
+#include "base/random.h"
+#include "base/units.h"
+#include "load/content.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/stat.h>
+
+static const struct engine_ops *const engines[ENGINE_COUNT] = {
+    [ENGINE_PSYNC] = &psync_engine,   [ENGINE_SEEK] = &seek_engine,
+    [ENGINE_MMAP] = &mmap_engine,     [ENGINE_FALLOCATE] = &fallocate_engine,
+    [ENGINE_LIBAIO] = &libaio_engine, [ENGINE_IO_URING] = &io_uring_engine,
+};
+
+/* One loop of the job, or the reading back of what one wrote. */
+struct round {
+    uint64_t bytes, transfers;
+    uint64_t most_bytes, most_transfers;
+    bool repeats; /* passes over the files, until one of those is reached */
+    bool reads_back;
+};
+
+static size_t in_flight(const struct block_run *run)
+{
+    return run->job->depth - run->spare_count;
+}
+
+static void settle(struct block_run *run, struct transfer *transfer, long moved)
+{
+    int result = check_transfer(run->runner, transfer->op, moved, transfer->size);
+    if (result == 0 && transfer->op == OP_READ && run->job->verifies)
+        result = check_contents(run->runner, transfer->block, transfer->file->key, transfer->offset,
+                                transfer->size);
+    run->result = run->result ?: result;
+}
+
+void transfer_completed(struct block_run *run, struct transfer *transfer, long result)
+{
+    struct runner *runner = run->runner;
+    name_file(run, transfer->file);
+    runner->span.call.inode = transfer->file->inode;
+    runner->span.call.offset = transfer->offset;
+    runner->span.call.asynchronous = true;
+    runner->due = transfer->due;
+    settle(run, transfer, finish_call(runner, transfer->op, transfer->start, result));
+    runner->span.call.asynchronous = false;
+    transfer->file->in_flight--;
+    run->spare[run->spare_count++] = transfer;
+}
+
+/* A call is timed from when it is sent, not from when it joined the batch. */
+static int send_and_wait(struct block_run *run, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    for (; run->unsent; run->unsent--)
+        run->spare[run->spare_count + run->unsent - 1]->start = now;
+    return run->engine->wait(run, deadline);
+}
+
+/* After a failure it still waits for what is in flight: that uses our buffers. */
+int await_file(struct block_run *run, const struct open_file *file)
+{
+    while (file ? file->in_flight : in_flight(run)) {
+        int result = send_and_wait(run, UINT64_MAX);
+        if (result < 0)
+            return result;
+    }
+    return run->result;
+}
+
+/* Completions are taken meanwhile, or their latency would include this wait. */
+static int wait_until(struct block_run *run, uint64_t time)
+{
+    int result = 0;
+    while (result == 0 && in_flight(run) && clock_now() < time)
+        result = send_and_wait(run, time);
+    rest_until(run->runner, time);
+    return result;
+}
+
+static bool is_paced(const struct block_job *job, int way)
+{
+    return job->rate[way] || job->rate_iops[way];
+}
+
+/* As in fio, a direction that is ahead of its rate gives way to the other. */
+static enum op choose_op(struct block_run *run, bool paced)
+{
+    const struct block_job *job = run->job;
+    if (!job->reads || !job->writes)
+        return job->reads ? OP_READ : OP_WRITE;
+    int way = random_below(&run->choices, 100) < job->read_percent ? READING : WRITING;
+    if (paced && run->due[way] > run->runner->span.end && run->due[!way] < run->due[way])
+        way = !way;
+    return way == READING ? OP_READ : OP_WRITE;
+}
+
+/* A transfer that is late is timed from when it was due. One that we slept for is never late. */
+static int keep_pace(struct block_run *run, struct transfer *transfer)
+{
+    const struct block_job *job = run->job;
+    int way = transfer->op == OP_WRITE ? WRITING : READING;
+    if (!is_paced(job, way))
+        return 0;
+    double by_bytes = ratio((double)transfer->size, (double)job->rate[way]);
+    double gap = MAX(by_bytes, ratio(1, (double)job->rate_iops[way])) * SECOND;
+    uint64_t due = run->due[way];
+    run->due[way] += (uint64_t)llround(
+        job->poisson ? gap * -log(1 - random_fraction(&run->runner->random)) : gap);
+    if (due > clock_now())
+        return wait_until(run, due);
+    transfer->due = due;
+    return 0;
+}
+
+/* A pattern, or random bytes; and the end of each chunk is zeros, so that it compresses as asked.
+ */
+static void fill_as_chosen(struct block_run *run, const struct transfer *transfer)
+{
+    const struct block_job *job = run->job;
+    char *block = transfer->block;
+    if (job->pattern_size) {
+        memcpy(block, job->pattern, MIN(job->pattern_size, transfer->size));
+        for (uint64_t have = job->pattern_size; have < transfer->size; have *= 2)
+            memcpy(block + have, block, MIN(have, transfer->size - have));
+        return;
+    }
+    content_fill(block, random_next(&run->runner->random), 0, transfer->size);
+    for (uint64_t at = 0, chunk; at < transfer->size; at += chunk) {
+        chunk = MIN(job->zero_chunk ?: transfer->size, transfer->size - at);
+        uint64_t zeros = chunk * job->zero_percent / 100;
+        memset(block + at + chunk - zeros, 0, zeros);
+    }
+}
+
+static void fill_block(struct block_run *run, const struct transfer *transfer)
+{
+    const struct block_job *job = run->job;
+    if (run->checkable)
+        content_fill(transfer->block, transfer->file->key, transfer->offset, transfer->size);
+    else if (job->pattern_size || job->zero_percent)
+        fill_as_chosen(run, transfer);
+    else
+        content_restamp(transfer->block, transfer->size, &run->runner->random);
+}
+
+/* The transfer is the last of the spare ones. */
+static int issue(struct block_run *run, struct transfer *transfer)
+{
+    if (transfer->op == OP_WRITE) {
+        fill_block(run, transfer);
+        run->written += transfer->size;
+    }
+    run->issued++;
+    add_to(&run->runner->done, transfer->size);
+    if (run->engine->move) {
+        name_file(run, transfer->file);
+        run->runner->span.call.inode = transfer->file->inode;
+        run->runner->due = transfer->due;
+        settle(run, transfer, run->engine->move(run, transfer));
+        return run->result;
+    }
+    transfer->file->in_flight++;
+    run->spare_count--;
+    run->unsent++;
+    run->engine->queue(run, transfer);
+    int result = 0;
+    while (result == 0 && !run->spare_count)
+        result = send_and_wait(run, UINT64_MAX);
+    return result ?: run->result;
+}
+
+static bool has_room(const struct block_run *run, const struct round *round)
+{
+    return round->bytes < round->most_bytes && round->transfers < round->most_transfers &&
+           run->result == 0 && should_go_on(run->runner);
+}
+
+static bool is_turn(uint64_t count, uint64_t every)
+{
+    return every && count % every == 0;
+}
+
+/* As in fio, the write that completes a job's bytes is followed by no sync and no thinking. */
+static int follow_up(struct block_run *run, const struct round *round, struct open_file *file,
+                     enum op op)
+{
+    const struct block_job *job = run->job;
+    run->writes += op == OP_WRITE;
+    if (!has_room(run, round))
+        return 0;
+    bool whole = is_turn(run->writes, job->fsync_every);
+    int result = op == OP_WRITE && (whole || is_turn(run->writes, job->fdatasync_every))
+                     ? sync_file(run, file, !whole)
+                     : 0;
+    if (result == 0 && job->think && is_turn(run->issued, job->think_blocks))
+        result = await_file(run, NULL) ?: wait_until(run, clock_now() + job->think);
+    return result;
+}
+
+static int do_one(struct block_run *run, struct round *round, struct open_file *file)
+{
+    /* Pacing would change the choices that a read-back must replay. */
+    struct transfer next = {file, choose_op(run, !run->job->reads_back)};
+    choose_place(run, &next, round->most_bytes - round->bytes);
+    round->bytes += next.size;
+    round->transfers++;
+    if (round->reads_back && next.op != OP_WRITE)
+        return 0;
+    int result = round->reads_back ? 0 : keep_pace(run, &next);
+    if (result < 0 || !should_go_on(run->runner))
+        return result;
+    struct transfer *transfer = run->spare[run->spare_count - 1];
+    next.op = round->reads_back ? OP_READ : next.op;
+    next.block = transfer->block;
+    *transfer = next;
+    result = issue(run, transfer);
+    return result < 0 || round->reads_back ? result : follow_up(run, round, file, next.op);
+}
+
+static int do_round(struct block_run *run, struct round *round)
+{
+    int result = 0;
+    for (uint64_t before = UINT64_MAX;
+         result == 0 && round->bytes != before && has_room(run, round);) {
+        struct open_file *file;
+        before = round->bytes;
+        result = begin_pass(run);
+        while (result == 0 && has_room(run, round) && (result = choose_file(run, &file)) > 0)
+            result = do_one(run, round, file);
+        if (!round->repeats)
+            break;
+    }
+    return result;
+}
+
+static int read_back(struct block_run *run, const struct round *written, uint64_t choices)
+{
+    struct round round = {.most_bytes = written->most_bytes,
+                          .most_transfers = written->transfers,
+                          .repeats = written->repeats,
+                          .reads_back = true};
+    int result = close_files(run, false);
+    run->choices = choices;
+    return result ?: do_round(run, &round) ?: close_files(run, false);
+}
+
+/* The bytes of one pass, as far as they can be known without looking at each file. */
+static uint64_t pass_size(const struct block_run *run)
+{
+    const struct block_job *job = run->job;
+    uint64_t each = job_extent(run->runner->job, run->runner->number, 0).size;
+    if (run->largest_size || job->file_size.least != job->file_size.most)
+        return run->largest_size ?: job->size ?: UINT64_MAX;
+    return job->file_size.least ? MIN(each * job->files, job->size ?: UINT64_MAX) : job->size;
+}
+
+static int do_loop(struct block_run *run, bool endless, uint64_t *bytes)
+{
+    const struct block_job *job = run->job;
+    struct round round = {.most_bytes = job->io_size ?: pass_size(run),
+                          .most_transfers = job->io_count ?: UINT64_MAX,
+                          .repeats = job->io_size};
+    if (endless && !job->reads_back)
+        round = (struct round){
+            .most_bytes = UINT64_MAX, .most_transfers = round.most_transfers, .repeats = true};
+    uint64_t choices = run->choices;
+    int result = do_round(run, &round);
+    *bytes = MAX(*bytes, round.bytes);
+    if (result == 0 && job->reads_back && should_go_on(run->runner))
+        result = read_back(run, &round, choices);
+    return result;
+}
+
+static int do_loops(struct block_run *run, uint64_t *bytes)
+{
+    struct runner *runner = run->runner;
+    const struct block_job *job = run->job;
+    uint64_t deadline = runner->deadline;
+    int result = 0;
+    /* A job that ends with its bytes has all of them still to do after its ramp. */
+    if (job->ramp && !job->time_based) {
+        for (runner->deadline = runner->start; result == 0 && should_go_on(runner);)
+            result = do_loop(run, true, bytes);
+        runner->deadline = deadline;
+    }
+    runner->total = job->time_based ? 0 : (job->io_size ?: pass_size(run)) * job->loops;
+    for (uint64_t loop = 0; result == 0 && should_go_on(runner); loop++) {
+        if (job->time_based ? loop && job->io_count : loop == job->loops)
+            break;
+        result = do_loop(run, job->time_based, bytes);
+    }
+    return result;
+}
+
+/* How much of each file the job is sure to have covered, having written `bytes` in one loop. */
+static uint64_t covered(const struct block_run *run, uint64_t bytes)
+{
+    const struct block_job *job = run->job;
+    const struct block_sizes *sizes = &job->blocks[WRITING];
+    uint64_t each = job_extent(run->runner->job, run->runner->number, job->files - 1).size;
+    each -= each % sizes->range.least;
+    if (job->reads || job->appends || job->engine == ENGINE_FALLOCATE ||
+        job->file_size.least != job->file_size.most)
+        return 0;
+    if (!job->random && job->files == 1)
+        return MIN(bytes, each);
+    bool each_once = !job->random || (!job->repeats_blocks && !job->alignment[WRITING] &&
+                                      job->random_percent[WRITING] == 100 &&
+                                      sizes->range.least == sizes->range.most);
+    return each_once && !run->largest_size && bytes >= pass_size(run) ? each : 0;
+}
+
+static void make_slots(struct block_run *run)
+{
+    const struct block_job *job = run->job;
+    uint64_t stride = roundup(job_largest_block(run->runner->job), 4 * KIB);
+    run->slot_count = job->service == SERVICE_SEQUENTIAL
+                          ? 1
+                          : MIN(MIN(job->open_files ?: job->files, job->files), MAX_OPEN_FILES);
+    run->slots = must(calloc(run->slot_count, sizeof(struct open_file)));
+    for (size_t i = 0; i < run->slot_count; i++)
+        run->slots[i].fd = -1;
+    run->transfers = must(calloc(job->depth, sizeof(struct transfer)));
+    run->spare = must(calloc(job->depth, sizeof(struct transfer *)));
+    for (; run->spare_count < job->depth; run->spare_count++) {
+        run->transfers[run->spare_count].block = run->runner->buffer + run->spare_count * stride;
+        run->spare[run->spare_count] = &run->transfers[run->spare_count];
+    }
+}
+
+static int move_blocks(struct runner *runner)
+{
+    const struct block_job *job = &runner->job->blocks;
+    struct block_run run = {runner, job, engines[job->engine],
+                            .choices = random_next(&runner->random),
+                            .checkable = writes_checkably(runner)};
+    run.due[READING] = run.due[WRITING] = runner->span.end;
+    if (job->fits_to_written)
+        run.largest_size = written_so_far(runner);
+    make_slots(&run);
+    uint64_t bytes = 0;
+    int result = run.engine->begin ? run.engine->begin(&run) : 0;
+    if (result == 0) {
+        result = do_loops(&run, &bytes);
+        int closed = close_files(&run, result == 0);
+        result = result ?: closed;
+        runner->end = clock_now();
+        if (run.engine->end)
+            run.engine->end(&run);
+    }
+    note_written(runner,
+                 result == 0 && !*runner->cancelled ? covered(&run, MIN(bytes, run.written)) : 0);
+    free(run.slots);
+    free(run.transfers);
+    free(run.spare);
+    return result;
+}
+
+static int visit_file(struct runner *runner, enum engine engine)
+{
+    if (engine == ENGINE_FILE_STAT)
+        return (int)TIMED(runner, OP_STAT,
+                          fstatat(runner->folder, runner->name, &(struct stat){0}, 0));
+    if (engine == ENGINE_FILE_DELETE)
+        return (int)TIMED(runner, OP_DELETE, unlinkat(runner->folder, runner->name, 0));
+    int fd = open_timed(runner, O_RDWR | O_CREAT);
+    return fd < 0 ? fd : close_timed(runner, fd, 0);
+}
+
+static int visit_files(struct runner *runner)
+{
+    const struct block_job *job = &runner->job->blocks;
+    uint64_t loops =
+        job->engine == ENGINE_FILE_DELETE ? 1 : (job->time_based ? UINT32_MAX : job->loops);
+    uint64_t count = MIN(loops * job->files, job->io_count ?: UINT64_MAX);
+    int result = 0;
+    runner->total = job->time_based ? 0 : count;
+    for (uint64_t step = 0; step < count && result == 0 && should_go_on(runner); step++) {
+        job_file_name(runner->job, runner->number, step % job->files, runner->name);
+        result = visit_file(runner, job->engine);
+        if (result == 0)
+            count_file(runner);
+        add_to(&runner->done, 1);
+    }
+    runner->end = clock_now();
+    note_written(runner, 0);
+    return result;
+}
+
+static int run_blocks(struct runner *runner)
+{
+    const struct block_job *job = &runner->job->blocks;
+    if (job->only_lays_out)
+        return 0;
+    runner->span.call.direct = job->open_flags & O_DIRECT;
+    int result = engine_visits_files(job->engine) ? visit_files(runner) : move_blocks(runner);
+    for (uint64_t file = 0; job->unlinks && file < job->files && !*runner->cancelled; file++) {
+        job_file_name(runner->job, runner->number, file, runner->name);
+        unlinkat(runner->backing, runner->name, 0);
+        add_to(&runner->steps, 1);
+    }
+    return result;
+}
+
+/* The buffer is filled now, so that no measured call has to fault its pages in. */
+static int prepare_blocks(struct runner *runner)
+{
+    uint64_t size = roundup(job_largest_block(runner->job), 4 * KIB) * runner->job->blocks.depth;
+    content_fill(runner->buffer, content_key("") + random_next(&runner->random), 0, size);
+    return lay_out_blocks(runner);
+}
+
+const struct job_runner block_runner = {prepare_blocks, run_blocks};

@@ -1,0 +1,87 @@
+/* One thread of a job that reads and writes blocks. Private to this folder. */
+#pragma once
+
+#include "load/runner.h"
+
+/* Visits every number below `count` once, in an order that needs no memory. */
+struct shuffle {
+    uint64_t count, mask, state, key;
+};
+
+void shuffle_begin(struct shuffle *shuffle, uint64_t count, uint64_t key);
+uint64_t shuffle_next(struct shuffle *shuffle);
+
+struct open_file {
+    int fd; /* or -1 for a free slot */
+    uint64_t number, inode, key;
+    struct extent extent;
+    uint64_t budget;       /* bytes left of this pass */
+    uint64_t positions[2]; /* within the extent, by enum direction_of_data */
+    uint64_t cursor;       /* the descriptor's own offset */
+    struct shuffle shuffle;
+    char *mapping; /* of the whole file, or NULL */
+    unsigned in_flight;
+};
+
+struct transfer {
+    struct open_file *file;
+    enum op op;
+    uint64_t offset, size;
+    uint64_t due, start;
+    char *block;
+};
+
+struct block_run {
+    struct runner *runner;
+    const struct block_job *job;
+    const struct engine_ops *engine;
+    void *engine_state;
+    uint64_t choices; /* the random state that decides what is done; a read-back replays it */
+    bool checkable;   /* what it writes must be what content_check() expects */
+    int result;       /* the first failure of a transfer */
+
+    struct open_file *slots;
+    size_t slot_count, slot_in_hand;
+    uint64_t passes;
+    uint64_t next_file, stay; /* the next to open in this pass; transfers left on the one in hand */
+    uint64_t largest_size;    /* if not 0, no extent is larger */
+    const struct open_file *named; /* the one whose name the runner has in hand */
+
+    struct transfer *transfers, **spare;
+    size_t spare_count, unsent; /* those just beyond `spare_count` are queued but not yet sent */
+    uint64_t due[2], writes, written, issued;
+};
+
+/* An engine has either `move`, or `queue` and `wait`. The others may be NULL. */
+struct engine_ops {
+    int (*begin)(struct block_run *run);
+    int (*opened)(struct block_run *run, struct open_file *file);
+    long (*move)(struct block_run *run, struct transfer *transfer); /* times its own calls */
+    void (*queue)(struct block_run *run, struct transfer *transfer);
+    /* Sends what is queued, and reports at least one completion unless `deadline` comes first. */
+    int (*wait)(struct block_run *run, uint64_t deadline);
+    void (*closing)(struct block_run *run, struct open_file *file);
+    void (*end)(struct block_run *run);
+};
+
+extern const struct engine_ops psync_engine, seek_engine, mmap_engine, fallocate_engine,
+    libaio_engine, io_uring_engine;
+
+/* blocks.c */
+void transfer_completed(struct block_run *run, struct transfer *transfer, long result);
+int await_file(struct block_run *run, const struct open_file *file); /* or with NULL, all */
+
+/* block_files.c */
+int lay_out_blocks(struct runner *runner);
+void note_written(struct runner *runner, uint64_t bytes_of_each);
+uint64_t written_so_far(const struct runner *runner);
+bool writes_checkably(const struct runner *runner);
+void name_file(struct block_run *run, const struct open_file *file);
+int sync_file(struct block_run *run, struct open_file *file, bool data_only);
+int begin_pass(struct block_run *run);
+/* 1 with a file that has some of its pass left, 0 at the end of the pass, or a negative errno. */
+int choose_file(struct block_run *run, struct open_file **file);
+int close_files(struct block_run *run, bool last);
+
+/* pattern.c */
+void choose_place(struct block_run *run, struct transfer *transfer, uint64_t most_bytes);

@@ -1,0 +1,18 @@
+/*
+ * What the generator's files hold: random bytes, with a stamp in every 4 KiB that no other has. So
+ * no store can compress or deduplicate them, and any byte can be checked from its place alone.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* A file's key, from its name. */
+uint64_t content_key(const char *name);
+
+void content_fill(char *block, uint64_t key, uint64_t offset, uint64_t size);
+
+/* How many bytes are right before the first that is wrong. */
+uint64_t content_check(const char *block, uint64_t key, uint64_t offset, uint64_t size);
+
+/* Quicker than content_fill(), for a block of random bytes that nobody will check. */
+void content_restamp(char *block, uint64_t size, uint64_t *random);

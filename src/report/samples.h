@@ -1,0 +1,24 @@
+/* Arithmetic on what the generator says of its own phases. */
+#pragma once
+
+#include "model/run.h"
+
+enum measure { MEASURE_RATE, MEASURE_BYTES, MEASURE_LATENCY, MEASURE_COUNT };
+
+/* Each second: files in a phase of files, or else reads and writes; and bytes. */
+double rate_of(const struct phase *phase, struct amounts amounts);
+double byte_rate_of(struct amounts amounts);
+
+struct estimate {
+    double mean;
+    double margin; /* of the 95% confidence interval; negative with a single sample */
+};
+
+/* The latency is the mean over all the phase's calls, in nanoseconds. */
+struct estimate estimate_of(const struct phase *phase, enum measure measure);
+
+struct sample samples_total(const struct phase *phase);
+
+/* The share of a stage's bytes read that came from no disk or server. Negative if it is not known.
+ */
+double cached_share(const struct run *run, size_t phase);

@@ -1,0 +1,3 @@
+thread
+buffered=1
+invalidate=1
