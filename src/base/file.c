@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <sys/stat.h>
 
 ssize_t read_text_at(int directory, const char *path, char *buffer, size_t size)
@@ -71,4 +72,18 @@ int empty_folder(int parent, const char *name)
 int remove_tree(int parent, const char *name)
 {
     return empty_folder(parent, name) ?: (int)or_errno(unlinkat(parent, name, AT_REMOVEDIR));
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+void keep_only_descriptors(int *fds, size_t count)
+{
+    qsort(fds, count, sizeof(*fds), by_number);
+    if (close_range((unsigned)fds[count - 1] + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        close_range((unsigned)(i ? fds[i - 1] : STDERR_FILENO) + 1, (unsigned)fds[i] - 1, 0);
 }

@@ -12,3 +12,10 @@ int write_text(const char *path, const char *text);
 /* Removes a folder and all in it. It follows no link and enters no other mount. */
 int remove_tree(int parent, const char *name);
 int empty_folder(int parent, const char *name); /* the same, but the folder stays */
+
+/*
+ * Gives this thread a table of descriptors of its own, with these and the standard streams. If it
+ * shared the layer's, a kill while it waited for the layer would keep /dev/fuse open, and the two
+ * would wait for each other for ever.
+ */
+void keep_only_descriptors(int *fds, size_t count);

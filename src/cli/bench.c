@@ -127,6 +127,7 @@ static int run_workload(struct bench *bench, struct error *error)
         .backing = bench->workplace.fd,
         .others_create = bench->workplace.borrowed,
         .sink = inbox_patient_sink(session->inbox),
+        .sink_fd = inbox_fd(session->inbox),
         .slow_threshold = collector_slow_threshold(session->collector),
     };
     if (!session->probes && !session->layer)

@@ -146,6 +146,7 @@ static void wait_for_tick(struct collector *collector)
 {
     struct probes *probes = collector->parts.probes;
     struct pollfd fds[] = {{.fd = collector->wake, .events = POLLIN},
+                           {.fd = inbox_fd(collector->parts.inbox), .events = POLLIN},
                            {.fd = probes ? probes_fd(probes) : -1, .events = POLLIN}};
     bool busy = elapsed(collector->last_busy, clock_now()) < IDLE_AFTER;
     uint64_t until_close = elapsed(clock_now(), next_close(collector)) / MILLISECOND + 1;

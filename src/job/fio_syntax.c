@@ -71,7 +71,7 @@ static char *fill_in(const char *text)
 static int add_line(struct fio_script *script, const char *name, const char *value,
                     struct origin origin, struct error *error)
 {
-    AUTO_FREE char *filled = value ? fill_in(value) : NULL;
+    AUTO_FREE char *filled = !value ? NULL : (name ? fill_in(value) : COPY_TEXT(value));
     script->bytes += filled ? strlen(filled) : 0;
     if (script->lines.count == MOST_LINES || script->bytes > 4UL * MAX_JOB_FILE_BYTES)
         return fail_at(error, origin, "there are over %d options or 4 MiB of them; split the job",

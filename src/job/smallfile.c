@@ -325,10 +325,6 @@ int smallfile_add(struct workload *workload, const struct job *model, enum small
     if (!small->exponential)
         small->record_size = MIN(small->record_size, small->file_size);
     job->time_limit = model->small.fits_to_created ? 0 : options->duration;
-    for (struct job *earlier = workload->jobs.items; op == SMALL_AWAIT_CREATE && earlier < job;
-         earlier++)
-        if (earlier->kind == JOB_SMALL_FILES)
-            earlier->small.notes_creation = true;
     describe(job);
     if (small->direct && (small->file_size % SECTOR || small->record_size % SECTOR))
         return fail(error, -EINVAL, "O_DIRECT needs sizes that are multiples of %d bytes; try 4k",

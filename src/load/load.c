@@ -1,12 +1,13 @@
 /* Starts a stage's threads together, and gathers what they did. */
 #include "load/runner.h"
 
+#include "base/file.h"
 #include "base/random.h"
 #include "base/units.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/close_range.h>
+
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -41,19 +42,6 @@ static uint64_t read_from_disks(void)
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     return (uint64_t)usage.ru_inblock * 512;
-}
-
-/*
- * A table of descriptors of its own. If this thread shared the layer's, a kill while it waited for
- * the layer would keep /dev/fuse open, and the two would wait for each other for ever.
- */
-static void leave_descriptors(int one, int other)
-{
-    unsigned low = (unsigned)MIN(one, other), high = (unsigned)MAX(one, other);
-    if (close_range(high + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
-        return;
-    close_range(low + 1, high - 1, 0);
-    close_range(STDERR_FILENO + 1, low - 1, 0);
 }
 
 static size_t buffer_size(const struct job *job)
@@ -161,7 +149,8 @@ static void *run(void *argument)
 {
     struct runner *runner = argument;
     struct stage *stage = runner->stage;
-    leave_descriptors(stage->done, runner->options->backing);
+    int needed[] = {stage->done, runner->options->backing, runner->options->sink_fd};
+    keep_only_descriptors(needed, LENGTH(needed));
     runner->result = prepare(runner);
     if (runner->result < 0)
         stage->cancelled = true;

@@ -20,6 +20,7 @@ struct load_options {
     struct inventory *inventory;
     bool others_create; /* await-create waits for the files of another run */
     struct span_sink sink;
+    int sink_fd;                            /* a descriptor that the sink uses */
     struct totals_sink totals;              /* `add` may be NULL */
     const _Atomic uint64_t *slow_threshold; /* calls at least this slow come with their path */
 };

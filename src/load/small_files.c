@@ -179,6 +179,8 @@ static int lay_out(struct runner *runner)
     int result = check_shape(runner);
     if (result == 0 && job->files_per_dir)
         result = do_each(runner, make_folders, 0, howmany(job->files, job->files_per_dir));
+    if (result == 0 && job->op == SMALL_AWAIT_CREATE) /* it needs files with a note of their time */
+        result = clear(runner, STOCK_FILES);
     if (result == 0 && needs)
         result = provide(runner, needs, run->count);
     if (result == 0 && effects[job->op].makes)

@@ -333,7 +333,9 @@ STEP(await_file)
     for (; !has_arrived(path.text, &created); start = runner->span.end) {
         if (!should_go_on(runner))
             return -ECANCELED;
-        rest_until(runner, clock_now() + AWAIT_EVERY);
+        clock_sleep(AWAIT_EVERY); /* which is no progress, so that --timeout applies */
+        runner->span.end = clock_now();
+        runner->idle += runner->span.end - start;
     }
     runner->due = MAX(elapsed(elapsed(created, clock_read(CLOCK_REALTIME)), clock_now()), 1);
     return (int)finish_call(runner, OP_AWAIT, start, 0);

@@ -10,7 +10,7 @@
 
 /* A call that waits for nothing and takes less than this may be added up in the kernel. */
 #define QUICK_LIMIT (1U << 17)
-#define QUICK_BUCKETS (12 * HISTOGRAM_ROW)
+#define QUICK_BUCKETS (12ULL * HISTOGRAM_ROW)
 #define QUICK_SKETCH_BUCKETS 44
 
 static inline unsigned floor_log2(unsigned long long value)

@@ -6,10 +6,12 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 
 #define SHARDS 8
 #define SMALL 256
 #define SHARD_LIMIT 262144
+#define PATIENT_LIMIT 8192
 
 typedef VECTOR(struct span) spans;
 
@@ -27,6 +29,7 @@ struct key {
 struct inbox {
     struct shard shards[SHARDS];
     atomic_uint threads;
+    int filling_up;
     VECTOR(struct key) keys;
     spans ordered;
     size_t released; /* of `ordered` */
@@ -36,6 +39,7 @@ struct inbox *inbox_new(void)
 {
     struct inbox *inbox = must(aligned_alloc(_Alignof(struct inbox), sizeof(*inbox)));
     memset(inbox, 0, sizeof(*inbox));
+    inbox->filling_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     for (size_t i = 0; i < SHARDS; i++)
         pthread_mutex_init(&inbox->shards[i].lock, NULL);
     return inbox;
@@ -47,31 +51,39 @@ static void discard(const struct span *span)
         free(span->call.path);
 }
 
-static bool try_put(struct inbox *inbox, const struct span *span, bool count_drop)
+static bool try_put(struct inbox *inbox, const struct span *span, bool patient)
 {
     static _Thread_local unsigned number;
     if (!number)
         number = ++inbox->threads;
     struct shard *shard = &inbox->shards[number % SHARDS];
     pthread_mutex_lock(&shard->lock);
-    bool fits = shard->filling.count < SHARD_LIMIT;
+    size_t count = shard->filling.count;
+    bool fits = count < (patient ? PATIENT_LIMIT : SHARD_LIMIT);
     if (fits)
         *PUSH(shard->filling) = *span;
-    shard->dropped += !fits && count_drop;
+    shard->dropped += !fits && !patient;
     pthread_mutex_unlock(&shard->lock);
+    if (patient && count == PATIENT_LIMIT / 2)
+        eventfd_write(inbox->filling_up, 1);
     return fits;
 }
 
 static void put_or_drop(void *inbox, const struct span *span)
 {
-    if (!try_put(inbox, span, true))
+    if (!try_put(inbox, span, false))
         discard(span);
 }
 
 static void put_or_wait(void *inbox, const struct span *span)
 {
-    while (!try_put(inbox, span, false))
+    while (!try_put(inbox, span, true))
         clock_sleep(MILLISECOND);
+}
+
+int inbox_fd(const struct inbox *inbox)
+{
+    return inbox->filling_up;
 }
 
 struct span_sink inbox_sink(struct inbox *inbox)
@@ -120,6 +132,7 @@ struct arrivals inbox_gather(struct inbox *inbox, bool (*urgent)(const struct sp
                              const struct span_sink *to)
 {
     struct arrivals arrivals = {0};
+    eventfd_read(inbox->filling_up, &(eventfd_t){0});
     inbox->keys.count = 0;
     for (struct shard *shard = inbox->shards; shard < inbox->shards + SHARDS; shard++) {
         spans empty = {shard->spare.items, 0, shard->spare.capacity};
@@ -181,6 +194,7 @@ void inbox_free(struct inbox *inbox)
     }
     for (size_t i = inbox->released; i < inbox->ordered.count; i++)
         discard(&inbox->ordered.items[i]);
+    close(inbox->filling_up);
     free(inbox->keys.items);
     free(inbox->ordered.items);
     free(inbox);

@@ -14,6 +14,9 @@ void inbox_free(struct inbox *inbox);
 struct span_sink inbox_sink(struct inbox *inbox);
 struct span_sink inbox_patient_sink(struct inbox *inbox);
 
+/* Readable when the second will soon have to wait. Its threads need this descriptor too. */
+int inbox_fd(const struct inbox *inbox);
+
 struct arrivals {
     size_t busy; /* spans other than sleeps, which an idle daemon has too */
     uint64_t dropped;

@@ -219,7 +219,8 @@ def read_report(stream):
 
 
 def test_memory_stays_small_with_many_threads_and_files(memory, folder):
-    text = "operation: [create, stat, read, delete]\nthreads: 100\nfiles: 1000\nfile-size: 4\nfinish: y"
+    text = "operation: [create, stat, read, delete]\nthreads: 100\nfiles: 1000\n"
+    text += "file-size: 4\nfinish: y"
     measure = ["/usr/bin/time", "-f", "%M", "-o", folder / "peak"]
     report = report_of("bench", memory, *job(folder, text), "--via", "direct", prefix=measure)
     assert [phase["files"] for phase in report["phases"]] == [100_000] * 4
