@@ -13,6 +13,7 @@
 #define PROGRESS_EVERY_MS 100
 #define PATIENCE (3 * SECOND) /* with calls that are under way at Ctrl-C */
 #define DEFAULT_TIMEOUT (300 * SECOND)
+#define LEAST_WAIT_TO_CLEAN_UP (30 * SECOND)
 
 struct bench {
     struct session session;
@@ -20,7 +21,9 @@ struct bench {
     struct workplace workplace;
     struct load_options load;
     uint16_t phases[MAX_JOBS]; /* of each job */
-    uint64_t stopped;          /* when it was told to stop, or 0 */
+    struct stage *stuck;       /* one whose threads did not return */
+    uint64_t timeout;
+    uint64_t stopped; /* when it was told to stop, or 0 */
     bool timed_out, private_mounts;
 };
 
@@ -46,14 +49,14 @@ static void show_progress(const struct bench *bench, const struct job *job,
 /* False if the threads are stuck, and the user or the timeout has run out of patience. */
 static bool await_stage(struct bench *bench, struct stage *stage, const struct job *job)
 {
-    uint64_t timeout = bench->session.options->timeout ?: DEFAULT_TIMEOUT;
+
     for (uint64_t steps = 0, last_step = clock_now();;) {
         struct wakening wakening = wait_for(stage_done_fd(stage), PROGRESS_EVERY_MS);
         struct stage_progress progress = stage_progress(stage);
         uint64_t now = clock_now();
         last_step = progress.steps == steps ? last_step : now;
         steps = progress.steps;
-        if (!bench->stopped && (wakening.signal || elapsed(last_step, now) > timeout)) {
+        if (!bench->stopped && (wakening.signal || elapsed(last_step, now) > bench->timeout)) {
             bench->stopped = now;
             bench->timed_out = !wakening.signal;
             stage_cancel(stage);
@@ -88,6 +91,7 @@ static int run_stage(struct bench *bench, size_t first, size_t count, bool first
     if (result < 0)
         return result;
     session->abandoned = !await_stage(bench, stage, jobs);
+    bench->stuck = session->abandoned ? stage : NULL;
     AUTO_FREE struct load_result *results = must(calloc(count, sizeof(*results)));
     result = session->abandoned ? 0 : stage_end(stage, results, error);
     for (size_t i = 0; i < count && !session->abandoned; i++)
@@ -99,7 +103,7 @@ static int run_stage(struct bench *bench, size_t first, size_t count, bool first
     if (result == 0 && bench->timed_out)
         return fail(error, -ETIMEDOUT,
                     "no call returned for %s; check the servers, or raise --timeout",
-                    show_duration((double)(session->options->timeout ?: DEFAULT_TIMEOUT)).text);
+                    show_duration((double)bench->timeout).text);
     return result == 0 && bench->stopped ? fail(error, -EINTR, "interrupted") : result;
 }
 
@@ -141,23 +145,40 @@ static int run_workload(struct bench *bench, struct error *error)
     return result;
 }
 
+/* A server that comes back lets us remove the files after all. */
+static bool clean_up_late(struct bench *bench)
+{
+    uint64_t patience = MAX(bench->timeout, LEAST_WAIT_TO_CLEAN_UP);
+    log_line("waiting up to %s for the filesystem, to tidy %s; Ctrl-C leaves it as it is",
+             show_duration((double)patience).text, bench->workplace.path);
+    if (wait_for(stage_done_fd(bench->stuck), (int)MIN(patience / MILLISECOND, INT_MAX)).ready) {
+        stage_end(bench->stuck, NULL, &(struct error){0});
+        bench->session.abandoned = false;
+        session_unmount(&bench->session);
+    }
+    return workplace_leave(&bench->workplace, bench->session.abandoned);
+}
+
 static enum exit_status measure(struct bench *bench)
 {
     struct session *session = &bench->session;
     struct error error, report_error;
     bool with_layer = session->options->via != VIA_DIRECT;
     session->times_own_calls = true;
+    bench->timeout = session->options->timeout ?: DEFAULT_TIMEOUT;
     session_attach_probes(session, (struct probe_options){.with_layer = with_layer});
     int result = with_layer ? mount_layer(bench, &error) : 0;
     result = result ?: run_workload(bench, &error);
     session_unmount(session);
     /* Before the report, since the servers count these requests too. */
-    bool clean = workplace_leave(&bench->workplace, session->abandoned);
-    if (session->collector) {
+    bool late = bench->stuck && bench->timed_out;
+    bool clean = !late && workplace_leave(&bench->workplace, session->abandoned);
+    if (session->collector)
         session_end(session);
-        if (session_report(session, &report_error) < 0)
-            return complain(EXIT_FAILED, &report_error);
-    }
+    int reported = session->collector ? session_report(session, &report_error) : 0;
+    clean = late ? clean_up_late(bench) : clean;
+    if (reported < 0)
+        return complain(EXIT_FAILED, &report_error);
     if (result == -EINTR && clean)
         error_describe(&error,
                        "interrupted; the test files are %s, and the report covers what was done",

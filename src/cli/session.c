@@ -167,13 +167,12 @@ void session_cut_short(struct session *session, const char *why)
 
 void session_unmount(struct session *session)
 {
-    if (!session->layer)
+    /* Even finding the mount point may hang then. The guard, or the namespace's end, unmounts. */
+    if (!session->layer || session->abandoned)
         return;
     int ended = layer_ended_fd(session->layer);
     if (!wait_for(ended, 0).ready)
         layer_detach(session->layer);
-    if (session->abandoned)
-        return;
     struct wakening wakening = wait_for(ended, 1000);
     if (!wakening.ready && !wakening.signal)
         log_line("processes still have files open through the layer; serving them until they "

@@ -309,9 +309,10 @@ int stage_end(struct stage *stage, struct load_result *results, struct error *er
             *error = runner->error;
         }
     }
-    for (size_t i = 0; i < stage->crew_count; i++)
+    for (size_t i = 0; results && i < stage->crew_count; i++)
         results[i] = result_of(stage, &stage->crews[i]);
-    results[0].sample.from_disks = read_from_disks() - stage->read_before;
+    if (results)
+        results[0].sample.from_disks = read_from_disks() - stage->read_before;
     stage_free(stage);
     return failure;
 }

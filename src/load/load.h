@@ -50,5 +50,5 @@ struct stage_progress {
 struct stage_progress stage_progress(const struct stage *stage);
 void stage_cancel(struct stage *stage);
 
-/* Only once it is done. Each job's result is filled in even after a failure. Frees the stage. */
+/* Only once it is done. `results`, unless NULL, is filled in even after a failure. Frees it. */
 int stage_end(struct stage *stage, struct load_result *results, struct error *error);

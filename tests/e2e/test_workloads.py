@@ -207,11 +207,11 @@ def test_a_lost_server_ends_the_run_with_what_was_measured(labs):
     assert "no call returned" in report["incomplete"]
     assert ops_of(report, "create")["create"]["count"] >= 20
     assert lab.address("metadata0") in findings_of(report)["still-waiting"]["text"]
-    subprocess.run(["rm", "-r", *lab.mount.glob("fsprism-*")], check=True)
+    assert not list(lab.mount.glob("fsprism-*"))
 
 
 def read_report(stream):
-    """A process with a thread stuck in the filesystem cannot end, and so keeps its output open."""
+    """It comes while the process still waits for the server, to remove its files."""
     for line in stream:
         yield line.decode()
         if line == b"}\n":
