@@ -166,9 +166,9 @@ static int settle_sizes(struct planning *planning, struct fio_draft *draft, stru
     struct block_job *blocks = &job->blocks;
     if (!blocks->size && !blocks->file_size.least && !inherit_size(planning, job) &&
         blocks->engine != ENGINE_FILE_CREATE)
-        return fail_at(
-            error, draft->section,
-            "job %s has no size, and its files are new; add size= or filesize=", job->name);
+        return fail_at(error, draft->section,
+                       "job %s has no size, and its files are new; add size=, or give --file-size",
+                       job->name);
     uint64_t each = blocks->file_size.least ?: blocks->size / blocks->files;
     uint64_t block = job_smallest_block(blocks);
     if (each > MAX_FILE_SIZE)

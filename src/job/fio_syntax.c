@@ -167,10 +167,12 @@ static bool is_value(const char *word)
 int fio_read_flags(struct fio_script *script, char *const *words, size_t count, struct error *error)
 {
     struct origin origin = {"--fio"};
+    VECTOR(const char *) files = {0};
     int result = add_line(script, NULL, "global", origin, error);
     for (size_t i = 0; result == 0 && i < count; i++) {
         if (words[i][0] != '-') {
-            result = i == 0 && equal(words[i], "fio") ? 0 : read_file(script, words[i], 0, error);
+            if (i > 0 || !equal(words[i], "fio"))
+                *PUSH(files) = words[i];
             continue;
         }
         AUTO_FREE char *flag = COPY_TEXT(words[i] + strspn(words[i], "-"));
@@ -179,6 +181,10 @@ int fio_read_flags(struct fio_script *script, char *const *words, size_t count, 
             value = words[++i];
         result = add_line(script, equal(name, "name") && value ? NULL : name, value, origin, error);
     }
+    /* As in fio, flags apply to a job file wherever they stand. */
+    FOR_EACH (file, files)
+        result = result ?: read_file(script, *file, 0, error);
+    free(files.items);
     return result;
 }
 

@@ -145,6 +145,7 @@ static void scale_blocks(struct job *job, double scale)
     shrink(&blocks->offset_step, of_each, block);
     shrink(&blocks->io_size, scale, block);
     shrink(&blocks->io_count, scale, 1);
+    shrink(&blocks->loops, scale, 1);
     shrink(&blocks->ramp, scale, MILLISECOND);
     shrink(&blocks->start_delay.least, scale, MILLISECOND);
     shrink(&blocks->start_delay.most, scale, MILLISECOND);

@@ -143,6 +143,12 @@ def test_flags_as_people_paste_them(source, flags):
     assert ops_of(report_of("bench", source, "--fio", *flags), "a")["write"]["count"] == 16
 
 
+def test_flags_after_a_job_file_are_for_all_its_jobs(source, folder):
+    (folder / "two.fio").write_text("[a]\nrw=write\n[b]\nrw=write\n")
+    report = report_of("bench", source, "--fio", folder / "two.fio", "--size=64k")
+    assert [phase["ops"]["write"]["count"] for phase in report["phases"]] == [16, 16]
+
+
 def test_files_to_be_read_hold_data_and_come_from_the_disk(source):
     sparse = "--name=sparse --filename=f --size=8m --rw=randwrite --number_ios=3"
     words = ("--keep", "--fio", *sparse.split(), "--name=read", "--stonewall", "--filename=f")
