@@ -52,6 +52,12 @@ _split_
 	reads and writes in a direct phase, and all operations otherwise. All commands
 	but *bench* have one phase, named "all".
 
+	Those of *bench* also have *threads*; *settings*, as the job gave them;
+	*first_finisher*, with *seconds*, *iops* and *mib_per_second* until the first
+	thread finished; *samples*, with *count*, and the *mean* and *ci95* (half the
+	interval) of *iops*, *mib_per_second* and *latency_us*; *cached_share* of the
+	bytes read; and *generator_share* of the threads' time.
+
 *findings*
 	Each has *id*, *severity* ("warning" or "note"), *text* and *advice*.
 
@@ -86,7 +92,8 @@ _split_
 open, read, write, fsync, close, stat, access, chmod, chown, utimes, truncate,
 fallocate, copy, mmap, lock, rename, link, symlink, readlink, mknod, mkdir,
 readdir, rmdir, delete, getxattr, setxattr, listxattr, removexattr, statfs, exec,
-seek, advise, ioctl and fault (a page fault that waited for I/O).
+seek, advise, ioctl, fault (a page fault that waited for I/O) and await (smallfile's
+await-create).
 Where requests to the layer stand in for system calls, there is also lookup.
 
 *count*, *errors*, *bytes*
@@ -102,7 +109,8 @@ Where requests to the layer stand in for system calls, there is also lookup.
 	The network's part as *round_trip*, *transfer* and *retransmission*.
 
 *unknown_us*
-	The unknown part as *network_or_server* and *unexplained*.
+	The unknown part as *network_or_server*, *backlog* (a paced call was due, but had to
+	wait for earlier ones) and *unexplained*.
 
 *requests_per_op*, *requests_by_type*
 	The mean number of server requests that it waited for, by role (*metadata* and

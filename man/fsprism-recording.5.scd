@@ -24,14 +24,15 @@ events counted from the start of the run. A missing number is 0, and a reader pa
 over keys that it does not know.
 
 *run*
-	The circumstances: the target, the probes and the phases. It comes first, and
+	The circumstances: the target, the probes, the notes on a job, and the phases
+	with their settings and samples. It comes first, and
 	again whenever it changes; the last one counts. *finished* is true in the one
 	that ends the file.
 
 *profile*
 	What was measured since the previous one, about a second earlier: *ops*,
 	*servers*, *processes*, *cgroups*, *directories*, *files*,
-	*intervals*, *slowest*, *lost_events* and *end*. The run
+	*intervals*, *slowest*, *fetched*, *lost_events* and *end*. The run
 	is the sum of its profiles. *waiting* is no sum: the last one counts.
 
 A histogram has *sum*, *max* and *buckets*, a flat list of pairs: the distance from

@@ -77,10 +77,32 @@ report counts and latencies, and say what is missing and how to get it.
 Sizes are binary: 4k, 4kB and 4KiB are all 4,096 bytes. A time without a unit (us,
 ms, s, m, h) is in seconds.
 
-*--workload* smallfile|direct|default
-	*smallfile* has the phases create, stat, chmod, read and delete. *direct* uses
-	O_DIRECT on one file for each thread, and has seq-write, seq-read, rand-write
-	and rand-read; its writing phases end with fsync. The default is both.
+*--workload* _NAME_, *--list*
+	A named workload, and the list of them. *smallfile* has the phases create, stat,
+	chmod, read and delete. *direct* uses O_DIRECT on one file for each thread, and
+	has seq-write, seq-read, rand-write and rand-read; its writing phases end with
+	fsync. The default is both.
+
+*--job* _FILE_
+	A fio job file, or smallfile's YAML, of at most 1 MiB. docs/jobs.md lists the
+	options. Those below override the job's own.
+
+*--fio* _FLAG_...
+	fio's own flags and job files. fsprism's options may follow them, but for
+	*--direct* and *--timeout*, which are then fio's.
+
+*--scale* _FACTOR_
+	Shrink sizes, counts and times, as by 0.01, 1% or 1/100.
+
+*--samples* _N_
+	Repeat the workload, at most 1,000 times, and give means with 95% confidence
+	intervals.
+
+*--seed* _N_
+	Of all random choices. The default is 1.
+
+*--keep*
+	Work in _DIR_/fsprism-kept, and leave the files for a later run.
 
 *--phases* _LIST_
 	Measure only these. Files that they need are laid out unmeasured.
@@ -107,8 +129,14 @@ ms, s, m, h) is in seconds.
 *--depth* _N_
 	O_DIRECT calls in flight for each thread, at most 4,096. The default is 1.
 
-*--engine* sync|io_uring
-	For O_DIRECT. The default is sync at depth 1, and io_uring above it.
+*--engine* sync|io_uring|libaio|mmap
+	For large files. The default is sync at depth 1, and io_uring above it.
+
+*--direct*
+	Use O_DIRECT for small files too.
+
+*--timeout* _TIME_
+	Give up when no call has returned for this long. The default is 5 minutes.
 
 *--duration* _TIME_
 	Each direct phase repeats for this long, and create stops after it.
@@ -205,8 +233,8 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 	Keep a recording. It replaces an earlier recording, but no other file. If its
 	disk fills up, the recording stops, all else goes on, and the exit status is 1.
 
-*--format* text|json|prometheus
-	The default is text.
+*--format* text|json|fio-json|smallfile-json|prometheus
+	The default is text. The third and fourth have the keys of those tools.
 
 *--output* _FILE_
 	Write the report there. With *-*, to standard output.
@@ -222,7 +250,8 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 In the text, *-* is a part that took no time, *?* one that was not measured, and
 *~* marks an operation whose split is estimated. REQ/OP counts the server requests
 that an operation waited for. LOCAL is the share of operations that waited for no
-server and no disk.
+server and no disk. FIRST is the rate until the first thread finished, and CACHED
+the share of bytes read that came from memory.
 
 # EXIT STATUS
 
