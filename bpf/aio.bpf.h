@@ -109,6 +109,13 @@ static long submit_one(__u32 index, struct batch *batch)
     if (block.aio_lio_opcode == IOCB_CMD_PREAD || block.aio_lio_opcode == IOCB_CMD_PWRITE)
         pending->call.result = (__s64)block.aio_nbytes;
     keep_pending(key, pending);
+    struct detail_scratch *more = begin_detail(SCRATCH_ENTRY, pending->call.event.thread,
+                                               pending->call.event.start, DETAIL_LIBAIO);
+    if (more) {
+        __builtin_memcpy(more->detail.peeked, &block, sizeof(block));
+        learn_facts(more->detail.files, file);
+        emit_detail(more, 0);
+    }
     if (!aio_in_use)
         aio_in_use = true;
     return 0;

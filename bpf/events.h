@@ -33,6 +33,13 @@ struct syscall_form {
     bool replies;               /* a daemon answers FUSE requests with it */
 };
 
+/* What more to read of a system call, for --events. Numbers are as above. */
+struct detail_form {
+    __u8 other_folder, other; /* a second path; with no folder and `is_text`, any text */
+    bool is_text;
+    __u8 peek, peek_size, peek_more; /* they point to a structure; the second to a number */
+};
+
 enum kernel_client {
     KERNEL_CLIENT_NONE,
     KERNEL_CLIENT_CEPH,
@@ -51,7 +58,7 @@ struct call_filter {
 
 struct probe_settings {
     __u32 protocol;
-    __u32 ring_wake_bytes;
+    __u32 ring_wake_bytes, page_size;
     __u32 open_direct, open_create; /* O_DIRECT and O_CREAT */
     __u32 client_device;            /* the backing FUSE mount, or 0 */
     __u32 client_pid;
@@ -64,14 +71,16 @@ struct probe_settings {
     bool report_calls;      /* of other processes; the generator times its own */
     bool stat_shows_device; /* for every file of the target, as on most filesystems */
     bool plain_loads;       /* the kernel has bpf_rdonly_cast() */
-    bool give_hints, follow_routes, follow_aio;
+    bool give_hints, follow_routes, follow_aio, give_details;
     __u64 hash_key;
     struct syscall_form syscalls[MAX_SYSCALLS];
+    struct detail_form details[MAX_SYSCALLS];
 };
 
 enum event_kind {
     EVENT_CALL,
     EVENT_WAITING,
+    EVENT_DETAIL,
     EVENT_SLEEP,
     EVENT_FUSE,
     EVENT_DISK,
@@ -99,6 +108,36 @@ struct call_event {
      * it starts from, last name first. Each ends with a zero byte.
      */
 } __attribute__((aligned(8)));
+
+struct open_file_facts {
+    __u64 inode, size, position;
+    __u32 handle, flags; /* no handle if it is not on the target */
+    __u16 mode;
+    bool created;
+};
+
+/* In place of the number of a system call. */
+enum { DETAIL_LIBAIO = MAX_SYSCALLS, DETAIL_IO_URING };
+
+/* It comes before the call that has its thread and its start. */
+struct detail_event {
+    struct event event;
+    __u64 arguments[6];
+    struct open_file_facts files[2]; /* of `descriptor`, or of an open's result; of the other */
+    __u64 peeked[8], peeked_more;    /* the first may be a control block or a submission */
+    __u32 syscall;
+    /* The other path follows, in the form of a call's. */
+} __attribute__((aligned(8)));
+
+/* The start of an entry of io_uring's submission queue, which is ABI. */
+struct submission {
+    __u8 opcode, flags;
+    __u16 priority;
+    __s32 descriptor;
+    __u64 offset, address;
+    __u32 length, op_flags;
+    __u64 user_data;
+};
 
 /* Quick calls of one kind, by one process, on one file. */
 #define QUICK_NAME_BYTES 256
@@ -140,6 +179,7 @@ struct fuse_event {
     struct event event;
     __u64 node, offset;
     __u32 size, handler;
+    __u16 opcode;
     bool background;
 };
 

@@ -9,7 +9,8 @@
 #define FAULT_RUNS_AT_MOST_NS 10000000
 #define SAME_READ_AHEAD_NS 100000
 
-static __always_inline void fault_touches(const struct address_space *mapping, __u64 same_fault_ns)
+static __always_inline void fault_touches(const struct address_space *mapping, __u64 page,
+                                          __u64 same_fault_ns)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (task->flags & PF_KTHREAD || in_syscall(task_regs(task)))
@@ -21,8 +22,10 @@ static __always_inline void fault_touches(const struct address_space *mapping, _
     if (!state)
         return;
     __u64 now = bpf_ktime_get_ns();
-    if (!wanted || !state->fault_start || now - state->fault_seen >= same_fault_ns)
+    if (!wanted || !state->fault_start || now - state->fault_seen >= same_fault_ns) {
         state->fault_start = wanted ? now : 0;
+        state->fault_page = page;
+    }
     state->fault_seen = now;
     state->fault_inode = inode;
 }
@@ -30,7 +33,7 @@ static __always_inline void fault_touches(const struct address_space *mapping, _
 SEC("raw_tp/mm_filemap_fault")
 int fault_begins(struct bpf_raw_tracepoint_args *context)
 {
-    fault_touches((const void *)context->args[0], 0);
+    fault_touches((const void *)context->args[0], context->args[1], 0);
     return 0;
 }
 
@@ -39,7 +42,7 @@ SEC("raw_tp/mm_filemap_add_to_page_cache")
 int fault_begins_before_6_12(struct bpf_raw_tracepoint_args *context)
 {
     const struct folio *folio = (const void *)context->args[0];
-    fault_touches(BPF_CORE_READ(folio, mapping), SAME_READ_AHEAD_NS);
+    fault_touches(BPF_CORE_READ(folio, mapping), BPF_CORE_READ(folio, index), SAME_READ_AHEAD_NS);
     return 0;
 }
 
@@ -66,6 +69,7 @@ static __always_inline void fault_resumes(const struct task_struct *task, struct
     scratch->call.event.start = state->fault_start;
     scratch->call.event.end = now;
     scratch->call.op = OP_FAULT;
+    scratch->call.offset = state->fault_page * settings.page_size;
     scratch->call.inode = BPF_CORE_READ(inode, i_ino);
     state->fault_start = 0;
     if (is_long_enough(&scratch->call))

@@ -38,6 +38,7 @@ static __always_inline void sent_to_client(struct task_struct *task, const struc
     struct fuse_event fuse = {};
     fuse.event = (struct event){EVENT_FUSE, thread_id(task), bpf_ktime_get_ns(), 0};
     fuse.node = request->in.h.nodeid;
+    fuse.opcode = request->in.h.opcode;
     fuse.background = request->flags & REQUEST_IN_BACKGROUND;
     if (request->in.h.opcode == FUSE_READ || request->in.h.opcode == FUSE_WRITE) {
         /* Both begin with the handle, the offset and the size. */

@@ -15,6 +15,7 @@
 #define AT_FDCWD (-100)
 #define AT_REMOVEDIR 0x200
 #define O_PATH 010000000
+#define FMODE_CREATED 0x100000
 #define AF_INET 2
 #define AF_INET6 10
 #define IPPROTO_TCP 6
@@ -24,7 +25,7 @@
 
 #if defined(TARGET_x86_64)
 struct pt_regs {
-    unsigned long di, si, dx, r10, r8, orig_ax;
+    unsigned long di, si, dx, r10, r8, r9, orig_ax;
 };
 struct thread_info {
     __u32 status;
@@ -71,6 +72,8 @@ struct inode {
     struct hlist_head i_dentry;
     struct super_block *i_sb;
     unsigned long i_ino;
+    long long i_size;
+    unsigned short i_mode;
     __u32 i_rdev;
     struct rw_semaphore i_rwsem;
 };
@@ -95,6 +98,7 @@ struct address_space {
 
 struct folio {
     struct address_space *mapping;
+    unsigned long index;
 };
 struct vfsmount {
     struct dentry *mnt_root;
@@ -112,7 +116,8 @@ struct path {
 struct file {
     struct path f_path;
     struct inode *f_inode;
-    unsigned f_flags;
+    unsigned f_flags, f_mode;
+    long long f_pos;
 };
 struct kiocb {
     struct file *ki_filp;
@@ -283,11 +288,12 @@ static __always_inline long syscall_number(const struct pt_regs *regs)
 static __always_inline __u64 syscall_argument(const struct pt_regs *regs, unsigned index)
 {
 #if defined(TARGET_x86_64)
-    __u64 all[] = {regs->di, regs->si, regs->dx, regs->r10, regs->r8};
+    __u64 all[] = {regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9};
 #else
-    __u64 all[] = {regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]};
+    __u64 all[] = {regs->orig_x0, regs->regs[1], regs->regs[2],
+                   regs->regs[3], regs->regs[4], regs->regs[5]};
 #endif
-    return index < 5 ? all[index] : 0;
+    return index < 6 ? all[index] : 0;
 }
 
 /* 32-bit programs number their system calls differently. */

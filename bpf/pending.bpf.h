@@ -1,7 +1,7 @@
 /* Asynchronous calls, from their submission to their completion. */
 #pragma once
 
-#include "report.bpf.h"
+#include "details.bpf.h"
 
 /* Laid out as the scratch is, from its `call` on. */
 struct pending_call {

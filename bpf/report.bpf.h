@@ -50,18 +50,24 @@ static long walk_up(__u32 step, struct walk *walk)
     return 0;
 }
 
-/* The scratch holds `given` bytes of the path as the caller gave it. Returns the new length. */
+/* `names` holds `given` bytes of the path as the caller gave it. Returns the new length. */
+static __always_inline __u64 complete_path(char *names, const struct place *root,
+                                           const struct place *place, long given)
+{
+    if (given <= 0) {
+        names[0] = '\0';
+        given = 1;
+    }
+    struct walk walk = {*place, *root, names, given};
+    if (names[0] != '/')
+        bpf_loop(MAX_NAMES, walk_up, &walk, 0);
+    return walk.used;
+}
+
 static __always_inline __u64 add_names(struct scratch *scratch, const struct place *place,
                                        long given)
 {
-    if (given <= 0) {
-        scratch->names[0] = '\0';
-        given = 1;
-    }
-    struct walk walk = {*place, scratch->root, scratch->names, given};
-    if (scratch->names[0] != '/')
-        bpf_loop(MAX_NAMES, walk_up, &walk, 0);
-    return walk.used;
+    return complete_path(scratch->names, &scratch->root, place, given);
 }
 
 static __always_inline void describe_caller(struct scratch *scratch, const struct task_struct *task)

@@ -75,6 +75,10 @@ int call_begins(__u64 *context)
                         form->descriptor == NO_ARGUMENT
                             ? AT_FDCWD
                             : (int)syscall_argument(regs, form->descriptor));
+    if (settings.give_details) {
+        learn_facts(&state->files[0], file_argument(task, regs, form->descriptor));
+        learn_facts(&state->files[1], file_argument(task, regs, form->other_descriptor));
+    }
     state->call_start = bpf_ktime_get_ns();
     return 0;
 }
@@ -153,6 +157,8 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
     bool quick = is_quick(state, now - start);
     if (!quick && form->path == NO_ARGUMENT)
         scratch->call.inode = inode_at(&state->place);
+    if (settings.give_details)
+        report_details(task, state, regs, start, result);
     report_call(scratch, &state->place, given, quick);
 }
 

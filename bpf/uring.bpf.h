@@ -7,16 +7,6 @@
 #define ENTRY_HAS_FIXED_FILE (1U << 0)
 #define ENTRY_SKIPS_SUCCESS (1U << 6)
 
-/* The start of a submission queue entry, which is ABI. */
-struct submission {
-    __u8 opcode, flags;
-    __u16 priority;
-    __s32 descriptor;
-    __u64 offset, address;
-    __u32 length, op_flags;
-    __u64 user_data;
-};
-
 #define SUBMISSION_BYTES 64UL
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -112,6 +102,29 @@ static __always_inline bool place_submission(struct pending_call *pending, struc
     return pending->placed;
 }
 
+static __always_inline void report_submission(const struct task_struct *task,
+                                              const struct call_event *call,
+                                              const struct submission *entry)
+{
+    struct detail_scratch *scratch =
+        begin_detail(SCRATCH_SUBMISSION, call->event.thread, call->event.start, DETAIL_IO_URING);
+    if (!scratch)
+        return;
+    __u64 name_bytes = 0;
+    __builtin_memcpy(scratch->detail.peeked, entry, sizeof(*entry));
+    if (reach_of(entry->opcode) == BY_FILE && !(entry->flags & ENTRY_HAS_FIXED_FILE))
+        learn_facts(scratch->detail.files, target_file(task, entry->descriptor));
+    if (entry->opcode == OPENAT2)
+        bpf_probe_read_user(&scratch->detail.peeked_more, sizeof(__u64),
+                            (const void *)entry->offset);
+    if (call->op == OP_SYMLINK || call->op == OP_SETXATTR || call->op == OP_GETXATTR)
+        name_bytes = add_other_text(scratch, entry->address);
+    if (call->op == OP_RENAME || call->op == OP_LINK)
+        name_bytes = add_other_path(scratch, task, (int)entry->length,
+                                    add_other_text(scratch, entry->offset));
+    emit_detail(scratch, name_bytes);
+}
+
 static __always_inline void submitted(const struct io_kiocb *request)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -127,10 +140,12 @@ static __always_inline void submitted(const struct io_kiocb *request)
     struct pending_call *pending = begin_pending(scratch, task, op, entry.offset);
     if (!is_chosen_op(op) || !place_submission(pending, scratch, task, &entry))
         return;
-    if (!(entry.flags & ENTRY_SKIPS_SUCCESS))
+    if (!(entry.flags & ENTRY_SKIPS_SUCCESS)) {
         keep_pending((__u64)request, pending);
-    else if (pending->placed) /* no completion will show */
+        report_submission(task, &pending->call, &entry);
+    } else if (pending->placed) { /* no completion will show */
         count_loss();
+    }
 }
 
 SEC("raw_tp/io_uring_submit_req")

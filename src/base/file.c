@@ -87,3 +87,17 @@ void keep_only_descriptors(int *fds, size_t count)
     for (size_t i = 0; i < count; i++)
         close_range((unsigned)(i ? fds[i - 1] : STDERR_FILENO) + 1, (unsigned)fds[i] - 1, 0);
 }
+
+void forget_cached(int fd)
+{
+    sync_file_range(
+        fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -19,3 +20,10 @@ int empty_folder(int parent, const char *name); /* the same, but the folder stay
  * would wait for each other for ever.
  */
 void keep_only_descriptors(int *fds, size_t count);
+
+/* Takes a file's pages out of the cache. Dirty ones cannot be dropped, so they are written first.
+ */
+void forget_cached(int fd);
+
+/* False if either is NULL or missing. */
+bool is_same_file(const char *one, const char *other);

@@ -36,7 +36,10 @@ struct collector {
 static void split_span(void *context, const struct span *span)
 {
     struct collector *collector = context;
-    splitter_add(collector->splitter, span, &collector->interval);
+    struct span own = *span;
+    if (collector->parts.disguise && (span->kind == SPAN_CALL || span->kind == SPAN_WAITING))
+        disguise_call(collector->parts.disguise, &own.call);
+    splitter_add(collector->splitter, &own, &collector->interval);
 }
 
 static void gather(struct collector *collector, uint64_t now)
@@ -82,6 +85,14 @@ static void check_recorded(struct collector *collector, int result)
             strerror(-result));
 }
 
+static int record_operation(void *context, const struct operation *operation)
+{
+    struct collector *collector = context;
+    if (is_recording(collector))
+        check_recorded(collector, recorder_add_operation(collector->parts.recorder, operation));
+    return 0;
+}
+
 static void record_run(struct collector *collector, bool finished)
 {
     pthread_mutex_lock(&collector->lock);
@@ -100,6 +111,9 @@ static void add_quick_calls(struct collector *collector, uint64_t now)
 {
     CLEANUP(quick_batch_free) struct quick_batch batch = {0};
     collector->interval.lost_events += probes_take_quick(collector->parts.probes, &batch);
+    FOR_EACH (calls, batch.groups)
+        if (collector->parts.disguise)
+            disguise_call(collector->parts.disguise, &calls->call);
     uint64_t middle = now - elapsed(collector->last_close, now) / 2;
     splitter_add_quick(collector->splitter, &batch, middle, &collector->interval);
 }
@@ -202,6 +216,8 @@ struct collector *collector_start(const struct collector_parts *parts)
     collector->parts = *parts;
     collector->splitter = splitter_new(&parts->conditions, parts->servers);
     splitter_set_listener(collector->splitter, parts->slow);
+    if (parts->run->events)
+        splitter_set_visitor(collector->splitter, record_operation, collector);
     collector->wake = eventfd(0, EFD_CLOEXEC);
     collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
         clock_now();

@@ -1,6 +1,7 @@
 /* The thread that takes spans through the split into the run's profile, and into its recording. */
 #pragma once
 
+#include "model/disguise.h"
 #include "model/inbox.h"
 #include "probe/probes.h"
 #include "record/recording.h"
@@ -11,6 +12,7 @@ struct collector_parts {
     struct inbox *inbox;
     struct probes *probes;     /* or NULL */
     struct recorder *recorder; /* or NULL */
+    struct disguise *disguise; /* or NULL */
     const struct servers *servers;
     struct conditions conditions;
     bool spans_come_late; /* from another process */

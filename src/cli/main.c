@@ -7,7 +7,7 @@
 
 static const struct command *const commands[] = {
     &bench_command, &run_command,    &mount_command,  &trace_command,
-    &top_command,   &report_command, &doctor_command,
+    &top_command,   &report_command, &replay_command, &doctor_command,
 };
 
 static void print_usage(FILE *out)

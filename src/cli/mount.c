@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -57,7 +58,11 @@ static enum exit_status serve(struct session *session, const char *mountpoint, i
     struct error error;
     session->share = share_new(inbox_sink(session->inbox));
     session_attach_probes(session, (struct probe_options){.with_layer = true});
-    if (session_mount(session, session->target.path, mountpoint, true, &error) < 0)
+    AUTO_FREE char *given =
+        path_absolute(session->options->arguments.items[session->options->arguments.count - 1]);
+    session_set_root(session, mountpoint, given);
+    if (session_check_events(session, &error) < 0 ||
+        session_mount(session, session->target.path, mountpoint, true, &error) < 0)
         return complain(EXIT_FAILED, &error);
     session_begin(session);
     if (chdir("/") < 0)

@@ -154,6 +154,24 @@ static int set_scale(struct options *options, const struct option_form *form, ch
                : fail(error, -EINVAL, "give a share of at most 1, such as 0.01, 1%% or 1/100");
 }
 
+static int set_pace(struct options *options, const struct option_form *form, char *value,
+                    struct error *error)
+{
+    char *end;
+    options->pace = equal(value, "original") ? 1 : strtod(value, &end);
+    if (equal(value, "original") || equal(value, "max") ||
+        (options->pace >= 0.001 && options->pace <= 1e6 && strspn(end, "x") <= 1 &&
+         !end[strspn(end, "x")]))
+        return 0;
+    return fail(error, -EINVAL, "give original, max, or a multiple such as 2x or 0.5x");
+}
+
+static int set_what_if(struct options *options, const struct option_form *form, char *value,
+                       struct error *error)
+{
+    return what_if_parse(&options->report.what_if, value, error);
+}
+
 static int choose_ops(struct options *options, const struct option_form *form, char *value,
                       struct error *error)
 {
@@ -240,12 +258,20 @@ static const struct option_form forms[] = {
      ENGINE_PSYNC, "for large files (sync at depth 1, else io_uring)"},
     {"direct", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(workload.direct), 0,
      "use O_DIRECT for small files too"},
-    {"timeout", 0, FOR_WORKLOADS, "TIME", set_duration, FIELD(timeout), YEAR,
+    {"timeout", 0, FOR_WORKLOADS | FOR_REPLAY, "TIME", set_duration, FIELD(timeout), YEAR,
      "give up when no call returns for this long (5m)"},
     {"duration", 0, FOR_WORKLOADS, "TIME", set_duration, FIELD(workload.duration),
      SECOND * 3600 * 720, "of each O_DIRECT phase; the most for create"},
-    {"dry-run", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(dry_run), 0,
+    {"dry-run", 0, FOR_WORKLOADS | FOR_REPLAY, NULL, set_switch, FIELD(dry_run), 0,
      "print the plan and touch nothing"},
+    {"pace", 0, FOR_REPLAY, "original|max|Nx", set_pace, 0, 0,
+     "as recorded (default), as fast as possible, or a multiple"},
+    {"copies", 0, FOR_REPLAY, "N", set_count, FIELD(copies), MAX_THREADS,
+     "play this many at once, each in a folder of its own (1)"},
+    {"keep", 0, FOR_REPLAY, NULL, set_switch, FIELD(keep), 0,
+     "leave the files as the replay left them"},
+    {"via", 0, FOR_REPLAY, "layer|direct", set_choice, FIELD(via), VIA_LAYER,
+     "through the layer, or straight at DIR (default)"},
     {"duration", 0, FOR_WATCHING, "TIME", set_duration, FIELD(duration), YEAR,
      "stop after this long, not at Ctrl-C"},
     {"pid", 0, FOR_WATCHING, "PID", set_count, FIELD(filter.pid), MAX_PID,
@@ -277,8 +303,14 @@ static const struct option_form forms[] = {
      PASSTHROUGH_AUTO, "let the kernel move file data itself (auto)"},
     {"record", 0, FOR_RECORDING, "FILE", set_text, FIELD(record), 0,
      "keep a recording, for `fsprism report`"},
-    {"format", 0, FOR_REPORTS, "text|json|fio-json|smallfile-json|prometheus", set_format, 0, 0,
-     "of the report (text)"},
+    {"events", 0, FOR_RECORDING, NULL, set_switch, FIELD(events), 0,
+     "keep every operation in it, for replay and timelines"},
+    {"anonymize", 0, FOR_RECORDING, NULL, set_switch, FIELD(anonymize), 0,
+     "replace the names of files and processes"},
+    {"what-if", 0, FOR_PROJECTING, "CHANGE", set_what_if, 0, 0,
+     "project rtt=0.1ms, bandwidth=10Gbit, metadata=0.5x or data=0.5x"},
+    {"format", 0, FOR_REPORTS, "text|json|perfetto|fio-json|smallfile-json|prometheus", set_format,
+     0, 0, "of the report (text)"},
     {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
     {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
      "add tables by process, cgroup, directory or file"},
@@ -432,7 +464,9 @@ int options_parse(struct options *options, const struct command *command, int co
     char letters[2 * LENGTH(forms) + 4];
     describe_to_getopt(command, longs, letters);
     *options = (struct options){.format = report_format_named("text"),
-                                .of_mount = command->groups & FOR_MOUNT};
+                                .of_mount = command->groups & FOR_MOUNT,
+                                .pace = 1,
+                                .copies = 1};
     if (command->groups & FOR_WORKLOADS)
         count = set_fio_flags_aside(options, count, words);
     optind = 0;

@@ -21,6 +21,8 @@ enum {
     FOR_TRACE = 1 << 7,
     FOR_TOP = 1 << 8,
     FOR_METRICS = 1 << 9,
+    FOR_PROJECTING = 1 << 10,
+    FOR_REPLAY = 1 << 11,
 };
 
 enum via { VIA_LAYER_IF_POSSIBLE, VIA_LAYER, VIA_DIRECT };
@@ -40,6 +42,7 @@ struct options {
     const struct report_format *format;
     struct report_options report;
     const char *output, *record;
+    bool events, anonymize;
     unsigned skipped_probes;
     VECTOR(struct named_role) named_roles;
 
@@ -59,6 +62,9 @@ struct options {
     enum via via;
     bool dry_run, list, keep;
     uint64_t timeout;
+
+    double pace; /* or 0 for as fast as possible */
+    uint64_t copies;
 };
 
 struct command {
@@ -70,7 +76,7 @@ struct command {
 };
 
 extern const struct command bench_command, run_command, mount_command, trace_command, top_command,
-    report_command, doctor_command;
+    report_command, replay_command, doctor_command;
 
 /* 1 means that it has printed the help. Options point into `words`, and may change them. */
 int options_parse(struct options *options, const struct command *command, int count, char **words,

@@ -1,20 +1,16 @@
 #include "cli/output.h"
 
+#include "base/file.h"
+#include "record/recording.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
-
-static bool is_same_file(int fd, const char *path)
-{
-    struct stat a, b;
-    return path && fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
 
 int output_open(struct output *output, const struct options *options, FILE *usual,
                 const char *precious, struct error *error)
 {
     const char *path = options->output;
-    *output = (struct output){.file = usual};
+    *output = (struct output){.file = usual, .recording = precious};
     if (!path || equal(path, "-")) {
         output->file = path ? stdout : usual;
         return 0;
@@ -26,11 +22,11 @@ int output_open(struct output *output, const struct options *options, FILE *usua
     if (fd < 0)
         return fail(error, -errno,
                     "cannot write to %s: %m; name a file in a folder that you may write to", path);
-    if (is_same_file(fd, precious))
+    if (is_same_file(path, precious))
         return fail(error, -EINVAL,
                     "the report would overwrite the recording %s; give --output another file",
                     path);
-    *output = (struct output){must(fdopen(take_fd(&fd), "w")), path, made, false};
+    *output = (struct output){must(fdopen(take_fd(&fd), "w")), path, precious, made, false};
     return 0;
 }
 
@@ -42,7 +38,12 @@ int output_report(struct output *output, const struct options *options, const st
     bool replaces = output->path && fstat(fd, &about) == 0 && S_ISREG(about.st_mode);
     output->written = true;
     if (!replaces || ftruncate(fd, 0) == 0) {
-        options->format->write(output->file, run, &options->report);
+        struct report_options wanted = options->report;
+        if (run->events)
+            wanted.operations = recording_operations(output->recording);
+        else if (options->format->write == report_perfetto)
+            log_line("the timeline has only the slowest operations; for all, record with --events");
+        options->format->write(output->file, run, &wanted);
         if (fflush(output->file) == 0 && !ferror(output->file))
             return 0;
     }

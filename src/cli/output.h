@@ -5,7 +5,7 @@
 
 struct output {
     FILE *file;
-    const char *path; /* or NULL for a standard stream */
+    const char *path, *recording; /* or NULL for a standard stream */
     bool made, written;
 };
 

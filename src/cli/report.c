@@ -11,7 +11,9 @@ static int read_run(const char *path, struct run *run, struct error *error)
         return recording_read(path, run, error);
     int result = attach(&attachment, &target, error);
     AUTO_FREE char *recording = format("/proc/self/fd/%d", attachment.recording);
-    return result ?: recording_read(recording, run, error);
+    result = result ?: recording_read(recording, run, error);
+    run->events = false; /* they are in its own recording alone */
+    return result;
 }
 
 static enum exit_status run_report(const struct options *options)
@@ -20,7 +22,9 @@ static enum exit_status run_report(const struct options *options)
     CLEANUP(run_free) struct run run = {0};
     CLEANUP(output_close) struct output output = {0};
     struct error error;
-    if (read_run(path, &run, &error) < 0 || output_open(&output, options, stdout, path, &error) < 0)
+    if (read_run(path, &run, &error) < 0 ||
+        what_if_check(&options->report.what_if, &run, &error) < 0 ||
+        output_open(&output, options, stdout, path, &error) < 0)
         return complain(EXIT_USAGE, &error);
     return output_report(&output, options, &run, &error) < 0 ? complain(EXIT_FAILED, &error)
                                                              : EXIT_DONE;
@@ -31,7 +35,7 @@ const struct command report_command = {
     .arguments = "FILE|MOUNTPOINT",
     .summary = "Render a recording, also a live one, or what a running mount has seen so far.",
     .example = "fsprism report db.fsprism --format json",
-    .groups = FOR_REPORTS,
+    .groups = FOR_REPORTS | FOR_PROJECTING,
     .least_arguments = 1,
     .most_arguments = 1,
     .run = run_report,

@@ -12,6 +12,10 @@ static int measure(struct session *session)
     bool inside = directory && path_beneath(directory, path);
     int result = enter_private_mounts(true, &error);
     session_attach_probes(session, (struct probe_options){.with_layer = true});
+    if (session_check_events(session, &error) < 0)
+        return complain(EXIT_FAILED, &error);
+    AUTO_FREE char *given = path_absolute(session->options->arguments.items[0]);
+    session_set_root(session, path, given);
     if ((result ?: session_mount(session, path, path, false, &error)) < 0) {
         log_line("%s. The command runs all the same, but is not measured", error.text);
         session_do_without_layer(session, &error);

@@ -20,6 +20,8 @@ int session_open_found(struct session *session, const struct options *options, c
 {
     session->options = options;
     signals_take_over();
+    if (options->events && !options->record)
+        return fail(error, -EINVAL, "--events needs somewhere to keep them; add --record FILE");
     int result = options->record ? recorder_open(&session->recorder, options->record, error) : 0;
     result = result ?: output_open(&session->output, options, usual_output, options->record, error);
     if (result == 0 && options->metrics.port)
@@ -32,6 +34,8 @@ int session_open_found(struct session *session, const struct options *options, c
         .path = text_as_utf8(target->path),
         .filesystem = text_as_utf8(target->filesystem),
         .client = target->client_name ? COPY_TEXT(target->client_name) : NULL,
+        .events = options->events,
+        .anonymized = options->anonymize,
         .remote = target->remote,
         .disks_unseen =
             target->fuse || equal(target->filesystem, "zfs") || access("/proc/self/io", F_OK) < 0,
@@ -46,6 +50,7 @@ void session_attach_probes(struct session *session, struct probe_options options
 {
     options.skipped = session->options->skipped_probes;
     options.report_calls = !session->times_own_calls;
+    options.details = options.report_calls && session->options->events;
     session->probes = probes_start(&session->target, &options, &session->servers,
                                    inbox_sink(session->inbox), &session->run);
 }
@@ -90,6 +95,21 @@ void session_do_without_layer(struct session *session, const struct error *error
                       cure ? cure + strspn(cure + 1, " ") + 1 : "run `fsprism doctor`");
 }
 
+int session_check_events(const struct session *session, struct error *error)
+{
+    const struct probe_status *calls = &session->run.probes[PROBE_SYSCALLS];
+    if (session->options->events && !calls->attached)
+        return fail(error, -EPERM, "--events needs to see the system calls, but %s; %s",
+                    calls->reason, calls->cure);
+    return 0;
+}
+
+void session_set_root(struct session *session, const char *root, const char *alias)
+{
+    session->run.root = text_as_utf8(root);
+    session->run.alias = alias && !equal(alias, root) ? text_as_utf8(alias) : NULL;
+}
+
 void session_begin(struct session *session)
 {
     const struct probe_status *probes = session->run.probes;
@@ -123,6 +143,8 @@ void session_begin(struct session *session)
     wiring->recorder = session->recorder;
     wiring->servers = &session->servers;
     wiring->conditions = conditions;
+    if (session->options->anonymize)
+        disguise_run(wiring->disguise = &session->disguise, &session->run);
     session->collector = collector_start(wiring);
     if (session->metrics)
         metrics_serve(session->metrics, session->collector, &session->run);
@@ -155,6 +177,11 @@ void session_add_sample(struct session *session, uint16_t number, uint64_t start
     free(phase->threads.items);
     phase->threads = threads;
     collector_unlock(session->collector, true);
+}
+
+const _Atomic uint64_t *session_slow_threshold(const struct session *session)
+{
+    return session->run.events ? NULL : collector_slow_threshold(session->collector);
 }
 
 void session_cut_short(struct session *session, const char *why)
@@ -223,6 +250,7 @@ void session_close(struct session *session)
         probes_stop(session->probes);
     if (session->inbox)
         inbox_free(session->inbox);
+    map_free(&session->disguise.numbers);
     servers_free(&session->servers);
     run_free(&session->run);
     target_free(&session->target);

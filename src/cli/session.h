@@ -20,6 +20,7 @@ struct session {
     struct metrics *metrics;
     struct share *share;           /* of our layer, with other commands */
     struct collector_parts wiring; /* a command may add its listeners before session_begin() */
+    struct disguise disguise;
     uint64_t origin;
     bool times_own_calls; /* the generator does, and no other process is watched */
     bool abandoned;       /* threads are stuck in the filesystem, so nothing can be freed */
@@ -40,6 +41,10 @@ int session_mount(struct session *session, const char *source, const char *mount
                   struct error *error);
 void session_begin(struct session *session);
 
+/* For the commands that watch other processes, once the probes are attached. */
+int session_check_events(const struct session *session, struct error *error);
+void session_set_root(struct session *session, const char *root, const char *alias);
+
 /* Notes that the layer could not be mounted. `error` holds the cause, a semicolon and the cure. */
 void session_do_without_layer(struct session *session, const struct error *error);
 
@@ -48,6 +53,8 @@ uint16_t session_begin_phase(struct session *session, struct phase phase);
 /* Takes over `threads`. */
 void session_add_sample(struct session *session, uint16_t number, uint64_t start,
                         const struct sample *sample, amounts_list threads);
+/* Calls this slow must come with their path; with NULL, all. */
+const _Atomic uint64_t *session_slow_threshold(const struct session *session);
 void session_cut_short(struct session *session, const char *why);
 
 /* Detaches the layer and waits for its last user. A signal ends the wait. */

@@ -154,6 +154,7 @@ int watch_begin(struct watch *watch, struct error *error)
         probes_watch_layer(session->probes, watch->layer.device, watch->layer.mountpoint, false);
     else
         probes_watch_target(session->probes, &session->target);
+    session_set_root(session, named_target(watch)->path, watch->alias);
     session_begin(session);
     watch->routes_read = session->origin;
     return 0;

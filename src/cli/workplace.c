@@ -15,11 +15,11 @@ static char *path_in(const char *directory, const char *name)
     return format("%s/%s", equal(directory, "/") ? "" : directory, name);
 }
 
-int workplace_check_space(const char *directory, const struct workload *workload, bool keep,
+int workplace_check_space(const char *directory, double needed, bool keep, const char *cure,
                           struct error *error)
 {
     struct statvfs space;
-    uint64_t needed = workload_space(workload);
+
     if (statvfs(directory, &space) < 0)
         return fail(error, -errno, "cannot examine %s: %m; check that its filesystem is working",
                     directory);
@@ -33,12 +33,12 @@ int workplace_check_space(const char *directory, const struct workload *workload
     uint64_t room =
         (keep && access(kept, F_OK) == 0 ? space.f_blocks : space.f_bavail) * space.f_frsize;
     /* Some filesystems do not know their size. */
-    if (space.f_blocks && room < needed)
-        return fail(error, -ENOSPC,
-                    "not enough space in %s: %s is free and the workload needs %s; free some, or "
-                    "shrink it with --scale",
-                    directory, show_size((double)(space.f_bavail * space.f_frsize)).text,
-                    show_size((double)needed).text);
+    if (space.f_blocks && (double)room < needed)
+        return fail(
+            error, -ENOSPC,
+            "not enough space in %s: %s is free and the workload needs %s; free some, or %s",
+            directory, show_size((double)(space.f_bavail * space.f_frsize)).text,
+            show_size(needed).text, cure);
     return 0;
 }
 
@@ -103,7 +103,7 @@ static int note_what_is_kept(const struct workplace *workplace)
 
 bool workplace_leave(struct workplace *workplace, bool stuck)
 {
-    if (workplace->borrowed)
+    if (workplace->borrowed || workplace->left)
         return true;
     int result = -ETIMEDOUT;
     if (!stuck)

@@ -1,7 +1,8 @@
-/* The subfolder of DIR that `bench` works in: a fresh one, or the one whose files are kept. */
+/* The subfolder of DIR that load of our own goes to: a fresh one, or the one whose files are kept.
+ */
 #pragma once
 
-#include "job/workload.h"
+#include "base/error.h"
 #include "load/inventory.h"
 
 struct workplace {
@@ -9,10 +10,11 @@ struct workplace {
     int fd; /* from before any layer covers it */
     struct inventory *inventory;
     bool kept, borrowed; /* a borrowed one is another run's, and is only looked at */
+    bool left;           /* a fresh one that is not to be removed */
 };
 
 /* Refuses a workload that cannot fit in DIR. */
-int workplace_check_space(const char *directory, const struct workload *workload, bool keep,
+int workplace_check_space(const char *directory, double needed, bool keep, const char *cure,
                           struct error *error);
 
 int workplace_open(struct workplace *workplace, const char *directory, bool keep, bool borrow,

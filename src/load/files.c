@@ -1,6 +1,7 @@
 /* What the job kinds do to whole files and folders. */
 #include "load/runner.h"
 
+#include "base/file.h"
 #include "base/units.h"
 #include "load/content.h"
 
@@ -54,15 +55,12 @@ int make_parents(struct runner *runner)
     return 0;
 }
 
-/* Dirty pages cannot be dropped, so they are written first. */
 int drop_cache(struct runner *runner)
 {
     AUTO_CLOSE int fd = openat(runner->backing, runner->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
         return errno == ENOENT ? 0 : fail_on_file(runner, "open", errno);
-    sync_file_range(
-        fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    forget_cached(fd);
     add_to(&runner->steps, 1);
     return 0;
 }

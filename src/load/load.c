@@ -256,9 +256,9 @@ int stage_done_fd(const struct stage *stage)
     return stage->done;
 }
 
-struct stage_progress stage_progress(const struct stage *stage)
+struct progress stage_progress(const struct stage *stage)
 {
-    struct stage_progress progress = {.laying_out = !stage->start};
+    struct progress progress = {.laying_out = !stage->start};
     uint64_t spent = stage->start ? elapsed(stage->start, clock_now()) : 0;
     for (const struct runner *runner = stage->runners; runner < stage->runners + stage->started;
          runner++) {
@@ -309,10 +309,9 @@ int stage_end(struct stage *stage, struct load_result *results, struct error *er
             *error = runner->error;
         }
     }
-    for (size_t i = 0; results && i < stage->crew_count; i++)
+    for (size_t i = 0; i < stage->crew_count; i++)
         results[i] = result_of(stage, &stage->crews[i]);
-    if (results)
-        results[0].sample.from_disks = read_from_disks() - stage->read_before;
+    results[0].sample.from_disks = read_from_disks() - stage->read_before;
     stage_free(stage);
     return failure;
 }

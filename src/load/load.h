@@ -3,6 +3,7 @@
 
 #include "job/workload.h"
 #include "load/inventory.h"
+#include "model/progress.h"
 #include "model/run.h"
 
 #include <stdatomic.h>
@@ -22,7 +23,7 @@ struct load_options {
     struct span_sink sink;
     int sink_fd;                            /* a descriptor that the sink uses */
     struct totals_sink totals;              /* `add` may be NULL */
-    const _Atomic uint64_t *slow_threshold; /* calls at least this slow come with their path */
+    const _Atomic uint64_t *slow_threshold; /* calls this slow have their path; with NULL, all */
 };
 
 /* One job's, from its common start to its last thread's finish. */
@@ -41,14 +42,8 @@ int stage_begin(struct stage **out, const struct load_options *options, const st
 /* Readable once every thread has finished. */
 int stage_done_fd(const struct stage *stage);
 
-struct stage_progress {
-    bool laying_out;
-    double fraction;
-    uint64_t steps; /* it grows for as long as anything gets done */
-};
-
-struct stage_progress stage_progress(const struct stage *stage);
+struct progress stage_progress(const struct stage *stage);
 void stage_cancel(struct stage *stage);
 
-/* Only once it is done. `results`, unless NULL, is filled in even after a failure. Frees it. */
+/* Only once it is done. Each job's result is filled in even after a failure. Frees the stage. */
 int stage_end(struct stage *stage, struct load_result *results, struct error *error);

@@ -95,7 +95,7 @@ long finish_call(struct runner *runner, enum op op, uint64_t start, long result)
     span->call.result = result;
     span->call.backlog = start - span->start;
     span->call.path = NULL;
-    if (may_be_among_slowest(runner, span_length(span))) {
+    if (!runner->options->slow_threshold || may_be_among_slowest(runner, span_length(span))) {
         AUTO_FREE char *path = format("%s/%s", runner->folder_path, runner->name);
         span->call.path = text_as_utf8(path);
     }

@@ -93,3 +93,11 @@ enum part split_largest_part(const struct split *split)
             largest = part;
     return largest;
 }
+
+enum cause cause_named(const char *name)
+{
+    enum cause cause = 0;
+    while (cause < CAUSE_UNEXPLAINED && !equal(cause_name(cause), name))
+        cause++;
+    return cause;
+}

@@ -38,6 +38,7 @@ enum role { ROLE_UNKNOWN, ROLE_METADATA, ROLE_DATA, ROLE_MONITOR, ROLE_BOTH, ROL
 
 const char *part_name(enum part part);
 const char *cause_name(enum cause cause);
+enum cause cause_named(const char *name); /* one of a later release is unexplained */
 const char *role_name(enum role role);
 enum role role_named(const char *name);
 enum part part_of(enum cause cause);

@@ -48,7 +48,7 @@ struct inbox *inbox_new(void)
 static void discard(const struct span *span)
 {
     if (span->kind == SPAN_CALL || span->kind == SPAN_WAITING)
-        free(span->call.path);
+        call_free(&span->call);
 }
 
 static bool try_put(struct inbox *inbox, const struct span *span, bool patient)

@@ -160,6 +160,8 @@ void op_stats_merge(struct op_stats *sum, const struct op_stats *more)
     sum->direct += more->direct;
     sum->direct_local += more->direct_local;
     sum->estimated += more->estimated;
+    sum->round_trips += more->round_trips;
+    sum->wire_bytes += more->wire_bytes;
     requests_merge(&sum->requests, &more->requests);
 }
 

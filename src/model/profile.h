@@ -29,10 +29,11 @@ struct op_stats {
     struct histogram latency;
     struct split split;
     uint64_t errors, bytes;
-    uint64_t local;                /* waited for no server and no disk */
-    uint64_t direct, direct_local; /* the same, among O_DIRECT calls */
-    uint64_t estimated;            /* divided on weaker evidence */
-    request_counts requests;       /* those that the operations waited for */
+    uint64_t local;                   /* waited for no server and no disk */
+    uint64_t direct, direct_local;    /* the same, among O_DIRECT calls */
+    uint64_t estimated;               /* divided on weaker evidence */
+    request_counts requests;          /* those that the operations waited for */
+    uint64_t round_trips, wire_bytes; /* of those: one after another, and in both directions */
 };
 
 struct phase_stats {

@@ -67,8 +67,23 @@ struct op_stats run_total(const struct run *run, enum op op)
     return total;
 }
 
+void replayed_free(struct replayed *replayed)
+{
+    if (!replayed)
+        return;
+    run_free(replayed->original);
+    free(replayed->original);
+    FOR_EACH (example, replayed->examples)
+        free(example->path);
+    free(replayed->examples.items);
+    free(replayed);
+}
+
 void run_free(struct run *run)
 {
+    replayed_free(run->replayed);
+    free(run->root);
+    free(run->alias);
     free(run->command);
     free(run->path);
     free(run->filesystem);

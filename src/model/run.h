@@ -59,6 +59,27 @@ struct phase {
     amounts_list threads; /* of the last sample, each when the first finished */
 };
 
+#define REPLAY_MAX_EXAMPLES 10
+
+/* An operation whose replay had another result than the recording. */
+struct difference {
+    enum op op;
+    char *path;
+    int64_t recorded, replayed;
+};
+
+/* What a replay adds to its run. */
+struct replayed {
+    struct run *original; /* its profile has the operations that were to be played, once */
+    double pace;          /* or 0 for as fast as possible */
+    uint64_t copies, threads;
+    uint64_t outside, unplayable; /* operations that were left out */
+    uint64_t differed[OP_COUNT];
+    VECTOR(struct difference) examples;
+};
+
+void replayed_free(struct replayed *replayed); /* it may be NULL */
+
 struct run {
     char *command;
     char *path, *filesystem;
@@ -71,6 +92,9 @@ struct run {
     uint64_t started_ns; /* within that second; 0 in a recording */
     char *filter;        /* which calls were chosen, in words, or NULL for all */
     char *incomplete;    /* why the run was cut short, or NULL */
+    bool events, anonymized;
+    char *root, *alias; /* DIR as its callers name it, and perhaps another way; with `events` */
+    struct replayed *replayed; /* or NULL */
     struct probe_status probes[PROBE_COUNT];
     VECTOR(struct phase) phases;
     VECTOR(char *) notes; /* on how a job was taken */

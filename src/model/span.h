@@ -2,11 +2,13 @@
 #pragma once
 
 #include "model/cause.h"
+#include "model/detail.h"
 #include "model/op.h"
 #include "model/sleep.h"
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define PROCESS_NAME_SIZE 16
 
@@ -29,6 +31,7 @@ struct call {
     int64_t result;         /* a negative errno, or what the call returned */
     uint64_t inode, offset; /* these find its requests where no thread does; or 0 */
     char *path;             /* or NULL; owned by whoever holds the span */
+    struct detail *detail;  /* the same, with --events */
     const char *cgroup;     /* or NULL; it outlives the span */
     uint64_t backlog;       /* how much of the span passed before it was made */
     uint16_t phase;
@@ -38,6 +41,14 @@ struct call {
     char process[PROCESS_NAME_SIZE];
 };
 
+static inline void call_free(const struct call *call)
+{
+    free(call->path);
+    if (call->detail)
+        free(call->detail->other);
+    free(call->detail);
+}
+
 struct backing {
     uint32_t worker;
     uint64_t inode, offset, size; /* of reads and writes */
@@ -45,6 +56,7 @@ struct backing {
 
 struct fuse_request {
     uint32_t handler; /* the daemon's thread that replied */
+    uint16_t opcode;
     bool background;
     uint64_t node;
     uint64_t offset, size; /* of reads and writes */
@@ -111,7 +123,7 @@ static inline uint64_t span_length(const struct span *span)
     return span->end - span->start;
 }
 
-/* Where a source puts its spans. `put` copies the span and takes over its path. */
+/* Where a source puts its spans. `put` copies the span and takes over what it owns. */
 struct span_sink {
     void (*put)(void *context, const struct span *span);
     void *context;

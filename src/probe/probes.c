@@ -45,13 +45,16 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     settings->filter = options->filter;
     settings->follow_routes = options->follow_routes;
     /* Totals could not be sorted by path afterwards. */
-    if (options->report_calls && !options->only_beneath)
+    if (options->report_calls && !options->only_beneath && !options->details)
         settings->quick_limit = (uint32_t)MIN(options->whole_from ?: QUICK_LIMIT, QUICK_LIMIT);
     bool keyed = getrandom(&settings->hash_key, sizeof(uint64_t), 0) > 0;
     settings->give_hints = options->with_layer && keyed;
     for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
         settings->disks[i] = kernel_device(target->disks.items[i]);
+    settings->give_details = options->details;
+    settings->page_size = (uint32_t)getpagesize();
     syscall_forms_fill(settings->syscalls);
+    detail_forms_fill(settings->details);
 }
 
 /* A bit for each probe that this target has a use for, and that the user has left on. */
@@ -149,6 +152,7 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     probes->ring =
         must(ring_buffer__new(bpf_map__fd(probes->object->maps.events), on_event, probes, NULL));
     probes->translator.only_beneath = options->only_beneath;
+    probes->translator.gives_details = options->details;
     probes->routes.map = bpf_map__fd(probes->object->maps.routes);
     if (options->filter.own_children)
         loader_watch_aio(probes->object);
@@ -167,7 +171,7 @@ void probes_try_all(struct run *run)
     settings->protocol = PROTOCOL_CEPH;
     settings->client_pid = (uint32_t)getpid();
     settings->filter.process = settings->client_pid;
-    settings->report_calls = settings->follow_routes = true;
+    settings->report_calls = settings->follow_routes = settings->give_details = true;
     settings->quick_limit = QUICK_LIMIT;
     probes_bpf__destroy(loader_attach(settings, (1U << PROBE_ECHO) - 1, run));
 }
@@ -263,6 +267,7 @@ void probes_stop(struct probes *probes)
     if (probes->translator.sockets.echo)
         echo_stop(probes->translator.sockets.echo);
     cgroup_names_free(&probes->translator.cgroups);
+    details_free(&probes->translator.details);
     free(probes->translator.mountpoint);
     free(probes->translator.mount_root);
     ring_buffer__free(probes->ring);

@@ -8,6 +8,7 @@
 struct probe_options {
     unsigned skipped;    /* a bit for each probe that the user turned off */
     bool report_calls;   /* of other processes; the generator times its own */
+    bool details;        /* of every call, for --events */
     bool with_layer;     /* in this process */
     pid_t layer_pid;     /* of a layer in another, or 0 */
     bool follow_routes;  /* see probes_follow_routes() */

@@ -5,9 +5,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* Newer than some C libraries. These numbers are the same on every architecture. */
-enum { FCHMODAT2 = 452, SETXATTRAT = 463, GETXATTRAT, LISTXATTRAT, REMOVEXATTRAT };
-
 #define NONE NO_ARGUMENT
 #define FORM(kind, file, other, name, ...)                                                         \
     {                                                                                              \

@@ -3,8 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* `names` holds the path as given, then the names of where it starts from, last name first. */
-static char *assemble_path(const char *names, size_t size)
+char *assemble_path(const char *names, size_t size)
 {
     char path[PATH_BYTES + 2], *out = path;
     const char *base = strchr(names, '\0') + 1;
@@ -79,16 +78,18 @@ static void translate_span(struct translator *translator, const void *bytes, siz
         span.sleep = translate_sleep(bytes);
     } else if (event->kind == EVENT_FUSE) {
         span.kind = SPAN_FUSE;
-        span.fuse = (struct fuse_request){fuse->handler, fuse->background, fuse->node, fuse->offset,
-                                          fuse->size};
+        span.fuse = (struct fuse_request){fuse->handler, fuse->opcode, fuse->background,
+                                          fuse->node,    fuse->offset, fuse->size};
     } else if (event->kind == EVENT_DISK) {
         span.kind = SPAN_DISK;
         span.disk = (struct disk_request){disk->pid, disk->by_kernel};
     } else {
         span.kind = event->kind == EVENT_CALL ? SPAN_CALL : SPAN_WAITING;
         span.call = translate_call(translator, bytes, size - sizeof(struct call_event));
+        if (translator->gives_details && span.kind == SPAN_CALL)
+            details_add(&translator->details, bytes, &span.call);
         if (!is_chosen(translator, &span.call)) {
-            free(span.call.path);
+            call_free(&span.call);
             return;
         }
     }
@@ -106,6 +107,9 @@ void translate_event(struct translator *translator, const void *event, size_t si
     struct sockets *sockets = &translator->sockets;
     const struct event *header = event;
     switch (header->kind) {
+    case EVENT_DETAIL:
+        details_keep(&translator->details, event, size);
+        break;
     case EVENT_SOCKET:
         sockets_opened(sockets, event);
         break;

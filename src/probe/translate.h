@@ -2,11 +2,14 @@
 #pragma once
 
 #include "probe/cgroups.h"
+#include "probe/details.h"
 #include "probe/sockets.h"
 
 struct translator {
     struct sockets sockets;
     struct cgroup_names cgroups;
+    struct details details;
+    bool gives_details;
     struct span_sink sink;
     char *mountpoint, *mount_root; /* where the filesystem's own paths, those of faults, lie */
     const char *only_beneath;      /* or NULL */
@@ -17,3 +20,6 @@ void translate_event(struct translator *translator, const void *event, size_t si
 /* `name_bytes` follow the event. The caller frees the path. */
 struct call translate_call(struct translator *translator, const struct call_event *event,
                            size_t name_bytes);
+
+/* `names` holds the path as given, then the names of where it starts from, last name first. */
+char *assemble_path(const char *names, size_t size);

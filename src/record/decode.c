@@ -40,12 +40,8 @@ static struct split decode_split(json_t *object)
     struct split split = {0};
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(object, "split"), name, value) {
-        enum cause cause = 0;
-        while (cause < CAUSE_UNEXPLAINED && !equal(cause_name(cause), name))
-            cause++;
-        split.ns[cause] += (uint64_t)json_integer_value(value);
-    }
+    json_object_foreach (json_object_get(object, "split"), name, value)
+        split.ns[cause_named(name)] += (uint64_t)json_integer_value(value);
     return split;
 }
 
@@ -102,6 +98,8 @@ static bool decode_op(json_t *json, struct profile *profile)
     stats->direct = number(json, "direct");
     stats->direct_local = number(json, "direct_local");
     stats->estimated = number(json, "estimated");
+    stats->round_trips = number(json, "round_trips");
+    stats->wire_bytes = number(json, "wire_bytes");
     return decode_histogram(json, "latency", &stats->latency) &&
            decode_requests(json, &stats->requests);
 }
@@ -235,6 +233,26 @@ static struct phase decode_phase(json_t *json)
     return phase;
 }
 
+static bool decode_replayed(json_t *json, struct run *run)
+{
+    struct replayed *replayed = run->replayed = NEW(struct replayed);
+    *replayed =
+        (struct replayed){NEW(struct run),         json_number_value(json_object_get(json, "pace")),
+                          number(json, "copies"),  number(json, "threads"),
+                          number(json, "outside"), number(json, "unplayable")};
+    for (enum op op = 0; op < OP_COUNT; op++)
+        replayed->differed[op] = number(json_object_get(json, "differed"), op_name(op));
+    FOR_ITEMS (example, json, "examples")
+        if (replayed->examples.count < REPLAY_MAX_EXAMPLES)
+            *PUSH(replayed->examples) = (struct difference){
+                op_named(text(example, "op")), COPY_TEXT(text(example, "path")),
+                (int64_t)number(example, "recorded"), (int64_t)number(example, "replayed")};
+    json_t *original = json_object_get(json, "run");
+    return !json_object_get(original, "replayed") &&
+           decode_run(original, replayed->original, &(bool){0}) &&
+           decode_profile(json_object_get(json, "profile"), &replayed->original->profile);
+}
+
 bool decode_run(json_t *json, struct run *run, bool *finished)
 {
     if (json_array_size(json_object_get(json, "phases")) > PROFILE_MAX_PHASES)
@@ -249,6 +267,10 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
         .client = copy_or_null(json, "client"),
         .filter = copy_or_null(json, "filter"),
         .incomplete = copy_or_null(json, "incomplete"),
+        .root = copy_or_null(json, "root"),
+        .alias = copy_or_null(json, "alias"),
+        .events = number(json, "events"),
+        .anonymized = number(json, "anonymized"),
         .remote = flag(json, "remote"),
         .via_layer = flag(json, "via_layer"),
         .passthrough = flag(json, "passthrough"),
@@ -269,5 +291,10 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
     FOR_ITEMS (note, json, "notes")
         *PUSH(run->notes) = COPY_TEXT(json_string_value(note) ?: "");
     *finished = flag(json, "finished");
-    return true;
+    json_t *replayed = json_object_get(json, "replayed");
+    if (!replayed || decode_replayed(replayed, run))
+        return true;
+    replayed_free(run->replayed);
+    run->replayed = NULL;
+    return false;
 }

@@ -61,6 +61,8 @@ static json_t *encode_op(size_t phase, enum op op, const struct op_stats *stats)
     put(json, "direct", stats->direct);
     put(json, "direct_local", stats->direct_local);
     put(json, "estimated", stats->estimated);
+    put(json, "round_trips", stats->round_trips);
+    put(json, "wire_bytes", stats->wire_bytes);
     return json;
 }
 
@@ -199,6 +201,26 @@ static json_t *encode_phase(const struct phase *phase)
     return json;
 }
 
+static json_t *encode_replayed(const struct replayed *replayed)
+{
+    json_t *differed = json_object(), *examples = json_array();
+    for (enum op op = 0; op < OP_COUNT; op++)
+        put(differed, op_name(op), replayed->differed[op]);
+    FOR_EACH (example, replayed->examples)
+        json_array_append_new(examples,
+                              json_pack("{ss ss sI sI}", "op", op_name(example->op), "path",
+                                        example->path, "recorded", (json_int_t)example->recorded,
+                                        "replayed", (json_int_t)example->replayed));
+    json_t *json = json_pack("{so so sf so so}", "run", encode_run(replayed->original, true),
+                             "profile", encode_profile(&replayed->original->profile), "pace",
+                             replayed->pace, "differed", differed, "examples", examples);
+    put(json, "copies", replayed->copies);
+    put(json, "threads", replayed->threads);
+    put(json, "outside", replayed->outside);
+    put(json, "unplayable", replayed->unplayable);
+    return json;
+}
+
 json_t *encode_run(const struct run *run, bool finished)
 {
     json_t *probes = json_object(), *phases = json_array(), *notes = json_array();
@@ -218,8 +240,11 @@ json_t *encode_run(const struct run *run, bool finished)
                              "via_layer", run->via_layer, "passthrough", run->passthrough,
                              "finished", finished, "probes", probes, "phases", phases);
     json_object_set_new(json, "notes", notes);
-    if (run->filter)
-        json_object_set_new(json, "filter", json_string(run->filter));
+    json_object_update_new(json, json_pack("{ss* ss* ss* so*}", "filter", run->filter, "root",
+                                           run->root, "alias", run->alias, "replayed",
+                                           run->replayed ? encode_replayed(run->replayed) : NULL));
+    put(json, "events", run->events);
+    put(json, "anonymized", run->anonymized);
     put(json, "disks_unseen", run->disks_unseen);
     put(json, "cache", run->cache);
     put(json, "started", (uint64_t)run->started);

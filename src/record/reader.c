@@ -1,4 +1,5 @@
 #include "record/codec.h"
+#include "record/events.h"
 #include "record/recording.h"
 
 #include <endian.h>
@@ -6,7 +7,8 @@
 
 enum outcome { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
 
-static enum outcome read_chunk(FILE *file, json_t **json)
+/* The caller frees `text`, whatever the outcome. */
+static enum outcome read_chunk(FILE *file, char **text, size_t *text_size)
 {
     uint32_t length;
     size_t got = fread(&length, 1, sizeof(length), file);
@@ -21,17 +23,20 @@ static enum outcome read_chunk(FILE *file, json_t **json)
     unsigned long long size = ZSTD_getFrameContentSize(frame, length);
     if (size == 0 || size > RECORDING_MAX_CHUNK)
         return CHUNK_DAMAGED;
-    AUTO_FREE char *text = must(malloc(size));
-    if (ZSTD_decompress(text, size, frame, length) != size)
-        return CHUNK_DAMAGED;
-    *json = json_loadb(text, size, 0, NULL);
-    return *json ? CHUNK_READ : CHUNK_DAMAGED;
+    *text = must(malloc(*text_size = size));
+    return ZSTD_decompress(*text, size, frame, length) == size ? CHUNK_READ : CHUNK_DAMAGED;
 }
 
 static enum outcome apply_chunk(FILE *file, struct run *run, bool *finished)
 {
-    json_auto_t *json = NULL;
-    enum outcome outcome = read_chunk(file, &json);
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    enum outcome outcome = read_chunk(file, &text, &size);
+    if (outcome != CHUNK_READ || text[0] == EVENTS_MARK)
+        return outcome;
+    json_auto_t *json = json_loadb(text, size, 0, NULL);
+    if (!json)
+        return CHUNK_DAMAGED;
     json_t *circumstances = json_object_get(json, "run"),
            *measured = json_object_get(json, "profile");
     if (circumstances && !decode_run(circumstances, run, finished))
@@ -85,4 +90,23 @@ int recording_read(const char *path, struct run *run, struct error *error)
                                         : "the recording is still being written, or was cut short");
     }
     return 0;
+}
+
+static int read_operations(void *path, operation_visitor *visit, void *context)
+{
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    int result = file ? check_header(file, path, &(struct error){0}) : -errno;
+    while (result == 0) {
+        AUTO_FREE char *text = NULL;
+        size_t size = 0;
+        if (read_chunk(file, &text, &size) != CHUNK_READ)
+            break;
+        result = text[0] == EVENTS_MARK ? events_unpack(text, size, visit, context) : 0;
+    }
+    return result;
+}
+
+struct operation_source recording_operations(const char *path)
+{
+    return (struct operation_source){read_operations, (void *)path};
 }

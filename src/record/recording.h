@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/operation.h"
 #include "model/run.h"
 
 #define RECORDING_MAGIC "fsprism\n"
@@ -21,8 +22,14 @@ struct recorder *recorder_on(int fd);
 int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished);
 int recorder_add_profile(struct recorder *recorder, const struct profile *profile);
 
+/* It is written with the next profile, if not sooner. */
+int recorder_add_operation(struct recorder *recorder, const struct operation *operation);
+
 /* A recording to which nothing was added leaves the file as it was found. */
 int recorder_close(struct recorder *recorder);
 
 /* A cut or damaged file is read up to its last whole chunk, and `run->incomplete` says so. */
 int recording_read(const char *path, struct run *run, struct error *error);
+
+/* Its operations, as far as it is sound. `path` must outlive the source. */
+struct operation_source recording_operations(const char *path);

@@ -1,4 +1,5 @@
 #include "record/codec.h"
+#include "record/events.h"
 #include "record/recording.h"
 
 #include "base/file.h"
@@ -14,6 +15,7 @@ struct recorder {
     char *made; /* the path, if we created the file */
     bool begun;
     ZSTD_CCtx *compressor;
+    struct event_packer *events;
 };
 
 static bool may_replace(int fd)
@@ -30,6 +32,7 @@ struct recorder *recorder_on(int fd)
 {
     struct recorder *recorder = NEW(struct recorder);
     recorder->fd = fd;
+    recorder->events = event_packer_new();
     recorder->compressor = must(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_checksumFlag, 1);
     return recorder;
@@ -71,12 +74,10 @@ static int begin(struct recorder *recorder)
 }
 
 /* One write for each chunk, so that a reader of a live recording rarely meets half of one. */
-static int add_chunk(struct recorder *recorder, const char *kind, json_t *value)
+static int add_frame(struct recorder *recorder, const char *text, size_t size)
 {
-    json_auto_t *chunk = json_pack("{so}", kind, value);
-    AUTO_FREE char *text = json_dumps(chunk, JSON_COMPACT);
-    size_t size = text ? strlen(text) : 0, room = ZSTD_compressBound(size);
-    if (!text || room > RECORDING_MAX_CHUNK)
+    size_t room = ZSTD_compressBound(size);
+    if (room > RECORDING_MAX_CHUNK)
         return -EMSGSIZE;
     AUTO_FREE uint32_t *bytes = must(malloc(sizeof(uint32_t) + room));
     size_t length = ZSTD_compress2(recorder->compressor, bytes + 1, room, text, size);
@@ -87,6 +88,25 @@ static int add_chunk(struct recorder *recorder, const char *kind, json_t *value)
                ?: write_all(recorder->fd, bytes, sizeof(uint32_t) + length);
 }
 
+static int add_chunk(struct recorder *recorder, const char *kind, json_t *value)
+{
+    json_auto_t *chunk = json_pack("{so}", kind, value);
+    AUTO_FREE char *text = json_dumps(chunk, JSON_COMPACT);
+    return text ? add_frame(recorder, text, strlen(text)) : -EMSGSIZE;
+}
+
+static int add_events(struct recorder *recorder)
+{
+    size_t size = 0;
+    AUTO_FREE char *chunk = event_packer_take(recorder->events, &size);
+    return chunk ? add_frame(recorder, chunk, size) : 0;
+}
+
+int recorder_add_operation(struct recorder *recorder, const struct operation *operation)
+{
+    return event_packer_add(recorder->events, operation) ? 0 : add_events(recorder);
+}
+
 int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished)
 {
     return add_chunk(recorder, "run", encode_run(run, finished));
@@ -94,7 +114,7 @@ int recorder_add_run(struct recorder *recorder, const struct run *run, bool fini
 
 int recorder_add_profile(struct recorder *recorder, const struct profile *profile)
 {
-    return add_chunk(recorder, "profile", encode_profile(profile));
+    return add_events(recorder) ?: add_chunk(recorder, "profile", encode_profile(profile));
 }
 
 int recorder_close(struct recorder *recorder)
@@ -103,6 +123,7 @@ int recorder_close(struct recorder *recorder)
         unlink(recorder->made);
     int result = (int)or_errno(close(recorder->fd));
     ZSTD_freeCCtx(recorder->compressor);
+    event_packer_free(recorder->events);
     free(recorder->made);
     free(recorder);
     return result;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "report/figures.h"
+#include "report/replayed.h"
 #include "report/samples.h"
 
 #include <inttypes.h>
@@ -400,12 +401,43 @@ static void find_missed_pace(struct examination *exam)
              "threads.");
 }
 
+static void find_replay_flaws(struct examination *exam)
+{
+    const struct replayed *replayed = exam->run->replayed;
+    if (!replayed)
+        return;
+    const struct run *original = replayed->original;
+    if (original->profile.lost_events || original->incomplete)
+        warn(exam, "recording-partial",
+             format("The recording lost %" PRIu64 " events%s%s.", original->profile.lost_events,
+                    original->incomplete ? ", and " : "", original->incomplete ?: ""),
+             "Operations may be missing, and those that needed them may differ.");
+    if (replayed->examples.count) {
+        AUTO_FREE char *first = describe_difference(replayed->examples.items);
+        warn(exam, "replay-differs",
+             format("%" PRIu64 " operations had another result than in the recording. First, %s.",
+                    count_differences(replayed), first),
+             "This filesystem may lack something that the workload uses, or a process outside the "
+             "recording changed its files.");
+    }
+    if (replayed->outside)
+        note(exam, "replay-outside",
+             format("%" PRIu64 " operations lay outside %s, and were left out.", replayed->outside,
+                    original->root ?: original->path),
+             "");
+    if (replayed->unplayable)
+        note(exam, "replay-unplayable",
+             format("%" PRIu64 " operations cannot be played, such as ioctls, and were left out.",
+                    replayed->unplayable),
+             "");
+}
+
 static void (*const finders[])(struct examination *exam) = {
-    find_incomplete,       find_still_waiting, find_missing_probes, find_lost_events,
-    find_undivided,        find_unexplained,   find_layer_cache,    find_slow_servers,
-    find_full_link,        find_packet_loss,   find_busy_client,    find_round_trips,
-    find_cached_direct_io, find_cached_reads,  find_busy_generator, find_missed_pace,
-    find_deferred_cost,    find_estimates,     find_job_notes,
+    find_incomplete,   find_still_waiting,    find_missing_probes, find_lost_events,
+    find_replay_flaws, find_undivided,        find_unexplained,    find_layer_cache,
+    find_slow_servers, find_full_link,        find_packet_loss,    find_busy_client,
+    find_round_trips,  find_cached_direct_io, find_cached_reads,   find_busy_generator,
+    find_missed_pace,  find_deferred_cost,    find_estimates,      find_job_notes,
 };
 
 findings findings_of(const struct run *run)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "report/figures.h"
 #include "report/findings.h"
+#include "report/replayed.h"
 #include "report/samples.h"
 #include "report/summary.h"
 
@@ -295,6 +296,68 @@ static void add_lists(json_t *json, const struct run *run)
     json_object_set_new(json, "intervals", intervals);
 }
 
+static json_t *replay_json(const struct run *run)
+{
+    const struct replayed *replayed = run->replayed;
+    const struct run *original = replayed->original;
+    json_t *ops = json_object(), *examples = json_array();
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct op_stats *stats = profile_find_op(&original->profile, 0, op);
+        if (stats)
+            json_object_set_new(ops, op_name(op),
+                                json_pack("{so so so so so so}", "count",
+                                          integer(stats->latency.count), "errors",
+                                          integer(stats->errors), "bytes", integer(stats->bytes),
+                                          "latency_us", percentiles(&stats->latency), "split_us",
+                                          parts(original, &stats->split, stats->latency.count),
+                                          "differed", integer(replayed->differed[op])));
+    }
+    FOR_EACH (example, replayed->examples)
+        json_array_append_new(examples,
+                              json_pack("{ss ss sI sI}", "op", op_name(example->op), "path",
+                                        example->path, "recorded", (json_int_t)example->recorded,
+                                        "replayed", (json_int_t)example->replayed));
+    return json_pack("{so so so so so so so s{s{ss ss} so so so}}", "pace",
+                     real_if(replayed->pace > 0, replayed->pace), "copies",
+                     integer(replayed->copies), "threads", integer(replayed->threads), "outside",
+                     integer(replayed->outside), "unplayable", integer(replayed->unplayable),
+                     "differed", integer(count_differences(replayed)), "differences", examples,
+                     "recorded", "target", "path", original->path, "filesystem",
+                     original->filesystem, "seconds", seconds(original->profile.end), "lost_events",
+                     integer(original->profile.lost_events), "ops", ops);
+}
+
+static json_t *projection_json(const struct run *run, const struct what_if *what_if)
+{
+    CLEANUP(projection_free) struct projection projection = project(run, what_if);
+    AUTO_FREE char *changes = what_if_text(what_if);
+    json_t *phases = json_array(), *assumptions = json_array();
+    FOR_EACH (phase, run->phases)
+        json_array_append_new(phases, json_pack("{ss s{}}", "name", phase->name, "ops"));
+    FOR_EACH (row, projection.rows) {
+        uint64_t count = row->recorded->latency.count;
+        json_object_set_new(json_object_get(json_array_get(phases, row->phase), "ops"),
+                            op_name(row->op),
+                            json_pack("{so s{so} so}", "count", integer(count), "latency_us",
+                                      "mean", mean_if(true, split_total(&row->split), count),
+                                      "split_us", parts(run, &row->split, count)));
+    }
+    FOR_EACH (assumption, projection.assumptions)
+        json_array_append_new(assumptions, json_string(*assumption));
+    return json_pack("{ss so so so so}", "what_if", changes, "assumptions", assumptions,
+                     "recorded_wait_seconds", seconds(projection.before), "projected_wait_seconds",
+                     seconds(projection.after), "phases", phases);
+}
+
+static json_t *best_change_json(const struct run *run)
+{
+    struct best_change best = best_change(run);
+    AUTO_FREE char *change = what_if_text(&best.what_if);
+    return best.text ? json_pack("{ss ss sf}", "text", best.text, "what_if", change, "saving",
+                                 best.saving)
+                     : json_null();
+}
+
 void report_json(FILE *out, const struct run *run, const struct report_options *options)
 {
     AUTO_FREE char *summary = summarize(run);
@@ -307,6 +370,11 @@ void report_json(FILE *out, const struct run *run, const struct report_options *
                   run->via_layer ? "layer" : "direct", "layer", layer, "probes", probes_json(run),
                   "started", (json_int_t)run->started, "seconds", seconds(run->profile.end),
                   "filter", run->filter, "incomplete", run->incomplete, "summary", summary);
+    json_object_update_new(
+        json, json_pack("{so so so}", "best_change", best_change_json(run), "replay",
+                        run->replayed ? replay_json(run) : json_null(), "projection",
+                        what_if_is_set(&options->what_if) ? projection_json(run, &options->what_if)
+                                                          : json_null()));
     add_lists(json, run);
     json_auto_t *report = json_pack("{ss si s[o]}", "format", "fsprism-report", "version",
                                     REPORT_VERSION, "runs", json);

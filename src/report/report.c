@@ -5,6 +5,7 @@ static const struct report_format formats[] = {
     {"json", report_json, story_as_json},
     {"fio-json", report_fio_json, story_as_json},
     {"smallfile-json", report_smallfile_json, story_as_json},
+    {"perfetto", report_perfetto, story_as_json},
     {"prometheus", report_prometheus, story_as_text},
 };
 

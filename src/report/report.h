@@ -1,11 +1,15 @@
 /* Renders a run. Adding a format takes one file and one row in report.c. */
 #pragma once
 
+#include "model/operation.h"
 #include "model/run.h"
+#include "report/projection.h"
 
 struct report_options {
     bool details;       /* all of the slowest operations, the groups and the intervals */
     unsigned groupings; /* a bit for each table that the user asked for */
+    struct what_if what_if;
+    struct operation_source operations; /* `read` is NULL if they were not kept */
 };
 
 struct report_format {
@@ -22,6 +26,7 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
 void report_json(FILE *out, const struct run *run, const struct report_options *options);
 void report_prometheus(FILE *out, const struct run *run, const struct report_options *options);
 
+void report_perfetto(FILE *out, const struct run *run, const struct report_options *options);
 void report_fio_json(FILE *out, const struct run *run, const struct report_options *options);
 void report_smallfile_json(FILE *out, const struct run *run, const struct report_options *options);
 

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "report/figures.h"
+#include "report/replayed.h"
 
 static char *describe_servers(const struct run *run, enum role role)
 {
@@ -120,6 +121,8 @@ char *summarize(const struct run *run)
     double share = share_of_part(&total.split, part);
     AUTO_FREE char *subject = subject_of(run, part);
     AUTO_FREE char *evidence = evidence_for(run, &total.split, part);
-    return format("%s %s of the time%s. %s", subject, show_percent(share, 1).text,
-                  share < 0.5 ? ", the largest of several parts" : "", evidence);
+    AUTO_FREE char *comparison = run->replayed ? summarize_replay(run) : NULL;
+    return format("%s%s%s %s of the time%s. %s", comparison ?: "", comparison ? " " : "", subject,
+                  show_percent(share, 1).text, share < 0.5 ? ", the largest of several parts" : "",
+                  evidence);
 }

@@ -3,9 +3,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "report/cells.h"
 #include "report/figures.h"
 #include "report/findings.h"
-#include "report/grid.h"
+#include "report/replayed.h"
 #include "report/samples.h"
 #include "report/summary.h"
 #include "report/waterfall.h"
@@ -16,36 +17,12 @@
 #define FEW_GROUPS 5
 #define MOST_GROUPS 25
 
-/* A dash is a part that took no time, and a question mark one that was not measured. */
-static void add_parts(struct grid *grid, const struct run *run, const struct split *split)
-{
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        if (!is_part_shown(run->remote, part))
-            continue;
-        if (split_part(split, part))
-            grid_cell(grid, "%s", show_percent(share_of_part(split, part), 1).text);
-        else
-            grid_cell(grid, run_measures(run, split, part) ? "-" : "?");
-    }
-}
-
-static void add_duration(struct grid *grid, const struct histogram *histogram, double percent)
-{
-    grid_cell(grid, "%s",
-              histogram->count
-                  ? show_duration((double)histogram_percentile(histogram, percent)).text
-                  : "?");
-}
-
 static void add_op(struct grid *grid, const struct run *run, enum op op,
                    const struct op_stats *stats)
 {
     double count = (double)stats->latency.count;
-    grid_cell(grid, "%s%s", op_name(op), stats->estimated * 10 > stats->latency.count ? "~" : "");
-    grid_cell(grid, "%" PRIu64, stats->latency.count);
-    add_duration(grid, &stats->latency, 50);
-    add_duration(grid, &stats->latency, 99);
-    grid_cell(grid, "%s", show_duration(histogram_mean(&stats->latency)).text);
+    grid_cell(grid, "%s%s", op_name(op), estimate_mark(stats));
+    add_latencies(grid, &stats->latency);
     add_parts(grid, run, &stats->split);
     if (run->remote && sees_requests(run))
         grid_cell(grid, "%.1f", (double)requests_total(&stats->requests) / count);
@@ -273,12 +250,73 @@ static void print_intervals(FILE *out, const struct run *run)
     grid_end(&grid, out);
 }
 
+static void add_projected(struct grid *grid, const struct run *run, const struct projected *row)
+{
+    double count = (double)row->recorded->latency.count;
+    double before = (double)split_total(&row->recorded->split),
+           after = (double)split_total(&row->split);
+    grid_row(grid);
+    if (run->phases.count > 1)
+        grid_cell(grid, "%s", run->phases.items[row->phase].name);
+    grid_cell(grid, "%s%s", op_name(row->op), estimate_mark(row->recorded));
+    grid_cell(grid, "%.0f", count);
+    grid_cell(grid, "%s", show_duration(ratio(before, count)).text);
+    grid_cell(grid, "%s", show_duration(ratio(after, count)).text);
+    grid_cell(grid, "%.2fx", ratio(after, before));
+    add_parts(grid, run, &row->split);
+}
+
+static void print_projection(FILE *out, const struct run *run, const struct what_if *what_if)
+{
+    CLEANUP(projection_free) struct projection projection = project(run, what_if);
+    AUTO_FREE char *changes = what_if_text(what_if);
+    AUTO_FREE char *headings =
+        format("%s <OP COUNT MEAN PROJECTED CHANGE %s", run->phases.count > 1 ? "<PHASE" : "",
+               part_headings(run->remote));
+    print_line(out, "A projection with %s, not a measurement", changes);
+    struct grid grid = grid_begin(headings);
+    FOR_EACH (row, projection.rows)
+        add_projected(&grid, run, row);
+    grid_end(&grid, out);
+    print_line(out, "%s", "");
+    print_line(out, "The time spent waiting would go from %s to %s (%.2fx). This assumes:",
+               show_duration((double)projection.before).text,
+               show_duration((double)projection.after).text,
+               ratio((double)projection.after, (double)projection.before));
+    FOR_EACH (assumption, projection.assumptions)
+        print_line(out, "- %s", *assumption);
+    if (run->incomplete || run->profile.lost_events)
+        print_line(
+            out,
+            "Warning: The recording is partial or lost events; the ordinary report says more.");
+}
+
+static void print_best_change(FILE *out, const struct run *run)
+{
+    struct best_change best = best_change(run);
+    if (!best.text)
+        return;
+    AUTO_FREE char *change = what_if_text(&best.what_if);
+    AUTO_FREE char *text = format("The one change that would buy most: %s would save %s of the "
+                                  "time, by projection (report --what-if %s).",
+                                  best.text, show_percent(best.saving, 1).text, change);
+    fputc('\n', out);
+    print_paragraph(out, text);
+}
+
 void report_text(FILE *out, const struct run *run, const struct report_options *options)
 {
     CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
     AUTO_FREE char *heading = describe_run(run);
     print_line(out, "%s", heading);
-    print_operations(out, run, &total);
+    if (what_if_is_set(&options->what_if)) {
+        print_projection(out, run, &options->what_if);
+        return;
+    }
+    if (run->replayed)
+        print_replayed(out, run);
+    else
+        print_operations(out, run, &total);
     print_verdict(out, run);
     print_waiting(out, run);
     print_rates(out, run);
@@ -295,4 +333,5 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
         print_intervals(out, run);
     }
     print_slowest(out, run, options->details ? SIZE_MAX : 1);
+    print_best_change(out, run);
 }

@@ -97,6 +97,7 @@ static void explain_synchronous(struct inquiry *inquiry, struct range whole)
     FOR_SPANS (entry,
                search_thread(&inquiry->evidence->backing, call->thread, whole.from, whole.to)) {
         served = true;
+        *PUSH(inquiry->passed) = &entry->span;
         explain_thread(inquiry, entry->span.backing.worker,
                        range_within(range_of(&entry->span), whole), CAUSE_KERNEL);
     }
@@ -137,6 +138,7 @@ static void explain_asynchronous(struct inquiry *inquiry, struct range whole)
         if (lies_within(&entry->span, whole) && backing->inode == call->inode &&
             moves_same_bytes(call, backing->offset, backing->size)) {
             served = true;
+            *PUSH(inquiry->passed) = &entry->span;
             explain_thread(inquiry, backing->worker, range_of(&entry->span), CAUSE_KERNEL);
         }
     }
@@ -172,7 +174,7 @@ void explain_call(struct inquiry *inquiry, const struct span *call)
 {
     inquiry->call = call;
     inquiry->split = (struct split){0};
-    inquiry->charges.count = 0;
+    inquiry->charges.count = inquiry->passed.count = 0;
     inquiry->estimated = call->call.estimated;
     struct range made = {call->start + call->call.backlog, call->end};
     inquiry->split.ns[CAUSE_BACKLOG] = call->call.backlog;

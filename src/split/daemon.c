@@ -214,6 +214,7 @@ void explain_fuse_request(struct inquiry *inquiry, const struct span *fuse, stru
     size_t first = inquiry->charges.count;
     if (!ledger_unclaimed(&inquiry->ledger, subject.window))
         return;
+    *PUSH(inquiry->passed) = fuse;
     blame_chosen_sleeps(inquiry, &subject);
     charge_chain(inquiry, &subject, is_own);
     charge_parallel(inquiry, &subject, is_sent_by_handler, true);

@@ -33,6 +33,7 @@ struct inquiry {
     struct ledger ledger;
     struct split split;
     VECTOR(struct charge) charges;
+    VECTOR(const struct span *) passed; /* the requests to the layer and the daemon */
     bool estimated;
 };
 
@@ -82,6 +83,13 @@ void explain_kernel_asynchronous(struct inquiry *inquiry, struct range whole);
 /* story.c: the caller frees these. */
 struct story story_of_inquiry(struct inquiry *inquiry);
 struct story story_of_waiting(const struct evidence *evidence, const struct span *call);
+
+/* legs.c: it borrows from the inquiry and from `legs`. Its process is left out. */
+struct operation operation_of_inquiry(const struct inquiry *inquiry,
+                                      struct leg legs[OPERATION_MAX_LEGS]);
+
+/* How many of its requests came one after another. Each would wait for a longer round trip. */
+uint64_t count_round_trips(struct inquiry *inquiry);
 
 /* charge.c */
 uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct range window);

@@ -11,6 +11,8 @@ struct splitter {
     struct inquiry inquiry;
     uint64_t slow_threshold;
     struct story_listener listener;
+    operation_visitor *visit;
+    void *visitor;
     uint16_t phase; /* of the latest call */
     /* The last process seen, whose name need not be made text again. */
     char raw_name[PROCESS_NAME_SIZE], name[PROCESS_NAME_SIZE];
@@ -74,6 +76,8 @@ static void count_charges(struct splitter *splitter, struct op_stats *stats,
         if (waited)
             profile_server(profile, server_of(&splitter->evidence, &span->request)->name)->waited +=
                 waited;
+        stats->wire_bytes +=
+            charge->own ? (uint64_t)span->request.sent + span->request.received : 0;
         if (charge->own && is_countable(&span->request))
             requests_add(&stats->requests, span->request.type,
                          role_of(&splitter->evidence, &span->request), 1);
@@ -109,6 +113,14 @@ static void keep_story(struct splitter *splitter, struct profile *profile)
         listener->tell(listener->context, &story);
 }
 
+static void tell_visitor(struct splitter *splitter)
+{
+    struct leg legs[OPERATION_MAX_LEGS];
+    struct operation operation = operation_of_inquiry(&splitter->inquiry, legs);
+    operation.process = process_name(splitter, &splitter->inquiry.call->call);
+    splitter->visit(splitter->visitor, &operation);
+}
+
 static void count_call(struct splitter *splitter, const struct span *span, struct profile *profile)
 {
     const struct call *call = &span->call;
@@ -129,6 +141,7 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
     stats->direct += call->direct;
     stats->direct_local += call->direct && local;
     stats->estimated += inquiry->estimated;
+    stats->round_trips += count_round_trips(&splitter->inquiry);
     count_charges(splitter, stats, profile);
 
     struct group *groups[GROUPING_COUNT + 1];
@@ -142,6 +155,8 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
     uint64_t time = elapsed(splitter->evidence.conditions.origin, span->end);
     tally_add(profile_interval(profile, time), 1, split);
     keep_story(splitter, profile);
+    if (splitter->visit)
+        tell_visitor(splitter);
 }
 
 static void count_quick(struct splitter *splitter, const struct quick_calls *calls, uint64_t time,
@@ -208,7 +223,7 @@ void splitter_add(struct splitter *splitter, const struct span *span, struct pro
     switch (span->kind) {
     case SPAN_CALL:
         count_call(splitter, span, profile);
-        free(span->call.path);
+        call_free(&span->call);
         break;
     case SPAN_BACKING:
         history_add(&evidence->backing, span);
@@ -234,7 +249,7 @@ void splitter_add(struct splitter *splitter, const struct span *span, struct pro
         break;
     case SPAN_WAITING:
         list_waiting(splitter, span, profile);
-        free(span->call.path);
+        call_free(&span->call);
         break;
     case SPAN_UNANSWERED:
         note_unanswered(splitter, span);
@@ -245,6 +260,12 @@ void splitter_add(struct splitter *splitter, const struct span *span, struct pro
 void splitter_set_listener(struct splitter *splitter, struct story_listener listener)
 {
     splitter->listener = listener;
+}
+
+void splitter_set_visitor(struct splitter *splitter, operation_visitor *visit, void *context)
+{
+    splitter->visit = visit;
+    splitter->visitor = context;
 }
 
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns)
@@ -262,6 +283,7 @@ void splitter_free(struct splitter *splitter)
     network_free(&evidence->network);
     free(splitter->inquiry.ledger.open.items);
     free(splitter->inquiry.charges.items);
+    free(splitter->inquiry.passed.items);
     free(splitter->evidence.unanswered.items);
     free(splitter);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "model/operation.h"
 #include "model/profile.h"
 #include "model/quick.h"
 
@@ -46,6 +47,9 @@ struct story_listener {
 };
 
 void splitter_set_listener(struct splitter *splitter, struct story_listener listener);
+
+/* Is told of every call. */
+void splitter_set_visitor(struct splitter *splitter, operation_visitor *visit, void *context);
 
 /* Only calls at least this slow can be among the slowest. */
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns);

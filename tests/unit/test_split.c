@@ -306,7 +306,7 @@ static void add_noise(uint64_t *seed)
             (uint32_t)random_below(seed, 2000) * (kind % 4 == 0);
     } else if (kind < 40) {
         add(SPAN_FUSE, thread, start, end)->fuse =
-            (struct fuse_request){other, kind % 2, node, 0, 10};
+            (struct fuse_request){other, 0, kind % 2, node, 0, 10};
     } else if (kind < 45) {
         add(SPAN_BACKING, thread, start, end)->backing.worker = other;
     } else {

@@ -1,0 +1,41 @@
+/* One operation after its division, as --events keeps it. Its texts and legs are borrowed. */
+#pragma once
+
+#include "base/error.h"
+#include "model/span.h"
+
+#define OPERATION_MAX_LEGS 64
+
+enum leg_kind { LEG_LAYER, LEG_FUSE, LEG_SERVER, LEG_KIND_COUNT };
+
+/* A request that an operation waited for. */
+struct leg {
+    enum leg_kind kind;
+    const char *type, *server; /* the second may be NULL */
+    uint64_t id;
+    int64_t start; /* since the operation began */
+    uint64_t length;
+};
+
+struct operation {
+    enum op op;
+    uint32_t pid, thread;
+    const char *process, *path; /* the second may be NULL */
+    uint64_t start, length;     /* since the run began */
+    int64_t result;
+    struct detail detail;
+    struct split split;
+    bool estimated;
+    const struct leg *legs;
+    size_t leg_count;
+};
+
+/* A result other than 0 ends the reading, and is passed on. */
+typedef int operation_visitor(void *context, const struct operation *operation);
+
+/* Can be read any number of times. Calls come as they ended, but asynchronous ones as they began.
+ */
+struct operation_source {
+    int (*read)(void *source, operation_visitor *visit, void *context);
+    void *source;
+};

@@ -1,0 +1,11 @@
+/* How far some load has got. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct progress {
+    bool laying_out;
+    double fraction;
+    uint64_t steps; /* it grows for as long as anything gets done */
+};

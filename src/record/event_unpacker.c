@@ -1,0 +1,230 @@
+/* A recording may come from anywhere, so nothing in it is taken on trust. */
+#include "record/event_layout.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MOST_TEXTS (4 * MOST_EVENTS + 2 * MOST_LEGS)
+#define LONGEST_TIME (UINT64_C(1) << 56)
+
+struct cursor {
+    const uint8_t *at, *end;
+};
+
+struct definition {
+    uint64_t values[TUPLE_WIDTH];
+    struct expectation expected; /* of a subject */
+};
+
+struct unpacker {
+    struct cursor columns[COLUMN_COUNT];
+    bool unsound;
+    VECTOR(char *) texts;
+    VECTOR(enum cause) causes;
+    VECTOR(struct definition) tuples[TUPLE_COUNT];
+    VECTOR(struct operation) operations;
+    VECTOR(struct leg) legs;
+    uint64_t last_end, last_id;
+};
+
+static uint64_t get_number(struct unpacker *unpacker, struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
+        value |= (uint64_t)(*cursor->at & 0x7f) << shift;
+        if (*cursor->at++ < 0x80)
+            return value;
+    }
+    unpacker->unsound = true;
+    return 0;
+}
+
+static uint64_t get(struct unpacker *unpacker, enum column column)
+{
+    return get_number(unpacker, &unpacker->columns[column]);
+}
+
+static uint64_t get_changed(struct unpacker *unpacker, enum column column, uint64_t from)
+{
+    uint64_t change = get(unpacker, column);
+    return from + (change >> 1 ^ -(change & 1));
+}
+
+static char *text_of(struct unpacker *unpacker, uint64_t number)
+{
+    unpacker->unsound |= number > unpacker->texts.count;
+    return number && !unpacker->unsound ? unpacker->texts.items[number - 1] : NULL;
+}
+
+static void get_columns(struct unpacker *unpacker, struct cursor *chunk)
+{
+    for (enum column column = 0; column < COLUMN_COUNT && !unpacker->unsound; column++) {
+        uint64_t size = get_number(unpacker, chunk);
+        unpacker->unsound |= size > (uint64_t)(chunk->end - chunk->at);
+        unpacker->columns[column].at = chunk->at;
+        unpacker->columns[column].end = chunk->at += unpacker->unsound ? 0 : size;
+    }
+}
+
+static void get_names(struct unpacker *unpacker)
+{
+    struct cursor *texts = &unpacker->columns[COLUMN_TEXTS],
+                  *causes = &unpacker->columns[COLUMN_CAUSE_NAMES];
+    while (texts->at < texts->end && !unpacker->unsound) {
+        const uint8_t *end =
+            memchr(texts->at, '\0', MIN((size_t)(texts->end - texts->at), LONGEST_TEXT + 1));
+        unpacker->unsound = !end || unpacker->texts.count == MOST_TEXTS;
+        if (end)
+            *PUSH(unpacker->texts) = text_as_utf8((const char *)texts->at);
+        texts->at = end ? end + 1 : texts->end;
+    }
+    while (causes->at < causes->end && unpacker->causes.count < 64)
+        *PUSH(unpacker->causes) =
+            cause_named(text_of(unpacker, get_number(unpacker, causes)) ?: "");
+}
+
+/* It holds until the next of its kind. */
+static struct definition *get_tuple(struct unpacker *unpacker, enum tuple tuple)
+{
+    __auto_type known = &unpacker->tuples[tuple];
+    uint64_t back = get(unpacker, column_of(tuple));
+    unpacker->unsound |= back > known->count;
+    if (back && !unpacker->unsound)
+        return &known->items[known->count - back];
+    struct definition *fresh = PUSH(*known);
+    for (size_t i = 0; i < tuple_widths[tuple]; i++)
+        fresh->values[i] =
+            get_changed(unpacker, column_of(tuple) + 1, known->count > 1 ? fresh[-1].values[i] : 0);
+    return fresh;
+}
+
+static void get_subject(struct unpacker *unpacker, struct operation *operation)
+{
+    struct detail *detail = &operation->detail;
+    struct definition *subject = get_tuple(unpacker, TUPLE_SUBJECT);
+    const uint64_t *values = subject->values;
+    operation->path = text_of(unpacker, values[SUBJECT_PATH]);
+    detail->other = text_of(unpacker, values[SUBJECT_OTHER]);
+    detail->size = get(unpacker, COLUMN_SIZES);
+    operation->result = (int64_t)get_changed(unpacker, COLUMN_RESULTS, detail->size);
+    detail->offset = get_changed(unpacker, COLUMN_OFFSETS, subject->expected.offset);
+    detail->file =
+        (struct file_facts){values[SUBJECT_INODE],
+                            get_changed(unpacker, COLUMN_FILE_SIZES, subject->expected.file_size),
+                            (uint32_t)values[SUBJECT_HANDLE], (uint32_t)values[SUBJECT_FLAGS],
+                            (uint32_t)values[SUBJECT_MODE]};
+    subject->expected = expectation_after(operation);
+    if (operation->op != OP_COPY)
+        return;
+    uint64_t source[6];
+    for (size_t i = 0; i < LENGTH(source); i++)
+        source[i] = get(unpacker, COLUMN_SOURCES);
+    detail->source = (struct file_facts){source[0], source[1], (uint32_t)source[2],
+                                         (uint32_t)source[3], (uint32_t)source[4]};
+    detail->source_offset = source[5];
+}
+
+static void get_times(struct unpacker *unpacker, struct operation *operation, uint64_t causes)
+{
+    uint64_t end = unpacker->last_end = get_changed(unpacker, COLUMN_ENDS, unpacker->last_end);
+    for (size_t bit = 0; bit < unpacker->causes.count; bit++)
+        if (causes >> bit & 1) {
+            uint64_t ns = get(unpacker, COLUMN_TIMES);
+            unpacker->unsound |= ns > LONGEST_TIME;
+            operation->split.ns[unpacker->causes.items[bit]] += ns;
+            operation->length += ns;
+        }
+    unpacker->unsound |= end > LONGEST_TIME;
+    operation->start = elapsed(operation->length, end);
+}
+
+static void get_leg(struct unpacker *unpacker)
+{
+    const uint64_t *form = get_tuple(unpacker, TUPLE_LEG)->values;
+    struct leg *leg = PUSH(unpacker->legs);
+    leg->kind = (enum leg_kind)MIN(form[LEG_FORM_KIND], LEG_SERVER);
+    leg->type = text_of(unpacker, form[LEG_FORM_TYPE]) ?: "";
+    leg->server = text_of(unpacker, form[LEG_FORM_SERVER]);
+    leg->start = (int64_t)get_changed(unpacker, COLUMN_LEGS, 0);
+    leg->length = get(unpacker, COLUMN_LEGS);
+    if (leg->kind == LEG_SERVER)
+        leg->id = unpacker->last_id = get_changed(unpacker, COLUMN_LEGS, unpacker->last_id);
+    unpacker->unsound |= unpacker->legs.count > MOST_LEGS;
+}
+
+static void get_operation(struct unpacker *unpacker)
+{
+    const uint64_t *caller = get_tuple(unpacker, TUPLE_CALLER)->values;
+    const uint64_t *form = get_tuple(unpacker, TUPLE_FORM)->values;
+    struct operation *operation = PUSH(unpacker->operations);
+    *operation = (struct operation){
+        .op = op_named(text_of(unpacker, form[FORM_OP]) ?: ""),
+        .pid = (uint32_t)caller[CALLER_PID],
+        .thread = (uint32_t)caller[CALLER_THREAD],
+        .process = text_of(unpacker, caller[CALLER_PROCESS]) ?: "",
+        .detail = {(uint32_t)form[FORM_TRAITS], (uint32_t)form[FORM_FLAGS],
+                   (uint32_t)form[FORM_MODE], (uint32_t)form[FORM_GIVEN]},
+        .estimated = form[FORM_ESTIMATED],
+        .leg_count = form[FORM_LEGS],
+    };
+    get_times(unpacker, operation, form[FORM_CAUSES]);
+    get_subject(unpacker, operation);
+    unpacker->unsound |= operation->leg_count > OPERATION_MAX_LEGS;
+    for (size_t i = 0; i < operation->leg_count && !unpacker->unsound; i++)
+        get_leg(unpacker);
+}
+
+struct turn {
+    uint64_t time;
+    const struct operation *operation;
+};
+
+static int by_time(const void *a, const void *b)
+{
+    const struct turn *first = a, *second = b;
+    return COMPARE(first->time, second->time) ?: COMPARE(first->operation, second->operation);
+}
+
+static int visit_all(struct unpacker *unpacker, operation_visitor *visit, void *context)
+{
+    VECTOR(struct turn) turns = {0};
+    size_t legs = 0;
+    bool in_order = true;
+    FOR_EACH (operation, unpacker->operations) {
+        bool asynchronous = operation->detail.traits & TRAITS_ASYNCHRONOUS;
+        operation->legs = operation->leg_count ? &unpacker->legs.items[legs] : NULL;
+        legs += operation->leg_count;
+        *PUSH(turns) =
+            (struct turn){operation->start + (asynchronous ? 0 : operation->length), operation};
+        in_order &= !asynchronous;
+    }
+    if (!in_order)
+        SORT(turns, by_time);
+    int result = 0;
+    FOR_EACH (turn, turns)
+        result = result ?: visit(context, turn->operation);
+    free(turns.items);
+    return result;
+}
+
+int events_unpack(const char *chunk, size_t size, operation_visitor *visit, void *context)
+{
+    struct unpacker unpacker = {0};
+    struct cursor cursor = {(const uint8_t *)chunk + 1, (const uint8_t *)chunk + size};
+    uint64_t count = get_number(&unpacker, &cursor);
+    unpacker.unsound |= count > MOST_EVENTS;
+    get_columns(&unpacker, &cursor);
+    get_names(&unpacker);
+    while (unpacker.operations.count < count && !unpacker.unsound)
+        get_operation(&unpacker);
+    int result = unpacker.unsound ? -EBADMSG : visit_all(&unpacker, visit, context);
+    FOR_EACH (text, unpacker.texts)
+        free(*text);
+    for (enum tuple tuple = 0; tuple < TUPLE_COUNT; tuple++)
+        free(unpacker.tuples[tuple].items);
+    free(unpacker.texts.items);
+    free(unpacker.causes.items);
+    free(unpacker.operations.items);
+    free(unpacker.legs.items);
+    return result;
+}

@@ -1,0 +1,82 @@
+/* One thread of a replay. It plays the cues of one lane, in one copy. Private to this folder. */
+#pragma once
+
+#include "base/units.h"
+#include "replay/cue.h"
+#include "replay/replay.h"
+
+#include <pthread.h>
+
+#define BUFFER_BYTES (16 * MIB)
+#define PATIENCE (100 * MILLISECOND) /* between looks at whether it is cancelled */
+
+/* What all players share. */
+struct stage_set {
+    struct replay_options options;
+    uint32_t deepest;
+    char *to_write, *to_read; /* nobody looks at what is read */
+    atomic_bool cancelled;
+    _Atomic uint64_t start, end, steps, done;
+    _Atomic uint64_t outstanding; /* cues that some copy has yet to play */
+
+    pthread_mutex_t lock;
+    struct replayed *outcome; /* under the lock */
+    struct error error;
+    int failure;
+};
+
+struct open_slot {
+    int fd;
+    bool is_open, direct;
+    uint64_t inode;
+};
+
+struct copy {
+    char *path;
+    int folder;
+    struct open_slot *slots;
+    struct turn_counters counters;
+};
+
+typedef VECTOR(struct cue *) cue_list;
+
+struct player {
+    struct stage_set *set;
+    struct copy *copy;
+    pthread_t thread;
+    uint32_t thread_id;
+
+    pthread_mutex_t lock;
+    pthread_cond_t more;
+    cue_list inbox; /* under the lock, as is the next */
+    bool last_given;
+
+    uint32_t base; /* the folder that `base_fd` is, or 0 */
+    int base_fd;
+    uint64_t turn_of_buffer;
+    struct queue *queue;
+    uint32_t in_flight;
+};
+
+/* A call that has returned. */
+struct played {
+    struct cue *cue;
+    uint64_t start, end;
+    long result;
+    bool asynchronous;
+};
+
+/* player.c */
+void *player_run(void *player);
+void player_finish(struct player *player, const struct played *played);
+void stage_fail(struct stage_set *set, int code, const struct error *error);
+
+/* perform.c */
+struct played perform(struct player *player, struct cue *cue);
+char *block_for(struct player *player, const struct cue *cue);
+uint64_t transfer_size(const struct player *player, const struct cue *cue);
+
+/* queue.c. The first is false if the call is not to be made asynchronously after all. */
+bool queue_submit(struct player *player, struct cue *cue);
+void queue_reap(struct player *player, uint64_t patience);
+void queue_free(struct queue *queue);

@@ -1,0 +1,76 @@
+/*
+ * Turns recorded operations into cues. It reads them twice: the survey learns what was there at
+ * first, and when each thread and open file is used last. Private to this folder.
+ */
+#pragma once
+
+#include "model/run.h"
+#include "replay/cue.h"
+#include "replay/tree.h"
+
+#define DEEPEST_QUEUE 4096
+
+/* What happens to an operation's thread, file and source file, two bits for each. */
+enum party { PARTY_THREAD, PARTY_FILE, PARTY_SOURCE, PARTY_COUNT };
+#define FIRST_USE(party) (1U << 2 * (party))
+#define LAST_USE(party) (2U << 2 * (party))
+
+struct survey {
+    VECTOR(uint8_t) uses; /* for each operation */
+    uint64_t played, outside, unplayable, first_start, last_end;
+    uint32_t deepest; /* of any thread's asynchronous calls */
+};
+
+/* A thread, or an open file. Those that are over give their number to a later one. */
+struct actor {
+    uint64_t key, last; /* in the survey, the operation that it was last seen in */
+    enum party last_as;
+    VECTOR(uint64_t) ends; /* of a thread's asynchronous calls */
+    uint64_t inode, listed;
+    uint32_t node;
+    bool appends;
+};
+
+struct cast {
+    struct map numbers;
+    VECTOR(struct actor) actors;
+    VECTOR(uint32_t) idle;
+};
+
+struct script {
+    struct survey *survey;
+    struct profile *recorded;                          /* only in the survey */
+    int (*give)(void *context, const struct cue *cue); /* only after it; it copies the cue */
+    void *context;
+
+    struct tree tree;
+    struct cast threads, files;
+    struct turn_keeper *keeper;
+    turn_list turns;
+    uint64_t index;
+};
+
+operation_visitor script_add;
+void script_free(struct script *script);
+
+/* One operation on its way to a cue. */
+struct scene {
+    const struct operation *operation;
+    struct cue cue;
+    struct spot spot, other;
+    uint32_t node, source_node;
+};
+
+/* effects.c: false if the operation lies outside the tree. */
+bool find_spots(struct script *script, struct scene *scene);
+void apply_to_tree(struct script *script, struct scene *scene);
+
+/* order.c: these add to `script->turns`, before the tree changes. */
+void order_by_path(struct script *script, const char *path, bool changes);
+void order_by_slot(struct script *script, uint32_t slot, enum manner manner);
+void order_scene(struct script *script, const struct scene *scene);
+
+static inline bool is_open(enum op op)
+{
+    return op == OP_OPEN || op == OP_CREATE;
+}

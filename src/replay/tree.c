@@ -1,0 +1,212 @@
+#include "replay/tree.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "replay/safety.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define GONE UINT32_MAX /* a name in a relic that is known to be free */
+#define MOST_LINKS 40
+#define PAGE (4 * KIB)
+
+static uint32_t add_relic(struct tree *tree, uint32_t parent, const char *name, size_t length)
+{
+    *PUSH(tree->relics.list) = (struct relic){must(strndup(name, length)), .parent = parent};
+    *PUSH(tree->nodes) =
+        (struct node){.origin = (uint32_t)tree->relics.list.count, .names = 1, .is_relic = true};
+    return (uint32_t)tree->nodes.count;
+}
+
+struct relic *relic_of(struct tree *tree, uint32_t node)
+{
+    static _Thread_local struct relic blank;
+    return node && node_at(tree, node)->is_relic
+               ? &tree->relics.list.items[node_at(tree, node)->origin - 1]
+               : &blank;
+}
+
+static void note_folder(struct tree *tree, uint32_t node)
+{
+    struct relic *relic = relic_of(tree, node);
+    if (node_at(tree, node)->is_relic && !relic->is_folder) {
+        node_at(tree, node)->is_folder = relic->is_folder = relic->reached = true;
+        node_at(tree, node)->size = relic->size = 0;
+    }
+}
+
+void tree_begin(struct tree *tree, const char *root, const char *alias)
+{
+    *tree = (struct tree){root, alias};
+    note_folder(tree, add_relic(tree, 0, ".", 1));
+}
+
+static uint32_t look_up(struct tree *tree, uint32_t folder, const char *name, size_t length,
+                        bool is_there)
+{
+    uint64_t key = map_key(folder, name, length);
+    uint32_t node = folder ? map_get(&tree->entries, key) : GONE;
+    if (!node && is_there && node_at(tree, folder)->is_relic && length <= NAME_MAX) {
+        node = add_relic(tree, node_at(tree, folder)->origin - 1, name, length);
+        map_set(&tree->entries, key, node);
+    }
+    return node == GONE ? 0 : node;
+}
+
+/* Walks `spot->path`. Returns where the name of a link that must be followed ends, or NULL. */
+static const char *walk(struct tree *tree, bool follows, enum presence presence, struct spot *spot)
+{
+    spot->folder = 0;
+    spot->node = TOP_NODE;
+    for (const char *name = spot->path; *name;) {
+        const char *end = strchrnul(name, '/');
+        spot->folder = spot->node;
+        if (spot->folder && presence != MAY_BE_MISSING)
+            note_folder(tree, spot->folder);
+        spot->node = look_up(tree, spot->folder, name, (size_t)(end - name),
+                             *end ? presence != MAY_BE_MISSING : presence == IS_THERE);
+        if (spot->node && node_at(tree, spot->node)->is_link && (*end || follows))
+            return end;
+        name = end + (*end != '\0');
+    }
+    relic_of(tree, spot->node)->reached |= follows && presence == IS_THERE;
+    return NULL;
+}
+
+/* `whole` is absolute, and is tidied. */
+static bool enter(const struct tree *tree, char *whole, struct spot *spot)
+{
+    path_tidy(whole);
+    const char *rest =
+        path_beneath(whole, tree->root) ?: (tree->alias ? path_beneath(whole, tree->alias) : NULL);
+    return rest && (size_t)snprintf(spot->path, sizeof(spot->path), "%s", rest + (rest[0] == '/')) <
+                       sizeof(spot->path);
+}
+
+bool tree_find(struct tree *tree, const char *path, bool follows, enum presence presence,
+               struct spot *spot)
+{
+    char *whole = format("/%s", path ?: "");
+    bool inside = path && enter(tree, whole, spot);
+    spot->through_link = false;
+    for (unsigned links = 0; inside; links++) {
+        const char *end = walk(tree, follows, presence, spot);
+        if (!end)
+            break;
+        const char *target = tree->links.items[node_at(tree, spot->node)->origin - 1];
+        free(whole);
+        whole = target[0] == '/' ? format("%s%s", target, end)
+                                 : format("/%s/%.*s/../%s%s", tree->root, (int)(end - spot->path),
+                                          spot->path, target, end);
+        spot->through_link = true;
+        inside = links < MOST_LINKS && enter(tree, whole, spot);
+    }
+    free(whole);
+    return inside;
+}
+
+void tree_stand_in(struct tree *tree, const char *path, enum presence presence, struct spot *spot)
+{
+    snprintf(spot->path, sizeof(spot->path), ".fsprism-outside/%" PRIx64,
+             map_key(0, path, strlen(path)));
+    spot->through_link = true;
+    walk(tree, false, presence, spot);
+}
+
+static void grow(struct tree *tree, double bytes)
+{
+    tree->growth += bytes;
+    tree->most_growth = MAX(tree->most_growth, tree->growth);
+}
+
+uint32_t tree_make(struct tree *tree, bool is_folder, const char *link)
+{
+    if (link)
+        *PUSH(tree->links) = COPY_TEXT(link);
+    *PUSH(tree->nodes) = (struct node){
+        .origin = link ? (uint32_t)tree->links.count : 0, .is_folder = is_folder, .is_link = link};
+    return (uint32_t)tree->nodes.count;
+}
+
+/* A file takes room for as long as it has a name. */
+static void count_name(struct tree *tree, const struct spot *spot, size_t length, int change)
+{
+    struct node *node = node_at(tree, spot->node);
+    bool had_name = node->names;
+    node->names = (uint16_t)(node->names + change);
+    node_at(tree, spot->folder)->size += (uint64_t)change * listed_size(length);
+    if (had_name == (node->names > 0))
+        return;
+    struct relic *relic = relic_of(tree, spot->node);
+    bool is_hole = node->is_folder || (node->is_relic && !relic->has_data);
+    grow(tree, change * (PAGE + (is_hole ? 0 : (double)node->size)));
+    relic->removed = !node->names;
+}
+
+void tree_put(struct tree *tree, struct spot *spot, uint32_t node)
+{
+    if (!spot->folder || !node_at(tree, spot->folder)->is_folder)
+        return;
+    const char *slash = strrchr(spot->path, '/'), *name = slash ? slash + 1 : spot->path;
+    if (spot->node)
+        count_name(tree, spot, strlen(name), -1);
+    spot->node = node;
+    if (node)
+        count_name(tree, spot, strlen(name), 1);
+    map_set(&tree->entries, map_key(spot->folder, name, strlen(name)),
+            node ?: (node_at(tree, spot->folder)->is_relic ? GONE : 0));
+}
+
+void tree_learn(struct tree *tree, uint32_t number, const struct file_facts *facts)
+{
+    struct relic *relic = relic_of(tree, number);
+    if (!number || !node_at(tree, number)->is_relic || !facts->mode)
+        return;
+    if (S_ISLNK(facts->mode)) {
+        relic->is_link = number != TOP_NODE;
+        return;
+    }
+    relic->reached = true;
+    relic->mode = relic->mode ?: facts->mode & 0777;
+    if (S_ISDIR(facts->mode))
+        note_folder(tree, number);
+    else if (!node_at(tree, number)->resized && !relic->is_folder)
+        node_at(tree, number)->size = relic->size = MAX(relic->size, MIN(facts->size, INT64_MAX));
+}
+
+void tree_resize(struct tree *tree, uint32_t number, uint64_t size)
+{
+    if (!number || node_at(tree, number)->is_folder)
+        return;
+    struct node *node = node_at(tree, number);
+    grow(tree, (double)size - (double)node->size);
+    relic_of(tree, number)->has_data = true;
+    node->size = size;
+    node->resized = true;
+}
+
+void tree_note_xattr(struct tree *tree, uint32_t node, const char *name, bool was_there,
+                     uint64_t size)
+{
+    uint64_t key = map_key(node, name, strlen(name));
+    if (!node || !node_at(tree, node)->is_relic || !is_safe_xattr(name) ||
+        map_get(&tree->xattrs, key))
+        return;
+    map_set(&tree->xattrs, key, 1);
+    if (was_there)
+        *PUSH(tree->relics.xattrs) = (struct relic_xattr){
+            node_at(tree, node)->origin - 1, (uint32_t)MIN(size, 64 * KIB), COPY_TEXT(name)};
+}
+
+void tree_free(struct tree *tree)
+{
+    FOR_EACH (link, tree->links)
+        free(*link);
+    free(tree->links.items);
+    free(tree->nodes.items);
+    map_free(&tree->entries);
+    map_free(&tree->xattrs);
+    relics_free(&tree->relics);
+    *tree = (struct tree){0};
+}

@@ -1,0 +1,63 @@
+/*
+ * The recorded workload's files as they are after each call. A name that a call finds, and that no
+ * call made, becomes a relic. Private to this folder.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "model/detail.h"
+#include "replay/relics.h"
+
+#define TOP_NODE 1
+
+struct node {
+    uint64_t size;   /* of a folder: by how much its listing has grown */
+    uint32_t origin; /* its relic, or a made link's text; counted from 1 */
+    uint16_t names;
+    bool is_relic : 1, is_folder : 1, is_link : 1;
+    bool resized : 1; /* so that its size now says nothing of the relic's */
+};
+
+struct tree {
+    const char *root, *alias;
+    VECTOR(struct node) nodes;
+    VECTOR(char *) links;
+    struct map entries, xattrs;
+    struct relics relics;
+    double growth, most_growth; /* in bytes */
+};
+
+void tree_begin(struct tree *tree, const char *root, const char *alias);
+void tree_free(struct tree *tree);
+
+/* Where a path leads. */
+struct spot {
+    char path[PATH_MAX]; /* from the top, with no "..", and through no link that was made */
+    bool through_link;
+    uint32_t folder, node; /* either is 0 if there is none, as far as is known */
+};
+
+enum presence { MAY_BE_MISSING, FOLDER_IS_THERE, IS_THERE };
+
+/* False if it leads out of the tree. */
+bool tree_find(struct tree *tree, const char *path, bool follows, enum presence presence,
+               struct spot *spot);
+
+/* A spot within the tree that stands in for one outside, or for a file that has no name. */
+void tree_stand_in(struct tree *tree, const char *path, enum presence presence, struct spot *spot);
+
+static inline struct node *node_at(const struct tree *tree, uint32_t node)
+{
+    return &tree->nodes.items[node - 1];
+}
+
+/* For any other node, a blank that may be written to. */
+struct relic *relic_of(struct tree *tree, uint32_t node);
+
+uint32_t tree_make(struct tree *tree, bool is_folder, const char *link); /* with no name yet */
+void tree_put(struct tree *tree, struct spot *spot, uint32_t node);      /* 0 removes the name */
+
+void tree_learn(struct tree *tree, uint32_t node, const struct file_facts *facts);
+void tree_resize(struct tree *tree, uint32_t node, uint64_t size);
+void tree_note_xattr(struct tree *tree, uint32_t node, const char *name, bool was_there,
+                     uint64_t size);

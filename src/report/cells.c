@@ -1,0 +1,41 @@
+#include "report/cells.h"
+
+#include "report/figures.h"
+
+#include <inttypes.h>
+
+void add_part(struct grid *grid, const struct run *run, const struct split *split, enum part part)
+{
+    if (split_part(split, part))
+        grid_cell(grid, "%s", show_percent(share_of_part(split, part), 1).text);
+    else
+        grid_cell(grid, run_measures(run, split, part) ? "-" : "?");
+}
+
+void add_parts(struct grid *grid, const struct run *run, const struct split *split)
+{
+    for (enum part part = 0; part < PART_COUNT; part++)
+        if (is_part_shown(run->remote, part))
+            add_part(grid, run, split, part);
+}
+
+void add_duration(struct grid *grid, const struct histogram *histogram, double percent)
+{
+    grid_cell(grid, "%s",
+              histogram->count
+                  ? show_duration((double)histogram_percentile(histogram, percent)).text
+                  : "?");
+}
+
+void add_latencies(struct grid *grid, const struct histogram *latency)
+{
+    grid_cell(grid, "%" PRIu64, latency->count);
+    add_duration(grid, latency, 50);
+    add_duration(grid, latency, 99);
+    grid_cell(grid, "%s", show_duration(histogram_mean(latency)).text);
+}
+
+const char *estimate_mark(const struct op_stats *stats)
+{
+    return stats->estimated * 10 > stats->latency.count ? "~" : "";
+}
