@@ -172,7 +172,13 @@ ACT(allocate)
 {
     int mode = (int)detail->flags & (FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE |
                                      FALLOC_FL_ZERO_RANGE | FALLOC_FL_COLLAPSE_RANGE);
-    return TIMED(fallocate(act->fd, mode, (off_t)detail->offset, (off_t)detail->size));
+    long result = TIMED(fallocate(act->fd, mode, (off_t)detail->offset, (off_t)detail->size));
+    /* The result differs, but later calls still find the size that they expect. */
+    off_t end = (off_t)(detail->offset + detail->size);
+    if (result == -EOPNOTSUPP && !mode && act->cue->recorded == 0 &&
+        lseek(act->fd, 0, SEEK_END) < end)
+        return or_errno(ftruncate(act->fd, end)) ?: result;
+    return result;
 }
 
 ACT(map_file)
@@ -199,6 +205,8 @@ ACT(lock_file)
     struct flock lock = {(short)detail->flags, SEEK_SET, (off_t)detail->offset,
                          (off_t)detail->size};
     bool refused = act->cue->recorded == -EAGAIN || act->cue->recorded == -EACCES;
+    if (detail->traits & TRAIT_QUERY) /* its answer has overwritten its question */
+        lock.l_type = F_WRLCK;
     long result = TIMED(refused || detail->traits & TRAIT_QUERY ? fcntl(act->fd, F_GETLK, &lock)
                         : detail->traits & TRAIT_WHOLE
                             ? flock(act->fd, lock.l_type == F_UNLCK ? LOCK_UN : LOCK_SH | LOCK_NB)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,14 @@ def mounted_filesystem(*words: str | Path) -> Iterator[Path]:
         yield point
     finally:
         run(["umount", "--lazy", point])
+
+
+@contextmanager
+def scratch_folder(parent: Path = Path("/var/tmp")) -> Iterator[Path]:
+    """Open to all users."""
+    with tempfile.TemporaryDirectory(dir=parent) as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
 
 
 def run_ops(folder: Path, threads: int, phases: dict[str, int]) -> dict[str, float]:
