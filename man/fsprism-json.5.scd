@@ -49,8 +49,8 @@ _split_
 *phases*
 	Each has *name*, *start_seconds*, *seconds*, *files*, *files_per_second*,
 	*iops*, *mib_per_second* and *ops*. *iops* counts files in a small-file phase,
-	reads and writes in a direct phase, and all operations otherwise. All commands
-	but *bench* have one phase, named "all".
+	reads and writes in a direct phase, and all operations otherwise. *replay* has one
+	phase, named "replay", and all other commands but *bench* one named "all".
 
 	Those of *bench* also have *threads*; *settings*, as the job gave them;
 	*first_finisher*, with *seconds*, *iops* and *mib_per_second* until the first
@@ -60,6 +60,22 @@ _split_
 
 *findings*
 	Each has *id*, *severity* ("warning" or "note"), *text* and *advice*.
+
+*best_change*
+	The one that would buy most, or null: *text*, *what_if*, and *saving*, a share of
+	the time.
+
+*projection*
+	With *--what-if*, or else null: *what_if*, *assumptions*,
+	*recorded_wait_seconds*, *projected_wait_seconds* and *phases*, whose *ops* have
+	*count*, the *mean* of *latency_us*, and *split_us*.
+
+*replay*
+	Of a replay, or else null: *pace* (null for max), *copies* and *threads*; the
+	counts *outside*, *unplayable* and *differed*; the first ten *differences*, with
+	*op*, *path* and the results *recorded* and *replayed*; and *recorded*, with
+	*target*, *seconds*, *lost_events* and *ops*. Those have *count*, *errors*,
+	*bytes*, *latency_us*, *split_us* and *differed*.
 
 *servers*
 	Each has *address*, *role* (metadata, data, both, monitor or unknown), *requests*,

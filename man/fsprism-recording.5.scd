@@ -7,7 +7,8 @@ fsprism-recording - the file that fsprism --record writes
 # DESCRIPTION
 
 A recording holds histograms, splits, server addresses, the names of processes and
-cgroups, and the paths of the slowest operations and the busiest files. It never holds file contents. Its mode is 0600.
+cgroups, and the paths of the slowest operations and the busiest files; with
+*--events*, every operation. It never holds file contents. Its mode is 0600.
 
 It is append-only and needs no closing step: a file that is cut, damaged or still
 being written opens up to its last whole chunk, and the report says so. Every later
@@ -19,7 +20,7 @@ Numbers are little-endian. The file starts with the 8 bytes "fsprism\\n" and a
 32-bit version. Each chunk is a 32-bit length and one zstd frame with a checksum. A
 frame may have at most 16 MiB, compressed or not.
 
-A frame holds a JSON object with one key. Times in it are nanoseconds, those of
+A frame holds events, or a JSON object with one key. Times in it are nanoseconds, those of
 events counted from the start of the run. A missing number is 0, and a reader passes
 over keys that it does not know.
 
@@ -27,7 +28,8 @@ over keys that it does not know.
 	The circumstances: the target, the probes, the notes on a job, and the phases
 	with their settings and samples. It comes first, and
 	again whenever it changes; the last one counts. *finished* is true in the one
-	that ends the file.
+	that ends the file. A replay's has *replayed*, with the recording's own run and
+	profile.
 
 *profile*
 	What was measured since the previous one, about a second earlier: *ops*,
@@ -41,6 +43,33 @@ is in bucket 64 _s_ + (_v_ >> _s_), where _s_ is floor(log2 _v_) - 6.
 
 A *sketch* is such a list alone, with 128 wider buckets: its bucket _k_ is a
 histogram's 16 from 64 + 16 _k_ on.
+
+# EVENTS
+
+Such a frame starts with "E" and the count of its operations, at most 65,536. Then
+come 18 columns, each with its length first. A number is an unsigned LEB128. A
+_change_ is a number that holds a difference, zigzag-coded. No frame needs another.
+
+. Texts, each ended by a zero byte and numbered from 1. Text 0 is none.
+. The numbers of the texts that name the causes.
+. Two columns for each of four kinds of tuple. The first has a number for each use:
+  how many definitions back, or 0 for a new one. The second has the new ones, as
+  changes from the one before. A caller is a process name, pid and thread. A subject
+  is a path, another path, a handle, an inode, its open flags and its mode. A form is
+  an operation's name, traits, flags, mode, the count of names given, a bit for each
+  cause, the count of requests, and whether it is estimated. A request's form is its
+  type, server and kind: layer, FUSE or server.
+. Ends, as changes.
+. The time of each cause in the form. They add up to the latency.
+. Sizes.
+. Results, as changes from the size.
+. Offsets, as changes from where the subject's last operation ended.
+. File sizes, as changes from the subject's last.
+. For a copy, its source's inode, size, handle, open flags, mode and offset.
+. For each request, its start (a change from 0) and its length; and for a server's,
+  its id as a change.
+
+src/model/detail.h lists the traits, and src/model/detail.c the open flags.
 
 # SEE ALSO
 

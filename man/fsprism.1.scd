@@ -18,6 +18,8 @@ fsprism - say who spent each file operation's time
 
 *fsprism report* [_option_]... _FILE_|_MOUNTPOINT_
 
+*fsprism replay* [_option_]... _FILE_ _DIR_
+
 *fsprism doctor* [_option_]... [_DIR_]
 
 # DESCRIPTION
@@ -65,6 +67,11 @@ report counts and latencies, and say what is missing and how to get it.
 	Renders a recording, also one that is still being written. It needs no
 	privileges beyond reading the file. Given a directory that *mount* serves, it
 	renders what that has seen so far.
+
+*replay*
+	Makes a subfolder of _DIR_, builds there what a recorded workload found, plays
+	its operations, removes the subfolder, and reports recorded against replayed
+	latency. The recording needs *--events*.
 
 *doctor*
 	Tries the layer, each probe and io_uring, and says how to mend what fails. With
@@ -143,6 +150,19 @@ ms, s, m, h) is in seconds.
 
 *--dry-run*
 	Print the phases and the space that they need.
+
+# REPLAY OPTIONS
+
+*--timeout* and *--dry-run* are as above, and *--via* is direct by default.
+
+*--pace* original|max|_N_x
+	As recorded, which is the default; as fast as possible; or a multiple.
+
+*--copies* _N_
+	Play this many at once, each in a folder of its own.
+
+*--keep*
+	Leave the subfolder.
 
 # TRACE OPTIONS
 
@@ -233,8 +253,19 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 	Keep a recording. It replaces an earlier recording, but no other file. If its
 	disk fills up, the recording stops, all else goes on, and the exit status is 1.
 
-*--format* text|json|fio-json|smallfile-json|prometheus
-	The default is text. The third and fourth have the keys of those tools.
+*--events*
+	Keep every operation in the recording, for *replay* and for timelines.
+
+*--anonymize*
+	Replace the names of files, folders and processes.
+
+*--what-if* _CHANGE_,...
+	For *report*: project the latencies with *rtt=*_TIME_, *bandwidth=*_RATE_ (such
+	as 10Gbit or 120MB/s), or *metadata=*, *data=*, *disk=* or *client=*_N_x.
+
+*--format* text|json|perfetto|fio-json|smallfile-json|prometheus
+	The default is text. *perfetto* is a timeline, and the next two have the keys of
+	those tools.
 
 *--output* _FILE_
 	Write the report there. With *-*, to standard output.

@@ -387,7 +387,7 @@ def test_the_timeline_has_each_call_above_its_requests(labs, folder):
 
 
 @pytest.mark.timing
-@pytest.mark.parametrize("change", [CHANGES[0], CHANGES[4]], ids=["rtt", "data"])
+@pytest.mark.parametrize("change", [CHANGES[1], CHANGES[5]], ids=["rtt", "data"])
 def test_a_projection_is_near_the_real_change(lab, change):
     before, projected, real = try_projection(lab, change)
     assert projected == pytest.approx(real, rel=0.15) != before

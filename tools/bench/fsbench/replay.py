@@ -23,11 +23,12 @@ from .common import (
 )
 
 SMALL = ("--workload", "smallfile", "--files", "60")
-DIRECT = ("--workload", "direct", "--file-size", "400k", "--block-size", "4k")
+DIRECT = ("--fio", "--name=a --rw=randrw --direct=1 --fsync=1 --size=32m --number_ios=60")
 LARGE = ("--phases", "seq-write", "--file-size", "16m")
 # What runs; the faults before and after; the change as a user would write it.
 CHANGES = (
     (SMALL, {"network": 5}, {"network": 1}, "rtt"),
+    (SMALL, {"network": 1}, {"network": 5}, "rtt"),
     (SMALL, {"network": 0}, {"network": 5}, "rtt"),
     (DIRECT, {"network": 1}, {"network": 10}, "rtt"),
     (SMALL, {"metadata": 10}, {"metadata": 5}, "metadata=0.5x"),
