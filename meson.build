@@ -7,6 +7,7 @@ project('fsprism', 'c',
 compiler = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DMODULE_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir') / 'fsprism'),
   '-DFSPRISM_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wmissing-prototypes', '-Wstrict-prototypes',
@@ -16,6 +17,11 @@ add_project_arguments(
 subdir('bpf')
 subdir('src')
 executable('fsprism', main_source, dependencies: core, install: true)
+mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+if mpi.found()
+  shared_module('fsprism-mpi', 'src/team/mpi.c', name_prefix: '', include_directories: includes,
+                dependencies: mpi, install: true, install_dir: get_option('libdir') / 'fsprism')
+endif
 subdir('man')
 if get_option('tools')
   subdir('tools/lab')

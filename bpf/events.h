@@ -71,7 +71,7 @@ struct probe_settings {
     bool report_calls;      /* of other processes; the generator times its own */
     bool stat_shows_device; /* for every file of the target, as on most filesystems */
     bool plain_loads;       /* the kernel has bpf_rdonly_cast() */
-    bool give_hints, follow_routes, follow_aio, give_details;
+    bool give_hints, follow_routes, follow_aio, give_details, has_teammates;
     __u64 hash_key;
     struct syscall_form syscalls[MAX_SYSCALLS];
     struct detail_form details[MAX_SYSCALLS];

@@ -12,6 +12,14 @@ struct {
     __type(value, __u32);
 } chosen_cgroup SEC(".maps");
 
+/* Other ranks of the generator, on the same mount. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u32);
+    __type(value, __u32);
+} teammates SEC(".maps");
+
 static __always_inline bool is_in_tree(struct task_struct *task)
 {
     const struct task_state *state = find_state(task);
@@ -32,7 +40,9 @@ static __always_inline bool is_application(struct task_struct *task)
 {
     __u32 process = task->tgid;
     if (!settings.report_calls)
-        return process == own_process;
+        return process == own_process ||
+               (settings.has_teammates &&
+                bpf_map_lookup_elem(&teammates, &(__u32){process_id(task)}));
     if (process == own_process || process == layer_process ||
         (settings.filter.process && process != chosen_process))
         return false;

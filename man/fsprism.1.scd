@@ -155,8 +155,8 @@ ms, s, m, h) is in seconds.
 
 *--timeout* and *--dry-run* are as above, and *--via* is direct by default.
 
-*--pace* original|max|_N_x
-	As recorded, which is the default; as fast as possible; or a multiple.
+*--pace* original|max|_FACTOR_
+	As recorded, which is the default; as fast as possible; or a multiple such as 2x.
 
 *--copies* _N_
 	Play this many at once, each in a folder of its own.
@@ -261,7 +261,8 @@ A line for /etc/fstab, with *fsprism* in /usr/local/bin or /usr/bin:
 
 *--what-if* _CHANGE_,...
 	For *report*: project the latencies with *rtt=*_TIME_, *bandwidth=*_RATE_ (such
-	as 10Gbit or 120MB/s), or *metadata=*, *data=*, *disk=* or *client=*_N_x.
+	as 10Gbit or 120MB/s), or *metadata*, *data*, *disk* or *client* with a
+	factor, as in data=0.5x.
 
 *--format* text|json|perfetto|fio-json|smallfile-json|prometheus
 	The default is text. *perfetto* is a timeline, and the next two have the keys of

@@ -1,9 +1,9 @@
 sources = files(
   'base/error.c', 'base/file.c', 'base/map.c', 'base/path.c', 'base/text.c', 'base/units.c',
   'base/util.c',
-  'model/address.c', 'model/cause.c', 'model/detail.c', 'model/disguise.c', 'model/group.c',
-  'model/histogram.c', 'model/inbox.c', 'model/op.c', 'model/profile.c', 'model/run.c',
-  'model/setting.c',
+  'model/address.c', 'model/axis.c', 'model/cause.c', 'model/detail.c', 'model/disguise.c',
+  'model/group.c', 'model/histogram.c', 'model/inbox.c', 'model/op.c', 'model/profile.c',
+  'model/run.c', 'model/setting.c', 'model/study.c',
   'record/decode.c', 'record/encode.c', 'record/event_packer.c', 'record/event_unpacker.c',
   'record/reader.c', 'record/writer.c',
   'layer/attributes.c', 'layer/compat.c', 'layer/dispatch.c', 'layer/folders.c', 'layer/guard.c',
@@ -24,16 +24,31 @@ sources = files(
   'load/small_names.c', 'load/small_ops.c', 'load/sync_engines.c', 'load/tree.c', 'load/uring.c',
   'replay/effects.c', 'replay/order.c', 'replay/perform.c', 'replay/player.c', 'replay/queue.c',
   'replay/relics.c', 'replay/replay.c', 'replay/script.c', 'replay/tree.c', 'replay/turns.c',
-  'report/cells.c', 'report/figures.c', 'report/findings.c', 'report/fio_json.c', 'report/grid.c',
-  'report/json.c', 'report/live.c', 'report/perfetto.c', 'report/projection.c',
+  'limit/groups.c', 'limit/journal.c', 'limit/links.c', 'limit/targets.c',
+  'team/team.c',
+  'report/cells.c', 'report/choice.c', 'report/comparison.c', 'report/condition.c', 'report/csv.c',
+  'report/figures.c', 'report/findings.c', 'report/fio_json.c', 'report/grid.c', 'report/json.c',
+  'report/knees.c', 'report/live.c', 'report/perfetto.c', 'report/projection.c',
   'report/prometheus.c', 'report/replayed.c', 'report/report.c', 'report/samples.c',
-  'report/smallfile_json.c', 'report/summary.c', 'report/text.c', 'report/waterfall.c',
-  'report/what_if.c',
-  'cli/attach.c', 'cli/bench.c', 'cli/child.c', 'cli/collector.c', 'cli/doctor.c', 'cli/mount.c',
-  'cli/mount_options.c', 'cli/options.c', 'cli/output.c', 'cli/plan.c', 'cli/progress.c',
-  'cli/replay.c', 'cli/report.c', 'cli/run.c', 'cli/session.c', 'cli/share.c', 'cli/signals.c',
-  'cli/top.c', 'cli/trace.c', 'cli/trial.c', 'cli/watch.c', 'cli/workplace.c',
+  'report/smallfile_json.c', 'report/study_json.c', 'report/study_text.c', 'report/summary.c',
+  'report/text.c', 'report/waterfall.c', 'report/what_if.c',
+  'cli/attach.c', 'cli/bench.c', 'cli/child.c', 'cli/collector.c', 'cli/compare.c', 'cli/doctor.c',
+  'cli/mount.c', 'cli/mount_options.c', 'cli/options.c', 'cli/output.c', 'cli/piece.c',
+  'cli/plan.c', 'cli/points.c', 'cli/progress.c', 'cli/rank.c', 'cli/replay.c', 'cli/report.c',
+  'cli/run.c', 'cli/session.c', 'cli/share.c', 'cli/signals.c', 'cli/state.c', 'cli/sweep.c',
+  'cli/together.c', 'cli/top.c', 'cli/trace.c', 'cli/trial.c', 'cli/watch.c', 'cli/workplace.c',
 )
+
+page = files('report/page/charts.js', 'report/page/page.css', 'report/page/page.js',
+             'report/page/parts.js')
+charts = get_option('charts').require(import('fs').is_file(get_option('chartjs')),
+                                      error_message: 'install libjs-chart.js, or set -Dchartjs')
+page_paths = configure_file(output: 'page_paths.h', configuration: {
+  'PAGE_FOLDER': '"@0@"'.format(meson.current_source_dir() / 'report/page'),
+  'CHART_LIBRARY': '"@0@"'.format(charts.allowed() ? get_option('chartjs') : '/dev/null')})
+# The assembler reads the page's files, so only this empty header makes a change to them count.
+sources += [files('report/html.c'), custom_target('page_stamp.h', input: page, output: 'page_stamp.h',
+                                                  command: ['touch', '@OUTPUT@'])]
 
 ncurses = dependency('ncursesw', required: get_option('screen'), include_type: 'system')
 microhttpd = dependency('libmicrohttpd', required: get_option('metrics'))
@@ -53,6 +68,7 @@ libraries = [
   dependency('mount', include_type: 'system'),
   dependency('smartcols', include_type: 'system'),
   dependency('threads'),
+  dependency('dl'),
   compiler.find_library('m'),
 ]
 compiler.has_header('uthash.h', required: true)

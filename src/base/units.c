@@ -83,6 +83,26 @@ int parse_duration(const char *text, uint64_t *ns)
     return parse_quantity(text, time_units, ns);
 }
 
+double parse_bandwidth(const char *text)
+{
+    static const struct {
+        const char *name;
+        double bits;
+    } units[] = {{"bit", 1}, {"bit/s", 1}, {"bps", 1}, {"b/s", 1}, {"B/s", 8}};
+    char *unit;
+    double number = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *prefixes = "kKmMgGtT", *prefix = unit[0] ? strchr(prefixes, unit[0]) : NULL;
+    bool binary = prefix && unit[1] == 'i';
+    for (ptrdiff_t power = prefix ? (prefix - prefixes) / 2 + 1 : 0; power; power--)
+        number *= binary ? 1024 : 1000;
+    unit += (prefix != NULL) + binary;
+    for (size_t i = 0; i < LENGTH(units); i++)
+        if (equal(unit, units[i].name))
+            return number * units[i].bits;
+    return 0;
+}
+
 static struct label show_scaled(double value, double step, const char *const *names)
 {
     struct label label;
@@ -109,5 +129,13 @@ struct label show_percent(double part, double whole)
 {
     struct label label;
     snprintf(label.text, sizeof(label.text), "%.0f%%", 100 * ratio(part, whole));
+    return label;
+}
+
+struct label show_factor(double factor)
+{
+    struct label label;
+    snprintf(label.text, sizeof(label.text), "%.*f",
+             (factor < 9.95) + (factor < 1.995) + (factor < 0.0995) + (factor < 0.00995), factor);
     return label;
 }

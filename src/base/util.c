@@ -28,3 +28,11 @@ void *vector_reserve(void *items, size_t *capacity, size_t count, size_t size)
     *capacity = MAX(MAX(count, 4), 2 * *capacity);
     return must(reallocarray(items, *capacity, size));
 }
+
+void texts_free(text_list *list)
+{
+    FOR_EACH (text, *list)
+        free(*text);
+    free(list->items);
+    *list = (text_list){0};
+}

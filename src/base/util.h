@@ -103,3 +103,7 @@ void *vector_reserve(void *items, size_t *capacity, size_t count, size_t size)
                     : (void)0)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+typedef VECTOR(char *) text_list;
+
+void texts_free(text_list *list); /* and each text */

@@ -1,25 +1,72 @@
 /* fsprism bench: generates load in a fresh subfolder of DIR, and reports. */
-#include "cli/plan.h"
-#include "cli/trial.h"
-#include "load/load.h"
+#include "cli/bench.h"
 
-struct bench {
-    struct trial trial;
-    struct workload workload;
-    struct load_options load;
-    uint16_t phases[MAX_JOBS]; /* of each job */
-    struct stage *stage;
-    size_t first, count; /* its jobs */
-};
+#include "cli/plan.h"
+#include "cli/state.h"
+#include "cli/sweep.h"
+#include "team/team.h"
 
 static void begin_phase(struct bench *bench, const struct job *job)
 {
     bool of_files = job->kind != JOB_BLOCKS || engine_visits_files(job->blocks.engine);
-    struct phase phase = {COPY_TEXT(job->name), .counts_files = of_files,
-                          .joins_stage = job->joins_stage, .group = job->group,
-                          .settings = settings_copy(&job->settings)};
-    bench->phases[job - bench->workload.jobs.items] =
-        session_begin_phase(&bench->trial.session, phase);
+    session_begin_phase(&bench->trial.session,
+                        (struct phase){COPY_TEXT(job->name), .counts_files = of_files,
+                                       .joins_stage = job->joins_stage, .group = job->group,
+                                       .settings = settings_copy(&job->settings)});
+}
+
+void bench_work_in(struct bench *bench, const struct workplace *workplace)
+{
+    struct session *session = &bench->trial.session;
+    bench->load = (struct load_options){
+        .workload = &bench->workload,
+        .folder = workplace->path,
+        .backing = workplace->fd,
+        .inventory = workplace->inventory,
+        .sink = inbox_patient_sink(session->inbox),
+        .sink_fd = inbox_fd(session->inbox),
+        .slow_threshold = session_slow_threshold(session),
+    };
+}
+
+static int run_sample(struct bench *bench, bool is_first,
+                      int (*run)(void *context, struct error *error), void *context,
+                      struct error *error)
+{
+    int result = is_first ? 0 : workplace_reset(&bench->trial.workplace, error);
+    uint16_t phase = 0;
+    for (size_t first = 0; result == 0 && first < bench->workload.jobs.count;
+         first += bench->count) {
+        bench->first = first;
+        bench->count = workload_stage_length(&bench->workload, first);
+        for (size_t i = 0; is_first && i < bench->count; i++) {
+            const struct job *job = &bench_jobs(bench)[i];
+            bench->phases[first + i] = job->measured ? phase++ : 0;
+            if (job->measured && bench->trial.session.collector)
+                begin_phase(bench, job);
+        }
+        result = run(context, error);
+    }
+    return result;
+}
+
+int bench_run_stages(struct bench *bench, int (*run)(void *context, struct error *error),
+                     void *context, struct error *error)
+{
+    int result = 0;
+    for (uint64_t sample = 0; sample < bench->workload.samples && result == 0; sample++)
+        result = run_sample(bench, sample == 0, run, context, error);
+    return result;
+}
+
+void bench_add_results(struct bench *bench, struct load_result *results)
+{
+    for (size_t i = 0; i < bench->count; i++)
+        if (bench_jobs(bench)[i].measured)
+            session_add_sample(&bench->trial.session, bench->phases[bench->first + i],
+                               results[i].start, &results[i].sample, results[i].threads);
+        else
+            free(results[i].threads.items);
 }
 
 static struct progress progress_of(void *bench)
@@ -37,21 +84,19 @@ static int end_stage(void *context, struct error *error)
     struct bench *bench = context;
     AUTO_FREE struct load_result *results = must(calloc(bench->count, sizeof(*results)));
     int result = stage_end(bench->stage, results, error);
-    for (size_t i = 0; i < bench->count; i++)
-        if (bench->workload.jobs.items[bench->first + i].measured)
-            session_add_sample(&bench->trial.session, bench->phases[bench->first + i],
-                               results[i].start, &results[i].sample, results[i].threads);
-        else
-            free(results[i].threads.items);
+    bench_add_results(bench, results);
     return result;
 }
 
-static int run_stage(struct bench *bench, bool first_sample, struct error *error)
+static int run_stage(void *context, struct error *error)
 {
-    const struct job *jobs = &bench->workload.jobs.items[bench->first];
-    for (size_t i = 0; first_sample && i < bench->count; i++)
-        if (jobs[i].measured)
-            begin_phase(bench, &jobs[i]);
+    struct bench *bench = context;
+    struct session *session = &bench->trial.session;
+    const struct job *jobs = bench_jobs(bench);
+    bench_work_in(bench, &bench->trial.workplace);
+    bench->load.others_create = bench->trial.workplace.borrowed;
+    if (!session->probes && !session->layer && !session->run.events)
+        bench->load.totals = (struct totals_sink){collector_add_totals, session->collector};
     return stage_begin(&bench->stage, &bench->load, jobs, bench->count,
                        &bench->phases[bench->first], error)
                ?: trial_await(&bench->trial,
@@ -60,39 +105,9 @@ static int run_stage(struct bench *bench, bool first_sample, struct error *error
                               error);
 }
 
-static int run_sample(struct bench *bench, uint64_t number, struct error *error)
+static int run_workload(void *bench, struct error *error)
 {
-    int result = number ? workplace_reset(&bench->trial.workplace, error) : 0;
-    bench->load.inventory = bench->trial.workplace.inventory;
-    for (size_t first = 0; result == 0 && first < bench->workload.jobs.count;
-         first += bench->count) {
-        bench->first = first;
-        bench->count = workload_stage_length(&bench->workload, first);
-        result = run_stage(bench, number == 0, error);
-    }
-    return result;
-}
-
-static int run_workload(void *context, struct error *error)
-{
-    struct bench *bench = context;
-    struct session *session = &bench->trial.session;
-    const struct workplace *workplace = &bench->trial.workplace;
-    bench->load = (struct load_options){
-        .workload = &bench->workload,
-        .folder = workplace->path,
-        .backing = workplace->fd,
-        .others_create = workplace->borrowed,
-        .sink = inbox_patient_sink(session->inbox),
-        .sink_fd = inbox_fd(session->inbox),
-        .slow_threshold = session_slow_threshold(session),
-    };
-    if (!session->probes && !session->layer && !session->run.events)
-        bench->load.totals = (struct totals_sink){collector_add_totals, session->collector};
-    int result = 0;
-    for (uint64_t sample = 0; sample < bench->workload.samples && result == 0; sample++)
-        result = run_sample(bench, sample, error);
-    return result;
+    return bench_run_stages(bench, run_stage, bench, error);
 }
 
 static bool only_awaits(const struct workload *workload)
@@ -106,8 +121,7 @@ static bool only_awaits(const struct workload *workload)
 static int prepare(struct bench *bench, const struct options *options, struct error *error)
 {
     struct session *session = &bench->trial.session;
-    if (!options->arguments.count)
-        return fail(error, -EINVAL, "something is missing; usage: fsprism bench DIR");
+
     int result =
         workload_plan(&bench->workload, &options->workload, error)
             ?: session_open(session, options, "bench", options->arguments.items[0], stdout, error);
@@ -135,6 +149,15 @@ static enum exit_status run_bench(const struct options *options)
         print_workloads();
         return EXIT_DONE;
     }
+    if (!options->arguments.count) {
+        error_describe(&error, "something is missing; usage: fsprism bench DIR...");
+        return complain(EXIT_USAGE, &error);
+    }
+    if (team_launched_size() > 1)
+        return bench_together(options);
+    state_recover();
+    if (options->arguments.count > 1 || options->fail_if.count)
+        return run_study(options);
     int result = prepare(&bench, options, &error);
     enum exit_status status = result < 0 || options->dry_run
                                   ? EXIT_DONE
@@ -146,10 +169,10 @@ static enum exit_status run_bench(const struct options *options)
 
 const struct command bench_command = {
     .name = "bench",
-    .arguments = "DIR",
+    .arguments = "DIR...",
     .summary = "Generate load in a fresh subfolder of DIR, and say who spent the time.",
     .example = "sudo fsprism bench /mnt/cephfs --job database.fio --samples 5",
-    .groups = FOR_WORKLOADS | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
-    .most_arguments = 1,
+    .groups = FOR_WORKLOADS | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES | FOR_JUDGING,
+    .most_arguments = MOST_DIRECTORIES,
     .run = run_bench,
 };

@@ -38,6 +38,7 @@ bool child_wait(struct child *child, int milliseconds)
     if (!child->pid)
         return true;
     struct wakening wakening = wait_for(child->exited, child->exited < 0 ? 50 : milliseconds);
+    child->signalled |= wakening.signal != 0;
     if (wakening.signal && !wakening.from_terminal)
         kill(child->pid, wakening.signal);
     int status = 0;

@@ -7,7 +7,8 @@
 struct child {
     pid_t pid; /* 0 once it has ended */
     int exited;
-    int status; /* as a shell would give it */
+    int status;     /* as a shell would give it */
+    bool signalled; /* a signal came to us meanwhile */
 };
 
 /* `directory` may be NULL. A failure is logged, and shows in the status. */

@@ -29,6 +29,7 @@ struct collector {
     int wake;
     atomic_bool stopping, run_changed;
     _Atomic uint64_t slow_threshold;
+    _Atomic uint64_t flush_to; /* or 0 */
     uint64_t busy_since, last_busy, last_drain, last_close, last_recorded;
     int recording_error;
 };
@@ -203,8 +204,13 @@ static void *collect(void *argument)
         if (elapsed(collector->last_busy, now) > IDLE_AFTER)
             inbox_shrink(collector->parts.inbox);
         record_run(collector, false);
-        if (now >= next_close(collector))
+        bool flushes = collector->flush_to && now >= collector->flush_to + lag;
+        if (flushes)
+            release(collector, now - lag);
+        if (flushes || now >= next_close(collector))
             close_interval(collector, now, false);
+        if (flushes)
+            collector->flush_to = 0;
     }
     finish(collector);
     return NULL;
@@ -249,6 +255,12 @@ void collector_add_totals(void *context, uint16_t phase, enum op op, const struc
     profile_add_totals(&collector->totals, phase, op, totals,
                        elapsed(collector->parts.conditions.origin, clock_now()));
     pthread_mutex_unlock(&collector->totals_lock);
+}
+
+void collector_flush(struct collector *collector)
+{
+    for (collector->flush_to = clock_now(); collector->flush_to;)
+        clock_sleep(5 * MILLISECOND);
 }
 
 const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector)

@@ -34,6 +34,9 @@ void collector_unlock(struct collector *collector, bool run_changed);
 void collector_add_totals(void *collector, uint16_t phase, enum op op,
                           const struct op_stats *totals);
 
+/* Waits until the run has every call that has ended. */
+void collector_flush(struct collector *collector);
+
 const _Atomic uint64_t *collector_slow_threshold(const struct collector *collector);
 
 /* Finishes the profile and the recording. Negative if the recording could not be written. */

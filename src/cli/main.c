@@ -6,8 +6,8 @@
 #include <locale.h>
 
 static const struct command *const commands[] = {
-    &bench_command, &run_command,    &mount_command,  &trace_command,
-    &top_command,   &report_command, &replay_command, &doctor_command,
+    &bench_command,  &run_command,     &mount_command,  &trace_command, &top_command,
+    &report_command, &compare_command, &replay_command, &sweep_command, &doctor_command,
 };
 
 static void print_usage(FILE *out)
@@ -33,12 +33,43 @@ static const struct command *nearest_command(const char *name, unsigned *distanc
     return nearest;
 }
 
+static void put_quoted(FILE *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    bool quoted = !word[0] || word[strspn(word, plain)];
+    fputs(quoted ? " '" : " ", out);
+    for (; *word; word++)
+        fprintf(out, *word == '\'' ? "'\\''" : "%c", *word);
+    fputs(quoted ? "'" : "", out);
+}
+
+/* A COMMAND's arguments may hold a password, and are left out. */
+static char *describe_invocation(const struct command *command, int count, char **words)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fprintf(out, "fsprism %s", command->name);
+    for (int i = 1; i < count; i++) {
+        if (command->runs_command && i > 2 && equal(words[i - 2], "--")) {
+            fputs(" ...", out);
+            break;
+        }
+        put_quoted(out, words[i]);
+    }
+    fclose(out);
+    return text_as_utf8(text);
+}
+
 static enum exit_status run(const struct command *command, int count, char **words)
 {
     /* Threads that are stuck in a filesystem may look at them until the process is gone. */
     static struct options options;
     struct error error;
+    char *invocation = describe_invocation(command, count, words);
     int parsed = options_parse(&options, command, count, words, &error);
+    options.invocation = invocation;
     if (parsed)
         return parsed < 0 ? complain(EXIT_USAGE, &error) : EXIT_DONE;
     return command->run(&options);

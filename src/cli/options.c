@@ -172,6 +172,44 @@ static int set_what_if(struct options *options, const struct option_form *form, 
     return what_if_parse(&options->report.what_if, value, error);
 }
 
+static int add_text(struct options *options, const struct option_form *form, char *value,
+                    struct error *error)
+{
+    *PUSH(*(text_list *)field_of(options, form)) = value;
+    return value[0] ? 0 : fail(error, -EINVAL, "it must not be empty");
+}
+
+static int add_texts(struct options *options, const struct option_form *form, char *value,
+                     struct error *error)
+{
+    int result = 0;
+    for (char *each; result == 0 && (each = strsep(&value, ","));)
+        result = add_text(options, form, each, error);
+    return result;
+}
+
+static int add_condition(struct options *options, const struct option_form *form, char *value,
+                         struct error *error)
+{
+    return condition_parse(PUSH(*(condition_list *)field_of(options, form)), value, error);
+}
+
+static int add_prices(struct options *options, const struct option_form *form, char *value,
+                      struct error *error)
+{
+    return prices_parse(&options->report.prices, value, error);
+}
+
+static int set_read_share(struct options *options, const struct option_form *form, char *value,
+                          struct error *error)
+{
+    char *end;
+    options->workload.mixes = true;
+    options->workload.read_percent = strtoull(value, &end, 10);
+    bool sound = end > value && options->workload.read_percent <= 100 && (!*end || equal(end, "%"));
+    return sound ? 0 : fail(error, -EINVAL, "give a percentage from 0 to 100");
+}
+
 static int choose_ops(struct options *options, const struct option_form *form, char *value,
                       struct error *error)
 {
@@ -256,6 +294,8 @@ static const struct option_form forms[] = {
      "O_DIRECT calls in flight for each thread (1)"},
     {"engine", 0, FOR_WORKLOADS, "sync|io_uring|libaio|mmap", set_choice, FIELD(workload.engine),
      ENGINE_PSYNC, "for large files (sync at depth 1, else io_uring)"},
+    {"read-share", 0, FOR_WORKLOADS, "PERCENT", set_read_share, 0, 0,
+     "of phases that both read and write, such as rand-mixed"},
     {"direct", 0, FOR_WORKLOADS, NULL, set_switch, FIELD(workload.direct), 0,
      "use O_DIRECT for small files too"},
     {"timeout", 0, FOR_WORKLOADS | FOR_REPLAY, "TIME", set_duration, FIELD(timeout), YEAR,
@@ -264,6 +304,31 @@ static const struct option_form forms[] = {
      SECOND * 3600 * 720, "of each O_DIRECT phase; the most for create"},
     {"dry-run", 0, FOR_WORKLOADS | FOR_REPLAY, NULL, set_switch, FIELD(dry_run), 0,
      "print the plan and touch nothing"},
+    {"vary", 0, FOR_SWEEP, "KEY=V1,V2", add_text, FIELD(sweep.variations), 0,
+     "such as threads, depth, block-size, clients, cpu or link"},
+    {"until-saturated", 0, FOR_SWEEP, NULL, set_switch, FIELD(sweep.until_saturated), 0,
+     "double the threads until the rate stops growing"},
+    {"process", 0, FOR_SWEEP, "PID|NAME", add_texts, FIELD(sweep.processes), 0,
+     "a server whose cpu, memory or disk is limited"},
+    {"cgroup", 0, FOR_SWEEP, "NAME", set_text, FIELD(sweep.cgroup), 0,
+     "the same, for a whole cgroup"},
+    {"disk", 0, FOR_SWEEP, "PATH", add_text, FIELD(sweep.disks), 0,
+     "the disk that those limits are on (all)"},
+    {"interface", 0, FOR_SWEEP, "NAME", add_texts, FIELD(sweep.interfaces), 0,
+     "one whose outgoing link is limited"},
+    {"before", 0, FOR_SWEEP, "COMMAND", set_text, FIELD(sweep.before), 0,
+     "run it before each run, with $FSPRISM_KEY set"},
+    {"after", 0, FOR_SWEEP, "COMMAND", set_text, FIELD(sweep.after), 0,
+     "and this after it, also after a failure"},
+    {"launcher", 0, FOR_SWEEP, "COMMAND", set_text, FIELD(sweep.launcher), 0,
+     "starts clients (mpirun -n {})"},
+    {"restart", 0, FOR_SWEEP, NULL, set_switch, FIELD(sweep.restart), 0,
+     "do not take up an interrupted sweep"},
+    {"need", 0, FOR_CHOOSING, "CONDITION", add_condition, FIELD(report.needs), 0,
+     "name the cheapest setting with, say, 'rand-read.iops>=5000'"},
+    {"price", 0, FOR_CHOOSING, "LIST", add_prices, 0, 0, "such as cpu=30,memory=4/GiB"},
+    {"fail-if", 0, FOR_JUDGING, "CONDITION", add_condition, FIELD(fail_if), 0,
+     "exit with 1 if, say, 'slower>10%' or 'fsync.p99>10ms'"},
     {"pace", 0, FOR_REPLAY, "original|max|Nx", set_pace, 0, 0,
      "as recorded (default), as fast as possible, or a multiple"},
     {"copies", 0, FOR_REPLAY, "N", set_count, FIELD(copies), MAX_THREADS,
@@ -309,8 +374,8 @@ static const struct option_form forms[] = {
      "replace the names of files and processes"},
     {"what-if", 0, FOR_PROJECTING, "CHANGE", set_what_if, 0, 0,
      "project rtt=0.1ms, bandwidth=10Gbit, metadata=0.5x or data=0.5x"},
-    {"format", 0, FOR_REPORTS, "text|json|perfetto|fio-json|smallfile-json|prometheus", set_format,
-     0, 0, "of the report (text)"},
+    {"format", 0, FOR_REPORTS, "text|json|csv|html|perfetto|fio-json|smallfile-json|prometheus",
+     set_format, 0, 0, "of the report (text)"},
     {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
     {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
      "add tables by process, cgroup, directory or file"},
@@ -337,6 +402,13 @@ static void print_help(const struct command *command)
     printf(" %-36s %s\n\nExample:\n  %s\n", "-h, --help", "show this", command->example);
 }
 
+static bool is_for_bench(const struct option_form *form)
+{
+    if (equal(form->name, "fio") || equal(form->name, "samples"))
+        return false;
+    return form->group & (FOR_WORKLOADS | FOR_LAYER | FOR_PROBES) || equal(form->name, "anonymize");
+}
+
 static int apply(struct options *options, const struct option_form *form, char *value,
                  struct error *error)
 {
@@ -346,6 +418,8 @@ static int apply(struct options *options, const struct option_form *form, char *
                     form->value ? "a value: " : "no value", form->value ?: "");
     if (form->set == set_mount_options)
         return form->set(options, form, value, error);
+    if (is_for_bench(form))
+        *PUSH(options->for_bench) = format("--%s%s%s", form->name, value ? "=" : "", value ?: "");
     if (form->set(options, form, value, &why) < 0)
         return fail(error, -EINVAL, "--%s cannot be '%s': %.400s", form->name, value, why.text);
     return 0;
@@ -423,13 +497,15 @@ static bool is_abbreviated(const char *word, const struct option_form *form)
     return starts_with(word, "--") && strcspn(word + 2, "=") != strlen(form->name);
 }
 
-/* fio has --direct and --timeout too, with meanings of its own. */
+/* fio has --direct, --timeout and --cgroup too, with meanings of its own. */
 static const struct option_form *own_form(const char *word)
 {
     for (const struct option_form *form = forms; form < forms + LENGTH(forms); form++)
         if (starts_with(word, "--") && !is_abbreviated(word, form) &&
-            starts_with(word + 2, form->name) && form->group & bench_command.groups &&
-            !equal(form->name, "direct") && !equal(form->name, "timeout"))
+            starts_with(word + 2, form->name) &&
+            form->group & (bench_command.groups | sweep_command.groups) &&
+            !equal(form->name, "direct") && !equal(form->name, "timeout") &&
+            !equal(form->name, "cgroup"))
             return form;
     return NULL;
 }

@@ -23,6 +23,9 @@ enum {
     FOR_METRICS = 1 << 9,
     FOR_PROJECTING = 1 << 10,
     FOR_REPLAY = 1 << 11,
+    FOR_SWEEP = 1 << 12,
+    FOR_JUDGING = 1 << 13,
+    FOR_CHOOSING = 1 << 14,
 };
 
 enum via { VIA_LAYER_IF_POSSIBLE, VIA_LAYER, VIA_DIRECT };
@@ -35,7 +38,18 @@ struct filter_options {
     uint64_t min_latency;
 };
 
+#define MOST_DIRECTORIES 64
+
+/* Its lists borrow their texts. */
+struct sweep_options {
+    text_list variations, processes, disks, interfaces;
+    const char *cgroup, *before, *after, *launcher;
+    bool until_saturated, restart;
+};
+
 struct options {
+    char *invocation;    /* as it could be typed again, but for the arguments of a COMMAND */
+    text_list for_bench; /* the options that a sweep passes on */
     VECTOR(char *) arguments;
     char **command; /* what follows "--" for a command that runs one, or NULL */
 
@@ -65,6 +79,9 @@ struct options {
 
     double pace; /* or 0 for as fast as possible */
     uint64_t copies;
+
+    struct sweep_options sweep;
+    condition_list fail_if;
 };
 
 struct command {
@@ -76,7 +93,7 @@ struct command {
 };
 
 extern const struct command bench_command, run_command, mount_command, trace_command, top_command,
-    report_command, replay_command, doctor_command;
+    report_command, compare_command, replay_command, sweep_command, doctor_command;
 
 /* 1 means that it has printed the help. Options point into `words`, and may change them. */
 int options_parse(struct options *options, const struct command *command, int count, char **words,

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "record/recording.h"
+#include "report/comparison.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -30,7 +31,7 @@ int output_open(struct output *output, const struct options *options, FILE *usua
     return 0;
 }
 
-int output_report(struct output *output, const struct options *options, const struct run *run,
+int output_report(struct output *output, const struct options *options, const study *runs,
                   struct error *error)
 {
     struct stat about;
@@ -39,11 +40,14 @@ int output_report(struct output *output, const struct options *options, const st
     output->written = true;
     if (!replaces || ftruncate(fd, 0) == 0) {
         struct report_options wanted = options->report;
-        if (run->events)
+        if (runs->items->events)
             wanted.operations = recording_operations(output->recording);
         else if (options->format->write == report_perfetto)
             log_line("the timeline has only the slowest operations; for all, record with --events");
-        options->format->write(output->file, run, &wanted);
+        if (options->format->write_study)
+            options->format->write_study(output->file, runs, &wanted);
+        else
+            options->format->write(output->file, runs->items, &wanted);
         if (fflush(output->file) == 0 && !ferror(output->file))
             return 0;
     }
@@ -59,4 +63,38 @@ void output_close(struct output *output)
     if (output->path)
         fclose(output->file);
     *output = (struct output){0};
+}
+
+int output_check_runs(const struct options *options, size_t count, struct error *error)
+{
+    if (count > 1 && !options->format->write_study)
+        return fail(error, -EINVAL,
+                    "--format %s holds one run, and there are %zu; use text, json, csv or html",
+                    options->format->name, count);
+    return 0;
+}
+
+/* Of several runs, the first is only what the others are held against. */
+enum exit_status judge_runs(const struct options *options, const study *runs)
+{
+    enum exit_status status = EXIT_DONE;
+    FOR_EACH (condition, options->fail_if) {
+        unsigned cases = 0;
+        for (size_t i = runs->count > 1; i < runs->count; i++) {
+            struct judgement judgement = condition_judge(condition, &runs->items[i], runs->items);
+            cases += judgement.cases;
+            if (judgement.holding) {
+                log_line("%s fails %s: %s", label_of(&runs->items[i]), condition->text,
+                         judgement.example);
+                status = MAX(status, EXIT_FAILED);
+            }
+        }
+        if (!cases) {
+            log_line(
+                "%s is about nothing that was measured; name a phase or an operation of the report",
+                condition->text);
+            status = EXIT_USAGE;
+        }
+    }
+    return status;
 }

@@ -13,6 +13,12 @@ struct output {
  */
 int output_open(struct output *output, const struct options *options, FILE *usual,
                 const char *precious, struct error *error);
-int output_report(struct output *output, const struct options *options, const struct run *run,
+int output_report(struct output *output, const struct options *options, const study *runs,
                   struct error *error);
 void output_close(struct output *output);
+
+/* Not every format can hold several runs. */
+int output_check_runs(const struct options *options, size_t count, struct error *error);
+
+/* Logs each --fail-if that holds, and gives the exit status. */
+enum exit_status judge_runs(const struct options *options, const study *runs);

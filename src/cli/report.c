@@ -3,31 +3,49 @@
 #include "cli/output.h"
 #include "record/recording.h"
 
-static int read_run(const char *path, struct run *run, struct error *error)
+static int read_runs(const char *path, study *runs, struct error *error)
 {
     CLEANUP(target_free) struct target target = {0};
     CLEANUP(attachment_close) struct attachment attachment = {0};
     if (target_find(&target, path, 0, error) < 0 || !is_running_mount(&target))
-        return recording_read(path, run, error);
+        return recording_read_study(path, runs, error);
     int result = attach(&attachment, &target, error);
     AUTO_FREE char *recording = format("/proc/self/fd/%d", attachment.recording);
-    result = result ?: recording_read(recording, run, error);
-    run->events = false; /* they are in its own recording alone */
+    result = result ?: recording_read_study(recording, runs, error);
+    FOR_EACH (run, *runs)
+        run->events = false; /* they are in its own recording alone */
     return result;
+}
+
+static int check_runs(const struct options *options, const study *runs, struct error *error)
+{
+    const struct report_options *wanted = &options->report;
+    bool projects = what_if_is_set(&wanted->what_if);
+    if (projects && (runs->count > 1 || is_sweep(runs) ||
+                     (options->format->write_study != study_as_text &&
+                      options->format->write_study != study_as_json)))
+        return fail(error, -EINVAL,
+                    "--what-if projects one run, as text or JSON; record one DIR by itself, and "
+                    "use one of those formats");
+    if (wanted->needs.count && !is_sweep(runs))
+        return fail(
+            error, -EINVAL,
+            "--need chooses among the settings of a sweep, and this is none; use --fail-if");
+    return output_check_runs(options, runs->count, error)
+               ?: what_if_check(&wanted->what_if, runs->items, error);
 }
 
 static enum exit_status run_report(const struct options *options)
 {
     const char *path = options->arguments.items[0];
-    CLEANUP(run_free) struct run run = {0};
+    CLEANUP(study_free) study runs = {0};
     CLEANUP(output_close) struct output output = {0};
     struct error error;
-    if (read_run(path, &run, &error) < 0 ||
-        what_if_check(&options->report.what_if, &run, &error) < 0 ||
+    if (read_runs(path, &runs, &error) < 0 || check_runs(options, &runs, &error) < 0 ||
         output_open(&output, options, stdout, path, &error) < 0)
         return complain(EXIT_USAGE, &error);
-    return output_report(&output, options, &run, &error) < 0 ? complain(EXIT_FAILED, &error)
-                                                             : EXIT_DONE;
+    return output_report(&output, options, &runs, &error) < 0 ? complain(EXIT_FAILED, &error)
+                                                              : judge_runs(options, &runs);
 }
 
 const struct command report_command = {
@@ -35,7 +53,7 @@ const struct command report_command = {
     .arguments = "FILE|MOUNTPOINT",
     .summary = "Render a recording, also a live one, or what a running mount has seen so far.",
     .example = "fsprism report db.fsprism --format json",
-    .groups = FOR_REPORTS | FOR_PROJECTING,
+    .groups = FOR_REPORTS | FOR_PROJECTING | FOR_JUDGING | FOR_CHOOSING,
     .least_arguments = 1,
     .most_arguments = 1,
     .run = run_report,

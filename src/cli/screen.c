@@ -1,5 +1,7 @@
 #include "cli/screen.h"
 
+#include "report/palette.h"
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -13,17 +15,6 @@
 #define WIDEST_BAR 40
 #define HEADING_LINE 4
 #define FOOTER_LINES 2
-
-/* A letter as well as a colour, from a palette that is safe for the colour-blind. */
-static const struct {
-    char letter;
-    short of_256, of_8;
-} looks[PART_COUNT] = {
-    [PART_LAYER] = {'L', 175, COLOR_MAGENTA},  [PART_CLIENT] = {'c', 74, COLOR_CYAN},
-    [PART_NETWORK] = {'N', 214, COLOR_YELLOW}, [PART_METADATA] = {'M', 36, COLOR_GREEN},
-    [PART_DATA] = {'D', 166, COLOR_RED},       [PART_DISK] = {'K', 227, COLOR_BLUE},
-    [PART_UNKNOWN] = {'?', 250, COLOR_WHITE},
-};
 
 struct screen {
     SCREEN *terminal;
@@ -41,7 +32,7 @@ static bool start_colours(void)
     use_default_colors();
     for (enum part part = 0; part < PART_COUNT; part++)
         init_pair((short)(part + 1), COLOR_BLACK,
-                  (short)(COLORS >= 256 ? looks[part].of_256 : looks[part].of_8));
+                  (short)(COLORS >= 256 ? part_colours[part].of_256 : part_colours[part].of_8));
     return true;
 }
 
@@ -141,7 +132,7 @@ static void put_text(int line, int column, int width, const char *text, bool kee
 
 static void put_part(const struct screen *screen, enum part part)
 {
-    addch((chtype)looks[part].letter | (screen->colours ? COLOR_PAIR(part + 1) : A_NORMAL));
+    addch((chtype)part_colours[part].letter | (screen->colours ? COLOR_PAIR(part + 1) : A_NORMAL));
 }
 
 static void put_bar(const struct screen *screen, const struct split *split, int width)

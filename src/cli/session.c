@@ -7,12 +7,29 @@
 
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/utsname.h>
 
 int session_open(struct session *session, const struct options *options, const char *command,
                  const char *path, FILE *usual_output, struct error *error)
 {
     return target_find(&session->target, path, 0, error)
                ?: session_open_found(session, options, command, usual_output, error);
+}
+
+static setting_list describe_setup(const struct options *options)
+{
+    setting_list setup = {0};
+    struct utsname system = {0};
+    uname(&system);
+    AUTO_FREE char *host = text_as_utf8(system.nodename);
+    AUTO_FREE char *kernel = text_as_utf8(system.release);
+    AUTO_FREE char *cpus = format("%ld", sysconf(_SC_NPROCESSORS_ONLN));
+    settings_put(&setup, "command", options->invocation);
+    settings_put(&setup, "version", FSPRISM_VERSION);
+    settings_put(&setup, "host", host);
+    settings_put(&setup, "kernel", kernel);
+    settings_put(&setup, "cpus", cpus);
+    return setup;
 }
 
 int session_open_found(struct session *session, const struct options *options, const char *command,
@@ -34,6 +51,7 @@ int session_open_found(struct session *session, const struct options *options, c
         .path = text_as_utf8(target->path),
         .filesystem = text_as_utf8(target->filesystem),
         .client = target->client_name ? COPY_TEXT(target->client_name) : NULL,
+        .setup = describe_setup(options),
         .events = options->events,
         .anonymized = options->anonymize,
         .remote = target->remote,
@@ -154,14 +172,12 @@ void session_begin(struct session *session)
     close_fd(&session->target.fd);
 }
 
-uint16_t session_begin_phase(struct session *session, struct phase phase)
+void session_begin_phase(struct session *session, struct phase phase)
 {
     collector_lock(session->collector);
-    uint16_t number = (uint16_t)session->run.phases.count;
     phase.start = elapsed(session->origin, clock_now());
     *PUSH(session->run.phases) = phase;
     collector_unlock(session->collector, true);
-    return number;
 }
 
 void session_add_sample(struct session *session, uint16_t number, uint64_t start,
@@ -181,6 +197,9 @@ void session_add_sample(struct session *session, uint16_t number, uint64_t start
 
 const _Atomic uint64_t *session_slow_threshold(const struct session *session)
 {
+    static const _Atomic uint64_t unknown = 0;
+    if (!session->collector)
+        return &unknown;
     return session->run.events ? NULL : collector_slow_threshold(session->collector);
 }
 
@@ -228,7 +247,7 @@ int session_check_recording(const struct session *session, struct error *error)
 
 int session_report(struct session *session, struct error *error)
 {
-    return output_report(&session->output, session->options, &session->run, error)
+    return output_report(&session->output, session->options, &(study){&session->run, 1}, error)
                ?: session_check_recording(session, error);
 }
 

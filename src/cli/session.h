@@ -48,8 +48,8 @@ void session_set_root(struct session *session, const char *root, const char *ali
 /* Notes that the layer could not be mounted. `error` holds the cause, a semicolon and the cure. */
 void session_do_without_layer(struct session *session, const struct error *error);
 
-/* For the generator; any other run has one phase, named all. Returns the phase's number. */
-uint16_t session_begin_phase(struct session *session, struct phase phase);
+/* For the generator; any other run has one phase, named all. */
+void session_begin_phase(struct session *session, struct phase phase);
 /* Takes over `threads`. */
 void session_add_sample(struct session *session, uint16_t number, uint64_t start,
                         const struct sample *sample, amounts_list threads);

@@ -38,7 +38,7 @@ static bool await_threads(struct trial *trial, const struct work *work)
 {
     AUTO_FREE char *name = text_for_terminal(work->name);
     for (uint64_t steps = 0, last_step = clock_now();;) {
-        struct wakening wakening = wait_for(work->done_fd, PROGRESS_EVERY_MS);
+        struct wakening wakening = wait_for(work->done_fd, work->every_ms ?: PROGRESS_EVERY_MS);
         struct progress progress = work->progress(work->context);
         uint64_t now = clock_now();
         last_step = progress.steps == steps ? last_step : now;

@@ -13,6 +13,7 @@ struct work {
     struct progress (*progress)(void *context);
     void (*cancel)(void *context);
     int (*end)(void *context, struct error *error); /* once they are done */
+    int every_ms; /* between calls of `progress`, or 0 for the usual */
 };
 
 struct trial {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#define LONGEST_INVENTORY (64 * MIB)
 #define KEPT "fsprism-kept"
 #define INVENTORY ".fsprism-inventory"
 
@@ -53,9 +54,9 @@ static int take_over_kept(struct workplace *workplace, struct error *error)
                     workplace->path);
     if (workplace->borrowed)
         return 0;
-    AUTO_CLOSE int list = openat(workplace->fd, INVENTORY, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (list < 0 || !inventory_load(workplace->inventory, list) ||
-        unlinkat(workplace->fd, INVENTORY, 0) < 0)
+    AUTO_FREE char *list = must(malloc(LONGEST_INVENTORY));
+    if (read_text_at(workplace->fd, INVENTORY, list, LONGEST_INVENTORY) < 0 ||
+        !inventory_load(workplace->inventory, list) || unlinkat(workplace->fd, INVENTORY, 0) < 0)
         return fail(error, -EBUSY,
                     "%s is in use by another run, was left by one that was killed, or is not "
                     "fsprism's; wait, or remove it",
@@ -82,6 +83,23 @@ int workplace_open(struct workplace *workplace, const char *directory, bool keep
     return made ? 0 : take_over_kept(workplace, error);
 }
 
+int workplace_open_within(struct workplace *workplace, const char *folder, int rank, bool make,
+                          struct error *error)
+{
+    *workplace = (struct workplace){format("%s/r%03d", folder, rank), -1, inventory_new(),
+                                    .borrowed = !make};
+    AUTO_CLOSE int shared = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    const char *name = strrchr(workplace->path, '/') + 1;
+    if (shared >= 0 && (!make || mkdirat(shared, name, 0700) == 0))
+        workplace->fd = openat(shared, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    workplace->borrowed |= workplace->fd < 0;
+    return workplace->fd >= 0 ? 0
+                              : fail(error, -errno,
+                                     "cannot use %s: %m; every rank's DIR must be the same folder "
+                                     "of one filesystem",
+                                     workplace->path);
+}
+
 int workplace_reset(struct workplace *workplace, struct error *error)
 {
     if (workplace->kept)
@@ -98,7 +116,8 @@ static int note_what_is_kept(const struct workplace *workplace)
 {
     AUTO_CLOSE int list =
         openat(workplace->fd, INVENTORY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return list < 0 ? -errno : inventory_save(workplace->inventory, list) ?: (int)or_errno(close(take_fd(&list)));
+    AUTO_FREE char *text = inventory_text(workplace->inventory);
+    return list < 0 ? -errno : write_all(list, text, strlen(text)) ?: (int)or_errno(close(take_fd(&list)));
 }
 
 bool workplace_leave(struct workplace *workplace, bool stuck)

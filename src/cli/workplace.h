@@ -20,6 +20,10 @@ int workplace_check_space(const char *directory, double needed, bool keep, const
 int workplace_open(struct workplace *workplace, const char *directory, bool keep, bool borrow,
                    struct error *error);
 
+/* One rank's, in the fresh folder of all. Unless it is made, it is borrowed. */
+int workplace_open_within(struct workplace *workplace, const char *folder, int rank, bool make,
+                          struct error *error);
+
 /* Between samples, so that each starts as the first did. Kept files stay. */
 int workplace_reset(struct workplace *workplace, struct error *error);
 

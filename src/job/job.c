@@ -39,6 +39,20 @@ const char *tree_step_name(enum tree_step step)
     return names[step];
 }
 
+bool job_only_reads(const struct job *job)
+{
+    const struct block_job *blocks = &job->blocks;
+    enum small_op op = job->small.op;
+    if (job->kind == JOB_TREE)
+        return job->tree.step == TREE_READ || job->tree.step == TREE_STAT;
+    if (job->kind == JOB_BLOCKS)
+        return !blocks->unlinks &&
+               (engine_visits_files(blocks->engine) ? blocks->engine == ENGINE_FILE_STAT
+                                                    : blocks->reads && !blocks->reads_back);
+    return op == SMALL_STAT || op == SMALL_READ || op == SMALL_READDIR || op == SMALL_LS_L ||
+           op == SMALL_GETXATTR || op == SMALL_SWIFT_GET;
+}
+
 uint64_t job_smallest_block(const struct block_job *blocks)
 {
     uint64_t reading = blocks->blocks[READING].range.least,

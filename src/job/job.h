@@ -173,6 +173,9 @@ const char *small_op_name(enum small_op op);
 enum small_op small_op_named(const char *name); /* SMALL_OP_COUNT if there is none */
 const char *tree_step_name(enum tree_step step);
 
+/* Whether it leaves its files as they are, or as good as. */
+bool job_only_reads(const struct job *job);
+
 /* The bytes of a file that one thread works in. */
 struct extent {
     uint64_t offset, size;

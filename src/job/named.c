@@ -12,10 +12,13 @@
 #define DEFAULT_LARGE_FILE (64 * MIB)
 #define DEFAULT_TIME_LIMIT (4 * SECOND)
 
-static const char *const direct_phases[] = {"seq-write", "seq-read", "rand-write", "rand-read"};
+static const char *const direct_phases[] = {"seq-write", "seq-read", "rand-write", "rand-read",
+                                            "rand-mixed"};
 
 static bool is_chosen(const struct workload_options *options, const char *name)
 {
+    if (!options->phases && equal(name, "rand-mixed"))
+        return options->mixes;
     AUTO_FREE char *list = format(",%s,", options->phases ?: name);
     AUTO_FREE char *wanted = format(",%s,", name);
     return strstr(list, wanted);
@@ -66,8 +69,9 @@ static void add_direct(struct workload *workload, size_t phase,
     job->measured = is_chosen(options, job->name);
     job->blocks = (struct block_job){
         .engine = options->engine ?: (options->depth > 1 ? ENGINE_IO_URING : ENGINE_PSYNC),
-        .reads = !writes,
+        .reads = !writes || equal(job->name, "rand-mixed"),
         .writes = writes,
+        .read_percent = 50,
         .random = random,
         .random_percent = {100, 100},
         .blocks = {{{block, block}}, {{block, block}}},

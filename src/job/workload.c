@@ -209,6 +209,22 @@ static int check_stage(const struct job *first, size_t count, struct error *erro
     return 0;
 }
 
+static int set_read_share(struct workload *workload, uint64_t percent, struct error *error)
+{
+    bool any = false;
+    AUTO_FREE char *text = format("%" PRIu64, percent);
+    FOR_EACH (job, workload->jobs)
+        if (job->kind == JOB_BLOCKS && job->blocks.reads && job->blocks.writes) {
+            job->blocks.read_percent = percent;
+            settings_put(&job->settings, "rwmixread", text);
+            any = true;
+        }
+    return any ? 0
+               : fail(error, -EINVAL,
+                      "a read share needs a phase that both reads and writes; use --phases "
+                      "rand-mixed, or a job with rw=randrw");
+}
+
 static int check(const struct workload *workload, struct error *error)
 {
     int result = 0;
@@ -232,6 +248,8 @@ int workload_plan(struct workload *workload, const struct workload_options *opti
     int result = plan_jobs(workload, options, error);
     if (result == 0 && options->phases)
         result = choose_phases(workload, options->phases, error);
+    if (result == 0 && options->mixes)
+        result = set_read_share(workload, options->read_percent, error);
     if (result < 0)
         return result;
     FOR_EACH (job, workload->jobs) {
@@ -253,8 +271,6 @@ void workload_free(struct workload *workload)
 {
     FOR_EACH (job, workload->jobs)
         job_free(job);
-    FOR_EACH (note, workload->notes)
-        free(*note);
     free(workload->jobs.items);
-    free(workload->notes.items);
+    texts_free(&workload->notes);
 }

@@ -17,19 +17,21 @@
 /* What the user asked for. 0 and NULL leave the choice to the workload. */
 struct workload_options {
     const char *name, *job_file;
-    VECTOR(char *) fio_flags;
+    text_list fio_flags; /* borrowed */
     bool from_fio_flags;
     const char *phases; /* names, with commas between */
     uint64_t files, file_size, threads, block_size, depth, duration;
     enum engine engine;
     bool direct; /* for small files */
     double scale;
+    bool mixes;
+    uint64_t read_percent; /* of mixed jobs, if `mixes` */
     uint64_t samples, seed;
 };
 
 struct workload {
     VECTOR(struct job) jobs;
-    VECTOR(char *) notes; /* what was taken otherwise than it was written */
+    text_list notes; /* what was taken otherwise than it was written */
     uint64_t samples;
 };
 

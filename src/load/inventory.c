@@ -71,14 +71,14 @@ void inventory_unlock(struct inventory *inventory, const char *key)
     pthread_mutex_unlock(&inventory->stripes[content_key(key) % STRIPES]);
 }
 
-bool inventory_load(struct inventory *inventory, int fd)
+bool inventory_load(struct inventory *inventory, const char *text)
 {
-    json_auto_t *saved = json_loadfd(fd, 0, NULL);
+    json_auto_t *saved = json_loads(text, 0, NULL);
     return json_object_update(inventory->entries, json_object_get(saved, "fsprism-kept")) == 0;
 }
 
-int inventory_save(struct inventory *inventory, int fd)
+char *inventory_text(struct inventory *inventory)
 {
     json_auto_t *saved = json_pack("{sO}", "fsprism-kept", inventory->entries);
-    return json_dumpfd(saved, fd, JSON_COMPACT) < 0 ? -(errno ?: EIO) : 0;
+    return must(json_dumps(saved, JSON_COMPACT));
 }

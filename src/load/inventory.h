@@ -22,6 +22,6 @@ void inventory_put(struct inventory *inventory, const char *key, struct stock st
 void inventory_lock(struct inventory *inventory, const char *key);
 void inventory_unlock(struct inventory *inventory, const char *key);
 
-/* For files that are kept. `fd` is the file to read or write. */
-bool inventory_load(struct inventory *inventory, int fd);
-int inventory_save(struct inventory *inventory, int fd);
+/* For files that are kept, or that another rank is to read. The caller frees the text. */
+char *inventory_text(struct inventory *inventory);
+bool inventory_load(struct inventory *inventory, const char *text);

@@ -130,19 +130,18 @@ static struct amounts amounts_of(const struct runner *runner, uint64_t length)
 }
 
 /* Up to here all the job's threads were at work, so this is the rate under full load. */
-static void note_first_finish(struct runner *runner)
+static void note_first_finish(struct stage *stage, struct crew *crew, uint64_t end)
 {
-    struct crew *crew = runner->crew;
     const struct job *job = crew->job;
     if (atomic_exchange(&crew->first_finished, true))
         return;
     for (struct runner *each = crew->runners; each < crew->runners + job->threads; each++)
-        each->at_first = amounts_of(each, elapsed(runner->start, runner->end));
+        each->at_first = amounts_of(each, elapsed(each->start ?: stage->start, end));
     if (job->kind == JOB_SMALL_FILES && job->small.stonewall && !job->small.finish &&
         job->small.op != SMALL_CLEANUP)
         crew->stopping = true;
-    for (size_t i = 0; job->ends_stage && i < runner->stage->crew_count; i++)
-        runner->stage->crews[i].stopping = true;
+    for (size_t i = 0; job->ends_stage && i < stage->crew_count; i++)
+        stage->crews[i].stopping = true;
 }
 
 static void *run(void *argument)
@@ -155,13 +154,14 @@ static void *run(void *argument)
     if (runner->result < 0)
         stage->cancelled = true;
     arrive(stage, true);
-    set_times(runner);
+    if (!runner->options->only_lays_out)
+        set_times(runner);
     uint64_t began = runner->span.end;
-    if (!stage->cancelled)
+    if (!stage->cancelled && !runner->options->only_lays_out)
         runner->result = job_runners[runner->job->kind]->run(runner);
     runner->end = runner->end ?: clock_now();
     runner->idle += elapsed(runner->stage->start, began);
-    note_first_finish(runner);
+    note_first_finish(stage, runner->crew, runner->end);
     hand_over_totals(runner);
     if (runner->result < 0)
         stage->cancelled = true;
@@ -185,7 +185,8 @@ static struct stage *stage_new(const struct load_options *options, const struct 
     stage->runners =
         must(aligned_alloc(_Alignof(struct runner), stage->runner_count * sizeof(struct runner)));
     stage->done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    stage->running = stage->unready = stage->runner_count;
+    stage->running = stage->runner_count;
+    stage->unready = stage->runner_count + options->held;
     pthread_mutex_init(&stage->gate, NULL);
     pthread_cond_init(&stage->all_ready, NULL);
     struct runner *runner = stage->runners;
@@ -241,7 +242,7 @@ int stage_begin(struct stage **out, const struct load_options *options, const st
     if (result == 0)
         return 0;
     stage_cancel(stage);
-    for (size_t i = stage->started; i < stage->runner_count; i++)
+    for (size_t i = stage->started; i < stage->runner_count + options->held; i++)
         arrive(stage, false);
     for (size_t i = 0; i < stage->started; i++)
         pthread_join(stage->runners[i].thread, NULL);
@@ -273,6 +274,29 @@ struct progress stage_progress(const struct stage *stage)
 void stage_cancel(struct stage *stage)
 {
     stage->cancelled = true;
+}
+
+bool stage_is_ready(struct stage *stage)
+{
+    pthread_mutex_lock(&stage->gate);
+    bool ready = stage->unready == 1;
+    pthread_mutex_unlock(&stage->gate);
+    return ready;
+}
+
+void stage_release(struct stage *stage)
+{
+    arrive(stage, false);
+}
+
+bool stage_has_finisher(const struct stage *stage, size_t job)
+{
+    return stage->crews[job].first_finished;
+}
+
+void stage_note_finisher(struct stage *stage, size_t job)
+{
+    note_first_finish(stage, &stage->crews[job], clock_now());
 }
 
 static struct load_result result_of(const struct stage *stage, const struct crew *crew)

@@ -20,6 +20,8 @@ struct load_options {
     int backing;        /* the same folder, beneath any layer */
     struct inventory *inventory;
     bool others_create; /* await-create waits for the files of another run */
+    bool held;          /* the threads wait for stage_release() */
+    bool only_lays_out;
     struct span_sink sink;
     int sink_fd;                            /* a descriptor that the sink uses */
     struct totals_sink totals;              /* `add` may be NULL */
@@ -44,6 +46,12 @@ int stage_done_fd(const struct stage *stage);
 
 struct progress stage_progress(const struct stage *stage);
 void stage_cancel(struct stage *stage);
+
+/* For a stage that runs in other processes too. Jobs are counted within the stage. */
+bool stage_is_ready(struct stage *stage);
+void stage_release(struct stage *stage);
+bool stage_has_finisher(const struct stage *stage, size_t job);
+void stage_note_finisher(struct stage *stage, size_t job); /* some thread elsewhere is done */
 
 /* Only once it is done. Each job's result is filled in even after a failure. Frees the stage. */
 int stage_end(struct stage *stage, struct load_result *results, struct error *error);

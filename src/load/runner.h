@@ -41,7 +41,8 @@ struct runner {
         total; /* of any work; and of the work in hand, for the progress bar */
 
     uint64_t calls, latency, idle; /* idle: in calls, or waiting on purpose */
-    uint64_t start, end;
+    _Atomic uint64_t start;
+    uint64_t end;
     struct amounts at_first;
     int result;
     struct error error;

@@ -35,6 +35,7 @@ static void replace(struct disguise *disguise, char **path, size_t kept)
 
 void disguise_run(struct disguise *disguise, struct run *run)
 {
+    settings_free(&run->setup);
     replace(disguise, &run->path, 0);
     replace(disguise, &run->root, 0);
     replace(disguise, &run->alias, 0);

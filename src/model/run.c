@@ -82,6 +82,12 @@ void replayed_free(struct replayed *replayed)
 void run_free(struct run *run)
 {
     replayed_free(run->replayed);
+    FOR_EACH (client, run->clients)
+        run_free(client);
+    free(run->clients.items);
+    free(run->label);
+    settings_free(&run->point);
+    settings_free(&run->setup);
     free(run->root);
     free(run->alias);
     free(run->command);
@@ -100,9 +106,7 @@ void run_free(struct run *run)
         free(phase->samples.items);
         free(phase->threads.items);
     }
-    FOR_EACH (note, run->notes)
-        free(*note);
-    free(run->notes.items);
+    texts_free(&run->notes);
     free(run->phases.items);
     profile_free(&run->profile);
     *run = (struct run){0};

@@ -95,9 +95,14 @@ struct run {
     bool events, anonymized;
     char *root, *alias; /* DIR as its callers name it, and perhaps another way; with `events` */
     struct replayed *replayed; /* or NULL */
+    char *label;               /* among other runs or clients, or NULL */
+    setting_list point;        /* of a sweep */
+    setting_list setup; /* what it takes to repeat it: the command line, the host and so on */
+    uint64_t ranks;     /* of MPI, or 0 */
+    VECTOR(struct run) clients; /* of those, the ranks that share a mount */
     struct probe_status probes[PROBE_COUNT];
     VECTOR(struct phase) phases;
-    VECTOR(char *) notes; /* on how a job was taken */
+    text_list notes; /* on how a job was taken */
     struct profile profile;
 };
 

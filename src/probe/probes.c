@@ -52,6 +52,7 @@ static void fill_settings(struct probe_settings *settings, const struct target *
     for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
         settings->disks[i] = kernel_device(target->disks.items[i]);
     settings->give_details = options->details;
+    settings->has_teammates = options->teammates.count;
     settings->page_size = (uint32_t)getpagesize();
     syscall_forms_fill(settings->syscalls);
     detail_forms_fill(settings->details);
@@ -159,6 +160,8 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     if (options->filter.cgroup)
         bpf_map_update_elem(bpf_map__fd(probes->object->maps.chosen_cgroup), &(uint32_t){0},
                             &options->cgroup, BPF_ANY);
+    FOR_EACH (pid, options->teammates)
+        bpf_map_update_elem(bpf_map__fd(probes->object->maps.teammates), pid, pid, BPF_ANY);
     if (!options->report_calls) /* until there is a layer */
         probes_watch_target(probes, target);
     probes_drain(probes);

@@ -8,6 +8,9 @@
 json_t *encode_run(const struct run *run, bool finished);
 json_t *encode_profile(const struct profile *profile);
 
+json_t *encode_whole(const struct run *run); /* with its profile */
+
 /* False if the JSON is not what it should be. Keys that they do not know are passed over. */
 bool decode_run(json_t *json, struct run *run, bool *finished);
 bool decode_profile(json_t *json, struct profile *profile);
+bool decode_whole(json_t *json, struct run *run);

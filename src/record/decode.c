@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define MAX_SERVERS 65536
+#define MAX_CLIENTS 4096
 #define MAX_REQUEST_TYPES 256
 
 static uint64_t number(const json_t *object, const char *key)
@@ -209,17 +210,23 @@ static struct amounts decode_amounts(const json_t *json)
     return (struct amounts){values[0], values[1], values[2], values[3]};
 }
 
-static struct phase decode_phase(json_t *json)
+static setting_list decode_settings(json_t *object, const char *key)
 {
-    struct phase phase = {COPY_TEXT(text(json, "name")),  number(json, "start"),
-                          number(json, "length"),         number(json, "files"),
-                          flag(json, "counts_files"),     flag(json, "joins_stage"),
-                          (uint32_t)number(json, "group")};
+    setting_list settings = {0};
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(json, "settings"), name, value)
-        *PUSH(phase.settings) =
+    json_object_foreach (json_object_get(object, key), name, value)
+        *PUSH(settings) =
             (struct setting){COPY_TEXT(name), COPY_TEXT(json_string_value(value) ?: "")};
+    return settings;
+}
+
+static struct phase decode_phase(json_t *json)
+{
+    struct phase phase = {COPY_TEXT(text(json, "name")),   number(json, "start"),
+                          number(json, "length"),          number(json, "files"),
+                          flag(json, "counts_files"),      flag(json, "joins_stage"),
+                          (uint32_t)number(json, "group"), decode_settings(json, "settings")};
     FOR_ITEMS (sample, json, "samples")
         *PUSH(phase.samples) = (struct sample){decode_amounts(json_object_get(sample, "all")),
                                                decode_amounts(json_object_get(sample, "first")),
@@ -231,6 +238,20 @@ static struct phase decode_phase(json_t *json)
     FOR_ITEMS (thread, json, "threads")
         *PUSH(phase.threads) = decode_amounts(thread);
     return phase;
+}
+
+bool decode_whole(json_t *json, struct run *run)
+{
+    return decode_run(json_object_get(json, "run"), run, &(bool){0}) &&
+           decode_profile(json_object_get(json, "profile"), &run->profile);
+}
+
+/* A run within another has none within itself. */
+static bool decode_inner(json_t *json, struct run *run)
+{
+    json_t *inner = json_object_get(json, "run");
+    return !json_object_get(inner, "replayed") &&
+           !json_array_size(json_object_get(inner, "clients")) && decode_whole(json, run);
 }
 
 static bool decode_replayed(json_t *json, struct run *run)
@@ -247,10 +268,7 @@ static bool decode_replayed(json_t *json, struct run *run)
             *PUSH(replayed->examples) = (struct difference){
                 op_named(text(example, "op")), COPY_TEXT(text(example, "path")),
                 (int64_t)number(example, "recorded"), (int64_t)number(example, "replayed")};
-    json_t *original = json_object_get(json, "run");
-    return !json_object_get(original, "replayed") &&
-           decode_run(original, replayed->original, &(bool){0}) &&
-           decode_profile(json_object_get(json, "profile"), &replayed->original->profile);
+    return decode_inner(json, replayed->original);
 }
 
 bool decode_run(json_t *json, struct run *run, bool *finished)
@@ -269,6 +287,10 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
         .incomplete = copy_or_null(json, "incomplete"),
         .root = copy_or_null(json, "root"),
         .alias = copy_or_null(json, "alias"),
+        .label = copy_or_null(json, "label"),
+        .point = decode_settings(json, "point"),
+        .setup = decode_settings(json, "setup"),
+        .ranks = number(json, "ranks"),
         .events = number(json, "events"),
         .anonymized = number(json, "anonymized"),
         .remote = flag(json, "remote"),
@@ -291,6 +313,9 @@ bool decode_run(json_t *json, struct run *run, bool *finished)
     FOR_ITEMS (note, json, "notes")
         *PUSH(run->notes) = COPY_TEXT(json_string_value(note) ?: "");
     *finished = flag(json, "finished");
+    FOR_ITEMS (client, json, "clients")
+        if (run->clients.count == MAX_CLIENTS || !decode_inner(client, PUSH(run->clients)))
+            return false;
     json_t *replayed = json_object_get(json, "replayed");
     if (!replayed || decode_replayed(replayed, run))
         return true;

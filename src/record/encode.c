@@ -182,11 +182,18 @@ static json_t *encode_sample(const struct sample *sample)
     return json;
 }
 
+static json_t *encode_settings(const setting_list *settings)
+{
+    json_t *json = json_object();
+    FOR_EACH (setting, *settings)
+        json_object_set_new(json, setting->name, json_string(setting->value));
+    return json;
+}
+
 static json_t *encode_phase(const struct phase *phase)
 {
-    json_t *given = json_object(), *samples = json_array(), *threads = json_array();
-    FOR_EACH (setting, phase->settings)
-        json_object_set_new(given, setting->name, json_string(setting->value));
+    json_t *given = encode_settings(&phase->settings), *samples = json_array(),
+           *threads = json_array();
     FOR_EACH (sample, phase->samples)
         json_array_append_new(samples, encode_sample(sample));
     FOR_EACH (thread, phase->threads)
@@ -201,6 +208,12 @@ static json_t *encode_phase(const struct phase *phase)
     return json;
 }
 
+json_t *encode_whole(const struct run *run)
+{
+    return json_pack("{so so}", "run", encode_run(run, true), "profile",
+                     encode_profile(&run->profile));
+}
+
 static json_t *encode_replayed(const struct replayed *replayed)
 {
     json_t *differed = json_object(), *examples = json_array();
@@ -211,9 +224,9 @@ static json_t *encode_replayed(const struct replayed *replayed)
                               json_pack("{ss ss sI sI}", "op", op_name(example->op), "path",
                                         example->path, "recorded", (json_int_t)example->recorded,
                                         "replayed", (json_int_t)example->replayed));
-    json_t *json = json_pack("{so so sf so so}", "run", encode_run(replayed->original, true),
-                             "profile", encode_profile(&replayed->original->profile), "pace",
-                             replayed->pace, "differed", differed, "examples", examples);
+    json_t *json = encode_whole(replayed->original);
+    json_object_update_new(json, json_pack("{sf so so}", "pace", replayed->pace, "differed",
+                                           differed, "examples", examples));
     put(json, "copies", replayed->copies);
     put(json, "threads", replayed->threads);
     put(json, "outside", replayed->outside);
@@ -243,6 +256,13 @@ json_t *encode_run(const struct run *run, bool finished)
     json_object_update_new(json, json_pack("{ss* ss* ss* so*}", "filter", run->filter, "root",
                                            run->root, "alias", run->alias, "replayed",
                                            run->replayed ? encode_replayed(run->replayed) : NULL));
+    json_t *clients = json_array();
+    FOR_EACH (client, run->clients)
+        json_array_append_new(clients, encode_whole(client));
+    json_object_update_new(json, json_pack("{ss* so so so}", "label", run->label, "point",
+                                           encode_settings(&run->point), "setup",
+                                           encode_settings(&run->setup), "clients", clients));
+    put(json, "ranks", run->ranks);
     put(json, "events", run->events);
     put(json, "anonymized", run->anonymized);
     put(json, "disks_unseen", run->disks_unseen);

@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <zstd.h>
 
-enum outcome { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
+enum outcome { CHUNK_READ, CHUNK_NEXT_RUN, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
 
 /* The caller frees `text`, whatever the outcome. */
 static enum outcome read_chunk(FILE *file, char **text, size_t *text_size)
@@ -35,8 +35,8 @@ static enum outcome apply_chunk(FILE *file, struct run *run, bool *finished)
     if (outcome != CHUNK_READ || text[0] == EVENTS_MARK)
         return outcome;
     json_auto_t *json = json_loadb(text, size, 0, NULL);
-    if (!json)
-        return CHUNK_DAMAGED;
+    if (!json || json_object_get(json, "next"))
+        return json ? CHUNK_NEXT_RUN : CHUNK_DAMAGED;
     json_t *circumstances = json_object_get(json, "run"),
            *measured = json_object_get(json, "profile");
     if (circumstances && !decode_run(circumstances, run, finished))
@@ -66,7 +66,22 @@ static int check_header(FILE *file, const char *path, struct error *error)
     return 0;
 }
 
-int recording_read(const char *path, struct run *run, struct error *error)
+static enum outcome read_run(FILE *file, struct run *run)
+{
+    bool finished = false;
+    enum outcome outcome;
+    while ((outcome = apply_chunk(file, run, &finished)) == CHUNK_READ)
+        continue;
+    if (outcome == CHUNK_DAMAGED || (!finished && !run->incomplete)) {
+        free(run->incomplete);
+        run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
+                                        ? "the recording is damaged, and was read up to the damage"
+                                        : "the recording is still being written, or was cut short");
+    }
+    return outcome;
+}
+
+int recording_read_study(const char *path, study *runs, struct error *error)
 {
     AUTO_FCLOSE FILE *file = fopen(path, "re");
     if (!file)
@@ -76,20 +91,40 @@ int recording_read(const char *path, struct run *run, struct error *error)
     int result = check_header(file, path, error);
     if (result < 0)
         return result;
-    bool finished = false;
-    enum outcome outcome;
-    while ((outcome = apply_chunk(file, run, &finished)) == CHUNK_READ)
-        continue;
-    if (!run->path)
+    size_t before = runs->count;
+    for (enum outcome outcome = CHUNK_NEXT_RUN; outcome == CHUNK_NEXT_RUN;) {
+        if (runs->count == STUDY_MAX_RUNS)
+            return fail(error, -E2BIG, "with %s there are over %d runs; name fewer", path,
+                        STUDY_MAX_RUNS);
+        struct run run = {0};
+        outcome = read_run(file, &run);
+        if (!run.path) {
+            run_free(&run);
+            break;
+        }
+        *PUSH(*runs) = run;
+    }
+    if (runs->count == before)
         return fail(error, -EINVAL,
                     "%s is cut or damaged before its first whole chunk; record again", path);
-    if (outcome == CHUNK_DAMAGED || !finished) {
-        free(run->incomplete);
-        run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
-                                        ? "the recording is damaged, and was read up to the damage"
-                                        : "the recording is still being written, or was cut short");
-    }
     return 0;
+}
+
+int recording_read(const char *path, struct run *run, struct error *error)
+{
+    CLEANUP(study_free) study runs = {0};
+    int result = recording_read_study(path, &runs, error);
+    if (result == 0 && runs.count) {
+        *run = runs.items[0];
+        runs.items[0] = (struct run){0};
+    }
+    return result;
+}
+
+bool run_unpack(const char *text, struct run *run)
+{
+    json_auto_t *json = json_loads(text, 0, NULL);
+    return json && decode_whole(json, run);
 }
 
 static int read_operations(void *path, operation_visitor *visit, void *context)

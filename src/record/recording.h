@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "model/operation.h"
-#include "model/run.h"
+#include "model/study.h"
 
 #define RECORDING_MAGIC "fsprism\n"
 #define RECORDING_VERSION 1
@@ -25,11 +25,19 @@ int recorder_add_profile(struct recorder *recorder, const struct profile *profil
 /* It is written with the next profile, if not sooner. */
 int recorder_add_operation(struct recorder *recorder, const struct operation *operation);
 
+/* In place of whatever it held. */
+int recorder_write_study(struct recorder *recorder, const study *runs, bool finished);
+
 /* A recording to which nothing was added leaves the file as it was found. */
 int recorder_close(struct recorder *recorder);
 
 /* A cut or damaged file is read up to its last whole chunk, and `run->incomplete` says so. */
-int recording_read(const char *path, struct run *run, struct error *error);
+int recording_read_study(const char *path, study *runs, struct error *error); /* adds to `runs` */
+int recording_read(const char *path, struct run *run, struct error *error); /* the first of those */
+
+/* A run as text, for another process. The caller frees it. */
+char *run_pack(const struct run *run);
+bool run_unpack(const char *text, struct run *run);
 
 /* Its operations, as far as it is sound. `path` must outlive the source. */
 struct operation_source recording_operations(const char *path);

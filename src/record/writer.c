@@ -117,6 +117,25 @@ int recorder_add_profile(struct recorder *recorder, const struct profile *profil
     return add_events(recorder) ?: add_chunk(recorder, "profile", encode_profile(profile));
 }
 
+int recorder_write_study(struct recorder *recorder, const study *runs, bool finished)
+{
+    int result = (int)MIN(or_errno(lseek(recorder->fd, 0, SEEK_SET)), 0);
+    recorder->begun &= !runs->count;
+    FOR_EACH (run, *runs) {
+        if (result == 0 && run > runs->items)
+            result = add_chunk(recorder, "next", json_object());
+        result = result ?: recorder_add_run(recorder, run, false) ?: recorder_add_profile(recorder, &run->profile)
+                     ?: (finished ? recorder_add_run(recorder, run, true) : 0);
+    }
+    return result;
+}
+
+char *run_pack(const struct run *run)
+{
+    json_auto_t *json = encode_whole(run);
+    return must(json_dumps(json, JSON_COMPACT));
+}
+
 int recorder_close(struct recorder *recorder)
 {
     if (!recorder->begun && recorder->made)

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-void add_part(struct grid *grid, const struct run *run, const struct split *split, enum part part)
+static void add_part(struct grid *grid, const struct run *run, const struct split *split,
+                     enum part part)
 {
     if (split_part(split, part))
         grid_cell(grid, "%s", show_percent(share_of_part(split, part), 1).text);
@@ -12,11 +13,29 @@ void add_part(struct grid *grid, const struct run *run, const struct split *spli
         grid_cell(grid, run_measures(run, split, part) ? "-" : "?");
 }
 
-void add_parts(struct grid *grid, const struct run *run, const struct split *split)
+struct columns columns_with(struct columns columns, const struct run *run)
+{
+    return (struct columns){columns.remote || run->remote, columns.local || !run->remote};
+}
+
+const char *column_headings(struct columns columns)
+{
+    return columns.remote && columns.local ? "LAYER CLIENT NETWORK METADATA DATA DISK UNKNOWN"
+                                           : part_headings(columns.remote);
+}
+
+void add_parts_in(struct grid *grid, const struct run *run, const struct split *split,
+                  struct columns columns)
 {
     for (enum part part = 0; part < PART_COUNT; part++)
-        if (is_part_shown(run->remote, part))
+        if ((columns.remote && is_part_shown(true, part)) ||
+            (columns.local && is_part_shown(false, part)))
             add_part(grid, run, split, part);
+}
+
+void add_parts(struct grid *grid, const struct run *run, const struct split *split)
+{
+    add_parts_in(grid, run, split, columns_with((struct columns){0}, run));
 }
 
 void add_duration(struct grid *grid, const struct histogram *histogram, double percent)

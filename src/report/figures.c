@@ -41,11 +41,17 @@ double share_of_cause(const struct split *split, enum cause cause)
     return ratio((double)split->ns[cause], (double)split_total(split));
 }
 
-uint64_t typical_round_trip(const struct run *run)
+struct histogram all_round_trips(const struct run *run)
 {
-    CLEANUP(histogram_free) struct histogram all = {0};
+    struct histogram all = {0};
     FOR_EACH (server, run->profile.servers)
         histogram_merge(&all, &server->round_trip);
+    return all;
+}
+
+uint64_t typical_round_trip(const struct run *run)
+{
+    CLEANUP(histogram_free) struct histogram all = all_round_trips(run);
     return histogram_percentile(&all, 50);
 }
 

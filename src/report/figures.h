@@ -21,6 +21,7 @@ double share_of_cause(const struct split *split, enum cause cause);
 
 /* Over all servers, weighted by requests; 0 if none was measured. */
 uint64_t typical_round_trip(const struct run *run);
+struct histogram all_round_trips(const struct run *run); /* the caller frees it */
 
 /* Whether requests to servers, or on a local filesystem to disks, could be seen at all. */
 bool sees_requests(const struct run *run);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "report/comparison.h"
 #include "report/figures.h"
 #include "report/replayed.h"
 #include "report/samples.h"
@@ -432,12 +433,50 @@ static void find_replay_flaws(struct examination *exam)
              "");
 }
 
+struct ranked_client {
+    const struct run *client;
+    double mean;
+};
+
+static int by_mean(const void *a, const void *b)
+{
+    return COMPARE(((const struct ranked_client *)a)->mean,
+                   ((const struct ranked_client *)b)->mean);
+}
+
+static void find_stragglers(struct examination *exam)
+{
+    VECTOR(struct ranked_client) ranked = {0};
+    FOR_EACH (client, exam->run->clients) {
+        CLEANUP(op_stats_free) struct op_stats total = run_total(client, OP_NONE);
+        if (total.latency.count >= ENOUGH_SAMPLES)
+            *PUSH(ranked) = (struct ranked_client){client, histogram_mean(&total.latency)};
+    }
+    SORT(ranked, by_mean);
+    FOR_EACH (each, ranked) {
+        const struct ranked_client *typical = &ranked.items[(ranked.count - 1) / 2];
+        if (each->mean < 1.5 * typical->mean)
+            continue;
+        CLEANUP(comparison_free)
+        struct comparison comparison = compare_runs(typical->client, each->client);
+        AUTO_FREE char *gap = describe_gap(&comparison.overall);
+        warn(exam, "slow-client",
+             format("Client %s takes %s times as long for each call as a typical one; %s.",
+                    label_of(each->client), show_factor(ratio(each->mean, typical->mean)).text,
+                    gap),
+             "Every phase waits for its last client. Look at that one's link and load, or leave it "
+             "out.");
+    }
+    free(ranked.items);
+}
+
 static void (*const finders[])(struct examination *exam) = {
-    find_incomplete,   find_still_waiting,    find_missing_probes, find_lost_events,
-    find_replay_flaws, find_undivided,        find_unexplained,    find_layer_cache,
-    find_slow_servers, find_full_link,        find_packet_loss,    find_busy_client,
-    find_round_trips,  find_cached_direct_io, find_cached_reads,   find_busy_generator,
-    find_missed_pace,  find_deferred_cost,    find_estimates,      find_job_notes,
+    find_incomplete,     find_still_waiting, find_missing_probes,   find_lost_events,
+    find_stragglers,     find_replay_flaws,  find_undivided,        find_unexplained,
+    find_layer_cache,    find_slow_servers,  find_full_link,        find_packet_loss,
+    find_busy_client,    find_round_trips,   find_cached_direct_io, find_cached_reads,
+    find_busy_generator, find_missed_pace,   find_deferred_cost,    find_estimates,
+    find_job_notes,
 };
 
 findings findings_of(const struct run *run)

@@ -1,5 +1,5 @@
 /* The keys of fio's json+ that scripts read. Each phase is a job, or part of its group's. */
-#include "report/report.h"
+#include "report/json.h"
 
 #include "base/clock.h"
 #include "report/samples.h"

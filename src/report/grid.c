@@ -1,6 +1,7 @@
 #include "report/grid.h"
 
 #include "base/text.h"
+#include "report/palette.h"
 
 #include <libsmartcols.h>
 #include <stdarg.h>
@@ -44,8 +45,31 @@ void grid_cell(struct grid *grid, const char *pattern, ...)
     scols_line_set_data(grid->line, grid->cell++, text);
 }
 
+static bool shows_colour(FILE *out)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(fileno(out)) && !(refusal && refusal[0]) && terminal && !equal(terminal, "dumb");
+}
+
+/* A heading that names a part gets its colour. */
+static void colour_headings(struct grid *grid)
+{
+    scols_table_enable_colors(grid->table, true);
+    for (size_t i = 0; i < scols_table_get_ncols(grid->table); i++) {
+        struct libscols_cell *heading =
+            scols_column_get_header(scols_table_get_column(grid->table, i));
+        for (enum part part = 0; part < PART_COUNT; part++) {
+            AUTO_FREE char *sequence = format("\033[30;48;5;%dm", part_colours[part].of_256);
+            if (strcasecmp(scols_cell_get_data(heading), part_name(part)) == 0)
+                scols_cell_set_color(heading, sequence);
+        }
+    }
+}
+
 void grid_end(struct grid *grid, FILE *out)
 {
+    if (shows_colour(out))
+        colour_headings(grid);
     if (grid->line) {
         fputc('\n', out);
         scols_table_set_stream(grid->table, out);

@@ -1,5 +1,5 @@
 /* The JSON report. Keys may be added, never renamed: man/fsprism-json.5.scd lists them. */
-#include "report/report.h"
+#include "report/json.h"
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -10,18 +10,18 @@
 #include "report/summary.h"
 
 #include <inttypes.h>
-#include <jansson.h>
-
-#define REPORT_VERSION 1
 
 static json_t *integer(uint64_t value)
 {
     return json_integer((json_int_t)MIN(value, INT64_MAX));
 }
 
-static json_t *real_if(bool measured, double value)
+json_t *settings_json(const setting_list *settings)
 {
-    return measured ? json_real(value) : json_null();
+    json_t *json = json_object();
+    FOR_EACH (setting, *settings)
+        json_object_set_new(json, setting->name, json_string(setting->value));
+    return json;
 }
 
 static json_t *microseconds(double ns)
@@ -126,9 +126,7 @@ static json_t *generator_json(const struct run *run, size_t phase)
     const struct phase *about = &run->phases.items[phase];
     struct sample total = samples_total(about);
     double cached = cached_share(run, phase);
-    json_t *given = json_object();
-    FOR_EACH (setting, about->settings)
-        json_object_set_new(given, setting->name, json_string(setting->value));
+    json_t *given = settings_json(&about->settings);
     return json_pack("{so so s{so sf sf} s{so so so so} so sf}", "threads",
                      integer(about->threads.count), "settings", given, "first_finisher", "seconds",
                      seconds(total.first.length), "iops", rate_of(about, total.first),
@@ -358,7 +356,27 @@ static json_t *best_change_json(const struct run *run)
                      : json_null();
 }
 
-void report_json(FILE *out, const struct run *run, const struct report_options *options)
+static json_t *clients_json(const struct run *run)
+{
+    json_t *all = json_array();
+    FOR_EACH (client, run->clients) {
+        CLEANUP(op_stats_free) struct op_stats total = run_total(client, OP_NONE);
+        struct standing standing = standing_of(run, client);
+        json_t *phases = json_array();
+        for (size_t phase = 0; phase < client->phases.count; phase++)
+            json_array_append_new(phases, phase_json(client, phase));
+        json_array_append_new(
+            all,
+            json_pack("{ss so so so so so so so}", "name", client->label ?: "", "ranks",
+                      integer(client->ranks), "seconds", seconds(standing.time), "last_in_phases",
+                      integer(standing.last_in), "count", integer(total.latency.count),
+                      "latency_us", percentiles(&total.latency), "split_us",
+                      parts(client, &total.split, total.latency.count), "phases", phases));
+    }
+    return all;
+}
+
+json_t *run_json(const struct run *run, const struct report_options *options)
 {
     AUTO_FREE char *summary = summarize(run);
     json_t *layer = run->via_layer ? json_pack("{sb so}", "kernel_passthrough", run->passthrough,
@@ -376,9 +394,10 @@ void report_json(FILE *out, const struct run *run, const struct report_options *
                         what_if_is_set(&options->what_if) ? projection_json(run, &options->what_if)
                                                           : json_null()));
     add_lists(json, run);
-    json_auto_t *report = json_pack("{ss si s[o]}", "format", "fsprism-report", "version",
-                                    REPORT_VERSION, "runs", json);
-    write_json(out, report);
+    json_object_update_new(
+        json, json_pack("{ss? so so so}", "label", run->label, "point", settings_json(&run->point),
+                        "setup", settings_json(&run->setup), "clients", clients_json(run)));
+    return json;
 }
 
 void write_json(FILE *out, const json_t *json)

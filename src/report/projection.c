@@ -20,23 +20,30 @@ static double time_on_link(double bytes, double bandwidth)
  * A call that waited for the end of a request would wait for all of a longer round trip. It gains
  * from a shorter one only as much as it waited.
  */
-static uint64_t round_trip_time(const struct op_stats *stats, double before, double after)
+static uint64_t round_trip_time(uint64_t waited, uint64_t count, double before, double after)
 {
-    double waited = (double)stats->split.ns[CAUSE_ROUND_TRIP];
-    double each_in_full = waited + (double)stats->round_trips * (after - before);
-    return whole_ns(after > before ? each_in_full : waited * ratio(after, before));
+    double each_in_full = (double)waited + (double)count * (after - before);
+    return whole_ns(after > before ? each_in_full : (double)waited * ratio(after, before));
 }
 
 static struct split project_op(const struct op_stats *stats, const struct what_if *what_if,
-                               uint64_t round_trip)
+                               const struct histogram *round_trips)
 {
     struct split split = stats->split;
+    uint64_t round_trip = histogram_percentile(round_trips, 50);
+    /* On a full link echoes wait behind the data, and that wait goes with the link. */
+    if (what_if->bandwidth > 0 && split.ns[CAUSE_TRANSFER] > split.ns[CAUSE_ROUND_TRIP]) {
+        round_trip = histogram_percentile(round_trips, 0);
+        split.ns[CAUSE_ROUND_TRIP] =
+            MIN(split.ns[CAUSE_ROUND_TRIP], stats->round_trips * round_trip);
+    }
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (what_if->factors[part_of(cause)] > 0)
             split.ns[cause] = whole_ns((double)split.ns[cause] * what_if->factors[part_of(cause)]);
     if (what_if->changes_round_trip)
         split.ns[CAUSE_ROUND_TRIP] =
-            round_trip_time(stats, (double)round_trip, (double)what_if->round_trip);
+            round_trip_time(split.ns[CAUSE_ROUND_TRIP], stats->round_trips, (double)round_trip,
+                            (double)what_if->round_trip);
     if (what_if->bandwidth > 0)
         split.ns[CAUSE_TRANSFER] =
             whole_ns(time_on_link((double)stats->wire_bytes, what_if->bandwidth));
@@ -82,14 +89,14 @@ static void list_assumptions(struct projection *projection, const struct what_if
 struct projection project(const struct run *run, const struct what_if *what_if)
 {
     struct projection projection = {0};
-    uint64_t round_trip = typical_round_trip(run);
+    CLEANUP(histogram_free) struct histogram round_trips = all_round_trips(run);
     for (size_t phase = 0; phase < MIN(run->phases.count, run->profile.phases.count); phase++) {
         size_t first = projection.rows.count;
         for (enum op op = 0; op < OP_COUNT; op++) {
             const struct op_stats *stats = profile_find_op(&run->profile, phase, op);
             if (stats)
                 *PUSH(projection.rows) =
-                    (struct projected){phase, op, stats, project_op(stats, what_if, round_trip)};
+                    (struct projected){phase, op, stats, project_op(stats, what_if, &round_trips)};
         }
         if (what_if->bandwidth > 0 && projection.rows.count > first)
             share_link(run, phase, projection.rows.items + first, projection.rows.count - first,

@@ -15,21 +15,18 @@ uint64_t count_differences(const struct replayed *replayed)
 }
 
 static void add_side(struct grid *grid, const struct run *run, const struct op_stats *stats,
-                     bool remote, bool local)
+                     struct columns columns)
 {
     add_latencies(grid, &stats->latency);
-    for (enum part part = 0; part < PART_COUNT; part++)
-        if ((remote && is_part_shown(true, part)) || (local && is_part_shown(false, part)))
-            add_part(grid, run, &stats->split, part);
+    add_parts_in(grid, run, &stats->split, columns);
 }
 
 void print_replayed(FILE *out, const struct run *run)
 {
     const struct run *original = run->replayed->original;
-    bool remote = run->remote || original->remote, local = !run->remote || !original->remote;
+    struct columns columns = columns_with(columns_with((struct columns){0}, run), original);
     AUTO_FREE char *headings =
-        format("<OP <RUN COUNT P50 P99 MEAN LAYER CLIENT %s %s UNKNOWN DIFFERED",
-               remote ? "NETWORK METADATA DATA" : "", local ? "DISK" : "");
+        format("<OP <RUN COUNT P50 P99 MEAN %s DIFFERED", column_headings(columns));
     struct grid grid = grid_begin(headings);
     for (enum op op = OP_NONE + 1; op < OP_COUNT; op++) {
         const struct op_stats *before = profile_find_op(&original->profile, 0, op),
@@ -39,13 +36,13 @@ void print_replayed(FILE *out, const struct run *run)
         grid_row(&grid);
         grid_cell(&grid, "%s", op_name(op));
         grid_cell(&grid, "recorded%s", estimate_mark(before));
-        add_side(&grid, original, before, remote, local);
+        add_side(&grid, original, before, columns);
         if (!after)
             continue;
         grid_row(&grid);
         grid_cell(&grid, "%s", "");
         grid_cell(&grid, "replayed%s", estimate_mark(after));
-        add_side(&grid, run, after, remote, local);
+        add_side(&grid, run, after, columns);
         grid_cell(&grid, "%" PRIu64, run->replayed->differed[op]);
     }
     grid_end(&grid, out);

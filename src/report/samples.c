@@ -22,8 +22,8 @@ static double value_of(const struct phase *phase, const struct sample *sample, e
     return measure == MEASURE_RATE ? rate_of(phase, sample->all) : byte_rate_of(sample->all);
 }
 
-/* Student's t for 97.5%: from a table, and then from a series that is within 0.1%. */
-static double t_value(size_t freedom)
+/* From a table, and then from a series that is within 0.1%. */
+double t_value(size_t freedom)
 {
     static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262};
     double n = (double)freedom;
@@ -80,4 +80,18 @@ double cached_share(const struct run *run, size_t phase)
             fetched += (double)run->profile.phases.items[phase].fetched;
     } while (++phase < run->phases.count && phases[phase].joins_stage);
     return read > 0 ? 1 - MIN(fetched / read, 1) : -1;
+}
+
+struct standing standing_of(const struct run *run, const struct run *client)
+{
+    struct standing standing = {0};
+    for (size_t phase = 0; phase < client->phases.count; phase++) {
+        uint64_t own = client->phases.items[phase].length;
+        bool last = true;
+        FOR_EACH (other, run->clients)
+            last &= phase >= other->phases.count || other->phases.items[phase].length <= own;
+        standing.time += own;
+        standing.last_in += last;
+    }
+    return standing;
 }

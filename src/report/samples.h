@@ -9,6 +9,9 @@ enum measure { MEASURE_RATE, MEASURE_BYTES, MEASURE_LATENCY, MEASURE_COUNT };
 double rate_of(const struct phase *phase, struct amounts amounts);
 double byte_rate_of(struct amounts amounts);
 
+/* Student's t for 97.5%, with 1 or more degrees of freedom. */
+double t_value(size_t freedom);
+
 struct estimate {
     double mean;
     double margin; /* of the 95% confidence interval; negative with a single sample */
@@ -22,3 +25,11 @@ struct sample samples_total(const struct phase *phase);
 /* The share of a stage's bytes read that came from no disk or server. Negative if it is not known.
  */
 double cached_share(const struct run *run, size_t phase);
+
+/* Of one client among a run's. */
+struct standing {
+    uint64_t time;  /* until it had finished, over all phases */
+    size_t last_in; /* the phases that it finished last */
+};
+
+struct standing standing_of(const struct run *run, const struct run *client);

@@ -1,5 +1,5 @@
 /* smallfile's result keys: one object for one operation, or else a list of them. */
-#include "report/report.h"
+#include "report/json.h"
 
 #include "base/clock.h"
 #include "base/units.h"

@@ -4,6 +4,8 @@
 #include "report/figures.h"
 #include "report/replayed.h"
 
+#include <inttypes.h>
+
 static char *describe_servers(const struct run *run, enum role role)
 {
     size_t count = 0;
@@ -26,10 +28,15 @@ char *describe_run(const struct run *run)
     uint64_t round_trip = typical_round_trip(run);
     const char *layer =
         run->passthrough ? "through the layer, with kernel passthrough" : "through the layer";
-    return format(
-        "%s: %s%s%s%s%s%s, %s%s%s", run->path, vocabulary_of(run).filesystem, metadata, data, both,
-        round_trip ? ", round trip " : "", round_trip ? show_duration((double)round_trip).text : "",
-        run->via_layer ? layer : "direct", run->filter ? "; only " : "", run->filter ?: "");
+    AUTO_FREE char *ranks = run->clients.count
+                                ? format(", %" PRIu64 " ranks on %zu client%s", run->ranks,
+                                         run->clients.count, run->clients.count == 1 ? "" : "s")
+                                : COPY_TEXT("");
+    return format("%s: %s%s%s%s%s%s%s, %s%s%s", run->path, vocabulary_of(run).filesystem, ranks,
+                  metadata, data, both, round_trip ? ", round trip " : "",
+                  round_trip ? show_duration((double)round_trip).text : "",
+                  run->via_layer ? layer : "direct", run->filter ? "; only " : "",
+                  run->filter ?: "");
 }
 
 static char *subject_of(const struct run *run, enum part part)

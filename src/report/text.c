@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "report/cells.h"
+#include "report/comparison.h"
 #include "report/figures.h"
 #include "report/findings.h"
 #include "report/replayed.h"
@@ -164,6 +165,26 @@ static void print_servers(FILE *out, const struct run *run, size_t most)
     free(used.items);
 }
 
+/* LAST counts the phases that had to wait for it. */
+static void print_clients(FILE *out, const struct run *run)
+{
+    AUTO_FREE char *headings =
+        format("<HOST RANKS TIME LAST COUNT P50 P99 MEAN %s", part_headings(run->remote));
+    struct grid grid = grid_begin(headings);
+    FOR_EACH (client, run->clients) {
+        CLEANUP(op_stats_free) struct op_stats total = run_total(client, OP_NONE);
+        struct standing standing = standing_of(run, client);
+        grid_row(&grid);
+        grid_cell(&grid, "%s", label_of(client));
+        grid_cell(&grid, "%" PRIu64, client->ranks);
+        grid_cell(&grid, "%s", show_duration((double)standing.time).text);
+        grid_cell(&grid, "%zu", standing.last_in);
+        add_latencies(&grid, &total.latency);
+        add_parts_in(&grid, client, &total.split, columns_with((struct columns){0}, run));
+    }
+    grid_end(&grid, out);
+}
+
 static void print_causes(FILE *out, const struct split *split, enum part part)
 {
     double whole = (double)split_part(split, part);
@@ -321,6 +342,7 @@ void report_text(FILE *out, const struct run *run, const struct report_options *
     print_waiting(out, run);
     print_rates(out, run);
     print_samples(out, run);
+    print_clients(out, run);
     print_servers(out, run, options->details ? SIZE_MAX : MOST_SERVERS);
     if (split_part(&total.split, PART_CLIENT)) {
         fputc('\n', out);

@@ -7,27 +7,6 @@
 #define LONGEST_ROUND_TRIP (60 * SECOND)
 #define LARGEST_FACTOR 1000
 
-/* In bits a second, or 0. A bare number could be bits or bytes, and is refused. */
-static double parse_bandwidth(const char *text)
-{
-    static const struct {
-        const char *name;
-        double bits;
-    } units[] = {{"bit", 1}, {"bit/s", 1}, {"bps", 1}, {"b/s", 1}, {"B/s", 8}};
-    char *unit;
-    double number = strtod(text, &unit);
-    unit += strspn(unit, " ");
-    const char *prefixes = "kKmMgGtT", *prefix = unit[0] ? strchr(prefixes, unit[0]) : NULL;
-    bool binary = prefix && unit[1] == 'i';
-    for (ptrdiff_t power = prefix ? (prefix - prefixes) / 2 + 1 : 0; power; power--)
-        number *= binary ? 1024 : 1000;
-    unit += (prefix != NULL) + binary;
-    for (size_t i = 0; i < LENGTH(units); i++)
-        if (equal(unit, units[i].name))
-            return number * units[i].bits;
-    return 0;
-}
-
 static int parse_factor(const char *name, const char *value, struct what_if *what_if,
                         struct error *error)
 {

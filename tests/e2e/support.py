@@ -8,6 +8,7 @@ import signal
 import subprocess
 import traceback
 from contextlib import contextmanager
+from pathlib import Path
 
 from fsbench.common import FSPRISM
 from fsbench.tracers import thread_names
@@ -171,3 +172,31 @@ def traced(folder, directory, *command, words=(), prefix=()):
         prefix=prefix,
     )
     return json.loads(output.read_text())["runs"][0]
+
+
+@contextmanager
+def limited(pids, controller, version_1, version_2):
+    """Puts processes of the lab's into a cgroup beneath our own, with these settings."""
+    own = dict(line.strip().split(":", 2)[1:] for line in Path("/proc/self/cgroup").open())
+    hierarchy = next((names for names in own if controller in names.split(",")), "")
+    parent = Path("/sys/fs/cgroup", hierarchy, own[hierarchy].lstrip("/"))
+    group = parent / f"fsprism-test-{os.getpid()}"
+    if not hierarchy:
+        (parent / "cgroup.subtree_control").write_text("+cpu +io")
+    group.mkdir()
+    try:
+        for name, value in (version_1 if hierarchy else version_2).items():
+            (group / name).write_text(value)
+        for pid in pids:
+            (group / "cgroup.procs").write_text(str(pid))
+        yield group
+    finally:
+        for pid in pids:
+            (parent / "cgroup.procs").write_text(str(pid))
+        group.rmdir()
+
+
+def disk_of(path):
+    device = os.stat(path).st_dev
+    block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
+    return ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()

@@ -6,14 +6,13 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 
 from fsbench.accuracy import Outcome
 from fsbench.common import bench, fsprism_in
 from fslab.system import run, wait_for
-from support import findings_of, ops_of, share, stopped
+from support import disk_of, findings_of, limited, ops_of, share, stopped
 
 pytestmark = [pytest.mark.timing, pytest.mark.usefixtures("awake")]
 
@@ -42,28 +41,6 @@ def with_fault(lab, fault, *words):
 def during(apply):
     apply()  # the `labs` fixture heals it
     yield
-
-
-@contextmanager
-def limited(pids, controller, version_1, version_2):
-    """Puts processes of the lab's into a cgroup beneath our own, with these settings."""
-    own = dict(line.strip().split(":", 2)[1:] for line in Path("/proc/self/cgroup").open())
-    hierarchy = next((names for names in own if controller in names.split(",")), "")
-    parent = Path("/sys/fs/cgroup", hierarchy, own[hierarchy].lstrip("/"))
-    group = parent / f"fsprism-test-{os.getpid()}"
-    if not hierarchy:
-        (parent / "cgroup.subtree_control").write_text("+cpu +io")
-    group.mkdir()
-    try:
-        for name, value in (version_1 if hierarchy else version_2).items():
-            (group / name).write_text(value)
-        for pid in pids:
-            (group / "cgroup.procs").write_text(str(pid))
-        yield
-    finally:
-        for pid in pids:
-            (parent / "cgroup.procs").write_text(str(pid))
-        group.rmdir()
 
 
 def cpu_limit(pid):
@@ -195,9 +172,7 @@ def test_round_trips_that_dominate(labs):
 def test_a_throttled_disk_under_a_chunkserver(labs):
     lab = labs.get("moosefs", "no-proxy")
     words = (*BLOCKS, "4M", "--phases", "seq-read", "--threads", "4", "--via", "direct")
-    device = os.stat(lab.folder).st_dev
-    block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
-    disk = ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()
+    disk = disk_of(lab.folder)
     version_1, version_2 = (
         {"blkio.throttle.read_bps_device": f"{disk} 4000000"},
         {"io.max": f"{disk} rbps=4000000"},

@@ -16,7 +16,7 @@ static char *rendered(const struct run *run)
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    report_json(out, run, &(struct report_options){true});
+    study_as_json(out, &(study){(struct run *)run, 1}, &(struct report_options){true});
     report_text(out, run, &(struct report_options){true});
     fclose(out);
     return text;

@@ -15,7 +15,7 @@ def _shell(folder: Path, script: str) -> list[str]:
 
 
 def git(folder: Path, scratch: Path, size: int) -> list[str]:
-    """Clones `size` files, and checks out a branch on which a third of them differ."""
+    """Clones two commits of `size` files, and checks the first out."""
     origin = scratch / "origin"
     if not origin.exists():
         chance = random.Random(1)
@@ -31,7 +31,7 @@ def git(folder: Path, scratch: Path, size: int) -> list[str]:
                 )
             )
     return _shell(
-        folder, f"{GIT} clone -q --no-local {origin} work; cd work; {GIT} checkout -q main"
+        folder, f"{GIT} clone -qn --no-local {origin} work; cd work; {GIT} checkout -q main"
     )
 
 

@@ -103,7 +103,7 @@ class Lab(ABC):
             self.spawn("proxy", "servers", [helper("lab-proxy"), settings, str(PROXY_PORT)])
             self.network.redirect_to_proxy(list(HOSTS.values()), self.ports)
 
-    def add_client(self, name: str) -> Path:
+    def add_client(self, name: str, place: str = "client") -> Path:
         mountpoint = self.folder / name
         mountpoint.mkdir()
         shim = [
@@ -111,7 +111,7 @@ class Lab(ABC):
             f"LD_PRELOAD={helper('lab-slow-client.so')}",
             f"LAB_SETTINGS={self.folder / 'settings'}",
         ]
-        self.spawn(name, "client", [*shim, *self.client_command(mountpoint)])
+        self.spawn(name, place, [*shim, *self.client_command(mountpoint)])
         self.wait_for(f"the mount at {mountpoint}", lambda: mounts_under(mountpoint))
         return mountpoint
 

@@ -27,6 +27,7 @@ print(reply.read(struct.unpack(">II", reply.read(8))[1]).hex())
 
 class MooseFS(Lab):
     name = "moosefs"
+    known_options = ("fsync",)
     ports = f"{MASTER_PORT}, {CHUNKSERVER_PORT}"
 
     def _start(self, server: str, program: str, port: int, **settings: object) -> None:
@@ -67,6 +68,7 @@ class MooseFS(Lab):
             "mfschunkserver",
             CHUNKSERVER_PORT,
             HDD_CONF_FILENAME=disks,
+            HDD_FSYNC_BEFORE_CLOSE=int("fsync" in self.options),
             MASTER_HOST=self.address("metadata0"),
             MASTER_PORT=REGISTRATION_PORT,
             BIND_HOST=self.address(server),

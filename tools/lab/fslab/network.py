@@ -54,9 +54,25 @@ class Network:
             f"link set {side}-tap master {side} txqueuelen 10000 up",
             f"link set {place} master {side} up",
         )
+        self._give_addresses(place, hosts)
+
+    def _give_addresses(self, place: str, hosts: list[int]) -> None:
         suffix = "/64 dev eth0 nodad" if self.ipv6 else "/24 dev eth0"
         addresses = (f"address add {self.address(host)}{suffix}" for host in hosts)
         self._ip(place, "link set lo up", "link set eth0 up", *addresses)
+
+    def add_client(self, number: int) -> str:
+        """Another namespace beside the client's. Its port on the wire has the same name."""
+        place = f"client{number}"
+        if not self.namespace(place).exists():
+            self.namespace(place).touch()
+            run(["unshare", f"--net={self.namespace(place)}", "true"])
+            peer = f"peer name eth0 netns {self.namespace(place)}"
+            self._ip(
+                "wire", f"link add {place} type veth {peer}", f"link set {place} master left up"
+            )
+            self._give_addresses(place, [CLIENT_HOST + 10 + number])
+        return place
 
     def add_tap(self, name: str) -> None:
         """For a VM, beside the client."""
@@ -81,10 +97,11 @@ class Network:
         script += f"table inet {table} {{\nchain rules {{\n{chain}\n}}\n}}\n"
         run(self.inside("servers", ["nft", "-f", "-"]), stdin=script)
 
-    def limit(self, megabits: float) -> None:
-        """Both directions; 0 lifts the limit."""
-        queue = f"tbf rate {megabits}mbit burst 4k latency 50ms" if megabits else "pfifo limit 9999"
-        for port in ("client", "servers"):
-            run(
-                self.inside("wire", ["tc", "qdisc", "replace", "dev", port, "root", *queue.split()])
-            )
+    def limit(self, megabits: float, ports: tuple[str, ...] = ("client", "servers")) -> None:
+        """What leaves the wire by these ports, so by default both directions; 0 lifts the limit."""
+        queue = ["tbf", "rate", f"{megabits}mbit", "burst", "4k", "latency", "50ms"]
+        for port in ports:
+            if megabits:
+                run(self.inside("wire", ["tc", "qdisc", "replace", "dev", port, "root", *queue]))
+            elif "tbf" in run(self.inside("wire", ["tc", "qdisc", "show", "dev", port])):
+                run(self.inside("wire", ["tc", "qdisc", "del", "dev", port, "root"]))

@@ -1,0 +1,115 @@
+#include "cli/piece.h"
+
+#include "cli/child.h"
+#include "cli/signals.h"
+
+#include <ctype.h>
+
+#define DEFAULT_LAUNCHER "mpirun -n {}"
+
+/* Gives its exit status, or -EINTR. */
+static int run_program(text_list *words)
+{
+    *PUSH(*words) = NULL;
+    struct child child = child_start(words->items, NULL);
+    while (!child_wait(&child, -1))
+        continue;
+    return child.signalled || wait_for(-1, 0).signal ? -EINTR : child.status;
+}
+
+static void add_words(text_list *words, const char *const *more)
+{
+    for (; *more; more++)
+        *PUSH(*words) = COPY_TEXT(*more);
+}
+
+#define ADD_WORDS(words, ...) add_words(words, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Its output must not get into the report. */
+static int run_hook(const struct piece *piece, const char *name, const char *script,
+                    struct error *error)
+{
+    if (!script)
+        return 0;
+    CLEANUP(texts_free) text_list words = {0};
+    ADD_WORDS(&words, "env");
+    *PUSH(words) = format("FSPRISM_DIR=%s", piece->directory);
+    FOR_EACH (setting, *piece->point) {
+        char *variable = *PUSH(words) = format("FSPRISM_%s=%s", setting->name, setting->value);
+        for (char *at = variable; *at != '='; at++)
+            *at = (char)(isalnum((unsigned char)*at) ? toupper((unsigned char)*at) : '_');
+    }
+    ADD_WORDS(&words, "sh", "-c");
+    *PUSH(words) = format("exec >&2\n%s", script);
+    int status = run_program(&words);
+    if (status == -EINTR)
+        return fail(error, -EINTR, "interrupted");
+    return status ? fail(error, -EIO, "the %s hook ended with status %d; mend it", name, status)
+                  : 0;
+}
+
+static void add_launcher(text_list *words, const char *launcher, const char *clients)
+{
+    const char *place = strstr(launcher, "{}");
+    ADD_WORDS(words, "sh", "-c");
+    *PUSH(*words) = place ? format("exec %.*s%s%s \"$@\"", (int)(place - launcher), launcher,
+                                   clients, place + 2)
+                          : format("exec %s -n %s \"$@\"", launcher, clients);
+    ADD_WORDS(words, "sh");
+}
+
+static int run_bench(const struct piece *piece, struct error *error)
+{
+    const struct options *options = piece->options;
+    const char *clients = settings_get(piece->point, "clients");
+    CLEANUP(texts_free) text_list words = {0};
+    if (clients)
+        add_launcher(&words, options->sweep.launcher ?: DEFAULT_LAUNCHER, clients);
+    *PUSH(words) = realpath("/proc/self/exe", NULL) ?: COPY_TEXT("fsprism");
+    ADD_WORDS(&words, "bench", piece->directory);
+    FOR_EACH (word, options->for_bench)
+        ADD_WORDS(&words, *word);
+    FOR_EACH (setting, *piece->point)
+        if (axis_named(setting->name)->kind <= AXIS_PARALLEL)
+            *PUSH(words) = format("--%s=%s", setting->name, setting->value);
+    if (options->kernel_options)
+        ADD_WORDS(&words, "-o", options->kernel_options);
+    if (clients) /* also for one, to be like the others */
+        ADD_WORDS(&words, "--via=direct");
+    ADD_WORDS(&words, "--samples=1", "--output=/dev/null", "--record", piece->recording);
+    if (options->workload.from_fio_flags)
+        ADD_WORDS(&words, "--fio");
+    FOR_EACH (word, options->workload.fio_flags)
+        ADD_WORDS(&words, *word);
+    int status = run_program(&words);
+    if (status == -EINTR)
+        return fail(error, -EINTR, "interrupted");
+    return status ? fail(error, status == EXIT_USAGE ? -EINVAL : -EIO,
+                         "a run on %s failed, as it says above", piece->directory)
+                  : 0;
+}
+
+static int run_limited(const struct piece *piece, struct error *error)
+{
+    double amounts[AXIS_OTHER + 1] = {0};
+    FOR_EACH (setting, *piece->point)
+        amounts[axis_named(setting->name)->kind] =
+            axis_quantity(axis_named(setting->name), setting->value);
+    int result =
+        piece->journal ? limits_apply(piece->journal, &piece->points->targets, amounts, error) : 0;
+    result = result ?: run_bench(piece, error);
+    if (piece->journal && !journal_undo(piece->journal) && result == 0)
+        return fail(error, -EBUSY, "a limit could not be put back; remove it by hand");
+    return result;
+}
+
+int piece_measure(const struct piece *piece, struct error *error)
+{
+    const struct sweep_options *sweep = &piece->options->sweep;
+    int result = run_hook(piece, "--before", sweep->before, error) ?: run_limited(piece, error);
+    struct error later;
+    int undone = run_hook(piece, "--after", sweep->after, result ? &later : error);
+    if (result && undone)
+        log_line("%s", later.text);
+    return result ?: undone;
+}

@@ -1,0 +1,87 @@
+#include "model/study.h"
+
+#include "base/clock.h"
+
+void study_free(study *runs)
+{
+    FOR_EACH (run, *runs)
+        run_free(run);
+    free(runs->items);
+    *runs = (study){0};
+}
+
+static struct phase *phase_like(struct run *sum, const struct run *other, const struct phase *phase)
+{
+    size_t index = (size_t)(phase - other->phases.items);
+    if (index == sum->phases.count)
+        *PUSH(sum->phases) = (struct phase){COPY_TEXT(phase->name),
+                                            phase->start,
+                                            .counts_files = phase->counts_files,
+                                            .joins_stage = phase->joins_stage,
+                                            .group = phase->group,
+                                            .settings = settings_copy(&phase->settings)};
+    return &sum->phases.items[index];
+}
+
+static void merge_rest(struct run *sum, const struct run *other)
+{
+    profile_merge(&sum->profile, &other->profile);
+    if (other->incomplete && !sum->incomplete)
+        sum->incomplete = COPY_TEXT(other->incomplete);
+    for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
+        if (other->probes[probe].reason)
+            run_probe_missing(sum, probe, other->probes[probe].reason, other->probes[probe].cure);
+}
+
+void run_append(struct run *sum, struct run *later)
+{
+    uint64_t shift = roundup(sum->profile.end, SECOND);
+    FOR_EACH (phase, later->phases) {
+        struct phase *total = phase_like(sum, later, phase);
+        total->length += phase->length;
+        total->files += phase->files;
+        FOR_EACH (sample, phase->samples)
+            *PUSH(total->samples) = *sample;
+    }
+    FOR_EACH (interval, later->profile.intervals)
+        interval->start += shift;
+    FOR_EACH (story, later->profile.slowest)
+        story->start += shift;
+    later->profile.end += shift;
+    merge_rest(sum, later);
+    for (size_t i = 0; i < MIN(sum->clients.count, later->clients.count); i++)
+        run_append(&sum->clients.items[i], &later->clients.items[i]);
+}
+
+void sample_join(struct sample *sum, const struct sample *other)
+{
+    uint64_t last = MAX(sum->all.length, other->all.length),
+             first = MAX(sum->first.length, other->first.length);
+    amounts_add(&sum->all, other->all);
+    amounts_add(&sum->first, other->first);
+    sum->all.length = last;
+    sum->first.length = first;
+    sum->calls += other->calls;
+    sum->latency += other->latency;
+    sum->thread_time += other->thread_time;
+    sum->own_time += other->own_time;
+    sum->from_disks += other->from_disks;
+}
+
+void run_join(struct run *sum, const struct run *other)
+{
+    FOR_EACH (phase, other->phases) {
+        struct phase *total = phase_like(sum, other, phase);
+        for (size_t i = 0; i < phase->samples.count; i++)
+            sample_join(i < total->samples.count ? &total->samples.items[i] : PUSH(total->samples),
+                        &phase->samples.items[i]);
+        FOR_EACH (thread, phase->threads)
+            *PUSH(total->threads) = *thread;
+        total->files += phase->files;
+        total->length = 0;
+        FOR_EACH (sample, total->samples)
+            total->length += sample->all.length;
+    }
+    sum->ranks += other->ranks;
+    merge_rest(sum, other);
+}

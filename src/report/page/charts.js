@@ -1,0 +1,98 @@
+// The charts. The parts keep their colours to themselves, so other lines differ by dash and mark.
+const INKS = ["#0072b2", "#8c6bb1", "#6b7785", "#b5651d", "#2aa7a0"];
+const MARKS = ["circle", "rect", "triangle", "rectRot", "crossRot"];
+const DASHES = [[], [7, 3], [2, 3], [10, 3, 2, 3]];
+const pendingCharts = [];
+
+const lineStyle = (i) => ({
+  borderColor: INKS[i % INKS.length], backgroundColor: INKS[i % INKS.length], borderWidth: 2,
+  borderDash: DASHES[i % DASHES.length], pointStyle: MARKS[i % MARKS.length], pointRadius: 4,
+});
+
+function chart(title, type, data, scales, showLegend = true) {
+  if (typeof Chart === "undefined") return null;
+  const canvas = make("canvas");
+  canvas.setAttribute("role", "img");
+  canvas.setAttribute("aria-label", visible(title));
+  for (const set of data.datasets) set.label = visible(set.label);
+  const legendOptions = { display: showLegend, position: "bottom", labels: { boxWidth: 22, boxHeight: type === "bar" ? 10 : 0 } };
+  pendingCharts.push(() => new Chart(canvas, {
+    type, data,
+    options: { animation: false, maintainAspectRatio: false, scales, plugins: { legend: legendOptions } },
+  }));
+  return make("div", make("h3", title), make("div.chart", canvas));
+}
+
+// Greys that read on paper and in both modes.
+function drawCharts() {
+  if (typeof Chart === "undefined") return;
+  Chart.defaults.color = "#7d8793";
+  Chart.defaults.borderColor = "#8883";
+  Chart.defaults.font.family = "system-ui, sans-serif";
+  pendingCharts.splice(0).forEach((draw) => draw());
+}
+
+const titled = (text) => ({ display: true, text: visible(text) });
+const timeAxis = { beginAtZero: true, ticks: { callback: duration } };
+const isRound = (value) => [1, 3].includes(Number(value.toExponential(3).split("e")[0]));
+
+function distributionChart(title, curves) {
+  const datasets = curves.map(([label, points], i) => ({
+    label, data: points.map(([x, y]) => ({ x, y })), ...lineStyle(i), pointRadius: 0,
+  }));
+  return curves.length > 0 && chart(title, "line", { datasets }, {
+    x: { type: "logarithmic", grid: { display: false }, ticks: { maxRotation: 0, callback: (us) => isRound(us) ? duration(us) : null } },
+    y: { min: 0, max: 1, ticks: { stepSize: 0.25, callback: percent }, title: titled("calls at most this slow") },
+  });
+}
+
+function splitChart(title, labels, splits, xTitle) {
+  const datasets = PARTS.filter((part) => splits.some((split) => split?.[part] > 0)).map((part) => ({
+    label: part, data: splits.map((split) => split?.[part]), backgroundColor: cssValue(part),
+    barPercentage: labels.length > 40 ? 1 : 0.85, categoryPercentage: 1, maxBarThickness: 64,
+  }));
+  return chart(title, "bar", { labels: labels.map(visible), datasets }, {
+    x: { stacked: true, grid: { display: false }, title: titled(xTitle), ticks: { maxRotation: 0, maxTicksLimit: 12 } },
+    y: { stacked: true, ...timeAxis },
+  });
+}
+
+function timeCharts(run) {
+  if (run.intervals.length < 2) return [];
+  const step = run.intervals[0].seconds, byStart = new Map(run.intervals.map((each) => [each.start_seconds, each]));
+  const first = run.intervals[0].start_seconds, count = (run.intervals.at(-1).start_seconds - first) / step + 1;
+  const starts = Array.from({ length: Math.min(count, 2000) }, (_, i) => first + i * step);
+  const rates = starts.map((start) => (byStart.get(start)?.count ?? 0) / Math.max(Math.min(step, run.seconds - start), step / 10));
+  return [
+    splitChart("Mean latency", starts, starts.map((start) => byStart.get(start)?.split_us), "seconds"),
+    chart("Operations a second", "line", { labels: starts, datasets: [{ label: "rate", data: rates, ...lineStyle(0), pointRadius: 0 }] },
+      { x: { grid: { display: false }, title: titled("seconds"), ticks: { maxRotation: 0, maxTicksLimit: 12 } }, y: { beginAtZero: true } }, false),
+  ];
+}
+
+// Along the key with the most values, with a line for each combination of the others.
+function sweepCharts(runs, phaseName) {
+  const valuesOf = (key) => [...new Map(runs.map((run) => [run.point[key], run.quantities[key]]))].sort((a, b) => a[1] - b[1]).map(([value]) => value);
+  const key = Object.keys(runs[0].point).reduce((best, each) => valuesOf(each).length >= valuesOf(best).length ? each : best);
+  const values = valuesOf(key), lines = new Map();
+  for (const run of runs) {
+    const others = run.name.split(", ").filter((word) => word !== `${key}=${run.point[key]}`).join(", ");
+    if (!lines.has(others)) lines.set(others, []);
+    lines.get(others)[values.indexOf(run.point[key])] = run.phases.find((phase) => phase.name === phaseName);
+  }
+  const inBytes = key === "block-size";
+  const datasets = [...lines].map(([label, phases], i) => ({
+    label, data: Array.from(phases, (phase) => inBytes ? phase?.mib_per_second : phase?.iops), ...lineStyle(i),
+  }));
+  const [label, phases] = [...lines].at(-1);
+  const splits = Array.from(phases, (phase) => {
+    const total = totalOf(Object.values(phase?.ops ?? {}));
+    return Object.fromEntries(PARTS.map((part) => [part, total.split[part] / total.count]));
+  });
+  const unit = inBytes ? "MiB" : phases.some((phase) => phase?.files != null) ? "files" : "operations";
+  return [
+    chart(`${phaseName}: ${unit} a second`, "line", { labels: values.map(visible), datasets },
+      { x: { title: titled(key), offset: true, grid: { display: false } }, y: { beginAtZero: true } }, lines.size > 1),
+    splitChart(`${phaseName}: mean latency${label && ` with ${label}`}`, values, splits, key),
+  ];
+}

@@ -1,0 +1,22 @@
+/* Messages between ranks. MPI's is a module of its own, so that fsprism starts without MPI. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct message_in {
+    int from, tag;
+    char *bytes; /* with a zero byte after them; the receiver frees them */
+    size_t size;
+};
+
+/* None of these waits for another rank, but for the first and the last. */
+struct transport {
+    bool (*start)(int *rank, int *size);
+    void (*send)(int to, int tag, const void *bytes, size_t size);
+    bool (*receive)(struct message_in *message);
+    void (*finish)(void);
+};
+
+#define TRANSPORT_MODULE "fsprism-mpi.so"
+extern const struct transport fsprism_transport;

@@ -1,0 +1,223 @@
+"""Sweeps over settings, and over limits on servers and links."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from fsbench.common import FSPRISM
+from fslab.system import run, wait_for
+from support import disk_of, fsprism, limited
+
+BARE = ("--via", "direct", "--no-probes")
+TINY = ("--phases", "create", "--files", "5", *BARE)
+
+
+@pytest.fixture(autouse=True)
+def state(folder, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    return folder / "state/fsprism"
+
+
+def sweep(*words, **options):
+    return json.loads(fsprism("sweep", *words, "--format", "json", **options).stdout)
+
+
+def test_settings_are_crossed_and_reach_the_workload(memory, folder, state):
+    varied = ("threads=1,2", "depth=4", "block_size=4k,16k", "file-size=256k", "read-share=0,100")
+    words = [word for each in varied for word in ("--vary", each)]
+    study = sweep(
+        memory,
+        *words,
+        *BARE,
+        "--record",
+        folder / "r",
+        "--fio",
+        "--name=a --rw=randrw --ioengine=libaio --size=1g",
+    )
+    assert len(study["runs"]) == 8
+    for each in study["runs"]:
+        point, ops = each["point"], each["phases"][0]["ops"]
+        moved = ops["read" if point["read-share"] == "100" else "write"]
+        assert moved["bytes"] == int(point["threads"]) * 256 * 1024
+        assert moved["bytes"] / moved["count"] == int(point["block-size"][:-1]) * 1024
+    assert json.loads(fsprism("report", folder / "r", "--format", "json").stdout) == study
+    assert fsprism("report", folder / "r", "--format", "csv").stdout.count('"operation"') == 24
+    assert not list(state.iterdir()) and not list(memory.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ((), "nothing is varied"),
+        (("--vary", "thread=1,2"), "without a --before"),
+        (("--vary", "threads=1,x"), "--threads cannot be 'x'"),
+        (("--vary", "cpu=1,2"), "give --process or --cgroup"),
+        (("--vary", "link=100"), "link=100Mbit"),
+        (("--vary", "cpu=1", "--process", "no-such-thing"), "there is no process"),
+        (("--vary", "read-share=50"), "both reads and writes"),
+        (("--vary", "file-size=1k,60T"), "not enough space"),
+        (("--vary", "threads=1", "--need", "creat.iops>1"), "no phase of this workload"),
+    ],
+)
+def test_a_bad_plan_is_refused_before_anything_runs(memory, folder, words, message):
+    assert (
+        message
+        in fsprism(
+            "sweep", memory, *TINY, *words, "--after", f"touch {folder}/ran", status=2
+        ).stderr
+    )
+    assert not (folder / "ran").exists()
+
+
+def test_hooks_and_taking_up_an_interrupted_sweep(memory, folder, state):
+    log = folder / "log"
+    before = f'echo "+$FSPRISM_POOL_SIZE" >> {log}; '
+    before += f"[ $FSPRISM_POOL_SIZE != 3 -o -e {folder}/go ] || kill -INT $PPID"
+    words = (
+        memory,
+        *TINY,
+        "--vary",
+        "pool-size=1,2,3",
+        "--before",
+        before,
+        "--after",
+        f"echo - | tee -a {log}",
+    )
+    assert len(sweep(*words, status=1)["runs"]) == 2
+    (folder / "go").touch()
+    assert [each["point"]["pool-size"] for each in sweep(*words)["runs"]] == ["1", "2", "3"]
+    assert log.read_text().split() == ["+1", "-", "+2", "-", "+3", "-", "+3", "-"]
+    assert not list(state.iterdir())
+
+
+@contextmanager
+def server():
+    with subprocess.Popen(["sleep", "600"]) as process:
+        try:
+            yield process.pid
+        finally:
+            process.kill()
+
+
+def groups_of(pid):
+    return Path(f"/proc/{pid}/cgroup").read_text()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_limits_are_put_back_however_it_ends(labs, memory, state, ending):
+    network = labs.get("moosefs").network
+    inside = network.inside("wire", [])
+
+    def queue():
+        return run([*inside, "tc", "qdisc", "show", "dev", "client"])
+
+    with server() as named, server() as other:
+        before = groups_of(named), queue()
+        limits = ("cpu=0.5", "memory=64M", "disk-bandwidth=1M", "disk-iops=100", "link=10Mbit")
+        words = [word for each in limits for word in ("--vary", each)]
+        words += [
+            "--process",
+            str(named),
+            "--interface",
+            "client",
+            *BARE,
+            "--phases",
+            "rand-read",
+            "--duration",
+            "60",
+        ]
+        with subprocess.Popen(
+            [*inside, FSPRISM, "sweep", memory, *words],
+            start_new_session=True,
+            stdout=subprocess.DEVNULL,
+        ) as process:
+            wait_for("the run", lambda: any(memory.iterdir()))
+            assert (
+                f"/fsprism-{process.pid}-{named}" in groups_of(named) and "rate 10Mbit" in queue()
+            )
+            assert groups_of(other) == before[0]
+            os.killpg(process.pid, ending)
+        if ending == signal.SIGKILL:
+            assert groups_of(named) != before[0]
+            assert "put back the limits" in fsprism("bench", memory, *TINY, prefix=inside).stderr
+        assert (groups_of(named), queue()) == before
+    assert not list(state.glob("limits-*"))
+    assert not list(Path("/sys/fs/cgroup").glob(f"**/fsprism-{process.pid}-*"))
+
+
+def test_a_named_cgroup_gets_its_own_limit_back(memory, folder):
+    with (
+        server() as pid,
+        limited([pid], "cpu", {"cpu.cfs_quota_us": "70000"}, {"cpu.max": "70000"}) as group,
+    ):
+        quota = next(
+            path for path in (group / "cpu.cfs_quota_us", group / "cpu.max") if path.exists()
+        )
+        calls = ["strace", "-e", "trace=write", "-y", "-o", folder / "calls"]
+        sweep(memory, *TINY, "--vary", "cpu=0.25", "--cgroup", group, prefix=calls)
+        assert f'{quota}>, "25000' in (folder / "calls").read_text()
+        assert quota.read_text().split()[0] == "70000"
+
+
+@pytest.mark.timing
+def test_until_saturated_names_the_knee_and_its_cause(labs):
+    lab = labs.get("cephfs")
+    lab.set_faults(network=8)
+    lab.network.limit(20)
+    words = (
+        "--phases",
+        "rand-read",
+        "--block-size",
+        "16k",
+        "--file-size",
+        "64k",
+        "--duration",
+        "700ms",
+        "--via",
+        "direct",
+    )
+    study = sweep(lab.mount, *words, "--until-saturated", prefix=lab.network.inside("wire", []))
+    (knee,) = study["sweep"]["knees"]
+    assert (knee["found"], knee["key"], knee["part"]) == (True, "threads", "network"), knee
+    assert int(knee["value"]) in (2, 4) and len(study["runs"]) <= 6
+
+
+@pytest.mark.timing
+def test_sizing_finds_the_disk_limit_of_a_chunkserver(labs, folder):
+    lab = labs.get("moosefs", "fsync")
+    pids, disk = [lab.pid("data0"), lab.pid("data1")], disk_of(lab.folder)
+    hidden = {"blkio.throttle.write_iops_device": f"{disk} 40"}, {"io.max": f"{disk} wiops=40"}
+    words = (
+        "--process",
+        ",".join(map(str, pids)),
+        "--disk",
+        lab.folder,
+        "--vary",
+        "disk-iops=10,20,40,80,160",
+    )
+    words += ("--via", "direct")
+    job = "--name=a --rw=write --bs=64k --fsync=1 --size=64m --runtime=1500ms"
+    with limited(pids, "blkio", *hidden):
+        study = sweep(
+            lab.mount,
+            *words,
+            "--record",
+            folder / "r",
+            "--fio",
+            job,
+            prefix=lab.network.inside("wire", []),
+        )
+    (knee,) = study["sweep"]["knees"]
+    assert (knee["value"], knee["part"]) == ("40", "data"), [
+        each["phases"][0]["iops"] for each in study["runs"]
+    ]
+    need = f"a.iops>={0.75 * study['runs'][2]['phases'][0]['iops']}"
+    text = " ".join(
+        fsprism("report", folder / "r", "--need", need, "--price", "disk-iops=2/10").stdout.split()
+    )
+    assert "is disk-iops=40, at a cost of 8" in text

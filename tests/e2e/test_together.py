@@ -1,0 +1,164 @@
+"""Many clients, through real MPI. Each has a network namespace and a mount of its own."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fsbench.common import FSPRISM
+from fslab.hosts import Hosts
+from fslab.system import wait_for
+from support import assert_parts_add_up, findings_of, fsprism, ops_of, report_of, share
+
+
+@pytest.fixture
+def hosts(labs):
+    return Hosts(labs.get("moosefs"), 3)
+
+
+def leftovers(hosts):
+    """Through a mount that has cached nothing of them."""
+    return [name for name in os.listdir(hosts.lab.mount) if name.startswith("fsprism-")]
+
+
+def test_thirty_ranks_on_a_source_tree(hosts):
+    hosts.lab.set_faults(network=1)
+    report = report_of(
+        "bench",
+        hosts.lab.mount,
+        "--workload",
+        "source-tree",
+        "--files",
+        "20",
+        prefix=hosts.launcher(30, 10),
+    )
+    assert [(each["name"], each["ranks"]) for each in report["clients"]] == [
+        (place, 10) for place in hosts.places
+    ]
+    phases = {phase["name"]: phase for phase in report["phases"]}
+    assert (phases["create"]["files"], phases["create"]["threads"]) == (600, 30)
+    assert phases["read"]["cached_share"] < 0.1
+    create = ops_of(report, "create")["create"]
+    assert create["count"] == 600 and share(create, "unknown") < 0.1
+    assert create["requests_by_type"]["create"] == pytest.approx(1, abs=0.05)
+    assert "slow-client" not in findings_of(report)
+    assert_parts_add_up(report)
+    assert not leftovers(hosts)
+
+
+def test_the_client_with_a_slow_link_is_named(hosts):
+    hosts.lab.network.limit(10, ("client1",))
+    try:
+        words = ("--phases", "seq-read", "--file-size", "2m", "--block-size", "128k")
+        report = report_of("bench", hosts.lab.mount, *words, prefix=hosts.launcher(3))
+    finally:
+        hosts.lab.network.limit(0, ("client1",))
+    finding = findings_of(report)["slow-client"]["text"]
+    assert finding.startswith("Client client1 takes") and finding.endswith("of the gap is network.")
+    assert [each["last_in_phases"] for each in report["clients"]] == [0, 1, 0]
+    assert report["phases"][0]["first_finisher"]["iops"] > 3 * report["phases"][0]["iops"]
+
+
+def test_the_stonewall_stops_all_ranks(hosts, folder):
+    (folder / "job.yaml").write_text("operation: read\nthreads: 1\nfiles: 100\nfinish: n")
+    hosts.lab.network.limit(10, ("client2",))
+    try:
+        report = report_of(
+            "bench", hosts.lab.mount, "--job", folder / "job.yaml", prefix=hosts.launcher(3)
+        )
+    finally:
+        hosts.lab.network.limit(0, ("client2",))
+    files = [each["phases"][0]["files"] for each in report["clients"]]
+    assert max(files) == 100 and 0 < files[2] < 50
+
+
+def test_a_rank_that_dies_leaves_what_was_finished(hosts, folder):
+    words = (
+        "bench",
+        hosts.lab.mount,
+        "--phases",
+        "seq-write,rand-write",
+        "--file-size",
+        "64k",
+        "--duration",
+        "2",
+        "--record",
+        folder / "r",
+    )
+    with subprocess.Popen(
+        [*hosts.launcher(3), FSPRISM, *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as mpirun:
+        wait_for(
+            "the first phase", lambda: (folder / "r").exists() and (folder / "r").stat().st_size
+        )
+        namespace = hosts.lab.network.namespace("client2")
+        ranks = subprocess.check_output(["pgrep", "-x", "fsprism"]).split()
+        os.kill(
+            next(int(pid) for pid in ranks if Path(f"/proc/{int(pid)}/ns/net").samefile(namespace)),
+            signal.SIGKILL,
+        )
+        output = mpirun.communicate()[0]
+    report = report_of("report", folder / "r")
+    assert mpirun.returncode and "when a rank dies" in output
+    assert [phase["name"] for phase in report["phases"]] == ["seq-write"] and report["incomplete"]
+    assert ops_of(report, "seq-write")["create"]["count"] == 3
+    for name in leftovers(hosts):
+        shutil.rmtree(hosts.lab.mount / name)
+
+
+def test_a_rank_that_fails_is_named(hosts):
+    limit = '[ $OMPI_COMM_WORLD_RANK != 1 ] || ulimit -f 20480; exec "$@"'
+    words = (
+        "bench",
+        hosts.lab.mount,
+        "--phases",
+        "create,seq-write",
+        "--files",
+        "5",
+        "--block-size",
+        "1m",
+        "--format",
+        "json",
+    )
+    done = fsprism(*words, prefix=[*hosts.launcher(3), "sh", "-c", limit, "sh"], status=1)
+    report = json.loads(done.stdout)["runs"][0]
+    assert "rank 1 on client1: " in done.stderr and "File too large" in report["incomplete"]
+    assert report["phases"][0]["files"] == 15
+    assert not leftovers(hosts)
+
+
+def test_the_scaling_curve(hosts, folder, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    hosts.lab.set_faults(metadata=5)
+    words = (
+        "--phases",
+        "create",
+        "--files",
+        "30",
+        "--vary",
+        "clients=1,3",
+        "--launcher",
+        shlex.join(hosts.launcher("{}")),
+    )
+    one, three = json.loads(fsprism("sweep", hosts.lab.mount, *words, "--format", "json").stdout)[
+        "runs"
+    ]
+    assert (one["phases"][0]["files"], three["phases"][0]["files"]) == (30, 90)
+    assert three["phases"][0]["iops"] > 1.5 * one["phases"][0]["iops"]
+
+
+def test_it_starts_without_mpi_and_says_so_under_a_launcher(source, folder):
+    assert b"libmpi" not in subprocess.check_output(["ldd", FSPRISM])
+    shutil.copy(FSPRISM, folder / "fsprism")
+    done = subprocess.run(
+        [folder / "fsprism", "bench", source], env={"PMI_SIZE": "4"}, capture_output=True, text=True
+    )
+    assert done.returncode == 2 and "one of 4 ranks" in done.stderr.replace("the 4", "one of 4")
