@@ -40,9 +40,10 @@ static void add_figures(struct grid *grid, const struct run *run, size_t phase,
     CLEANUP(op_stats_free) struct op_stats total = phase_total(run, phase);
     const struct phase *about = &run->phases.items[phase];
     struct phase_rates rates = phase_rates(run, phase);
-    double margin = estimate_of(about, MEASURE_RATE).margin;
-    grid_cell(grid, "%.*f", rates.operations < 100, rates.operations);
-    grid_cell(grid, margin < 0 ? "-" : "+-%.*f", rates.operations < 100, margin);
+    struct estimate rate = about->samples.count ? estimate_of(about, MEASURE_RATE)
+                                                : (struct estimate){rates.operations, -1};
+    grid_cell(grid, "%.*f", rate.mean < 100, rate.mean);
+    grid_cell(grid, rate.margin < 0 ? "-" : "+-%.*f", rate.mean < 100, rate.margin);
     grid_cell(grid, rates.bytes > 0 ? "%.1f" : "-", rates.bytes / MIB);
     grid_cell(grid, "%s", show_duration(histogram_mean(&total.latency)).text);
     add_duration(grid, &total.latency, 99);

@@ -114,6 +114,17 @@ def test_the_sample_of_each_format_version_opens_whole():
     assert len(report["slowest"]) == 10
 
 
+def test_the_samples_of_events_and_of_a_sweep_open_whole(memory):
+    report = report_of("replay", SAMPLES / "version-1-events.fsprism", memory, "--pace", "max")
+    assert (report["replay"]["differed"], ops_of(report, "replay")["write"]["bytes"]) == (0, 6)
+    runs = json.loads(
+        fsprism("report", SAMPLES / "version-1-sweep.fsprism", "--format", "json").stdout
+    )["runs"]
+    assert [(run["point"]["threads"], run["incomplete"]) for run in runs] == [
+        (threads, None) for threads in ("1", "4", "16")
+    ]
+
+
 def test_no_other_file_is_overwritten(source, folder):
     precious, link = folder / "precious", folder / "link"
     precious.write_text("mine")

@@ -38,11 +38,27 @@ def test_nfs(labs):
     assert count_of(asynchronous, "write") == 40
 
 
+def check_limits_with_cgroups_of_version_2(vm):
+    script = f"""
+    top=/sys/fs/cgroup
+    echo +cpu +memory > $top/cgroup.subtree_control; mkdir $top/server
+    sleep 600 > /dev/null 2>&1 & pid=$!; echo $pid > $top/server/cgroup.procs
+    XDG_STATE_HOME=/run {FSPRISM} sweep /run --no-probes --via direct --process $pid \\
+      --vary cpu=0.5 --vary memory=64M --fio --name=a --size=1m --time_based --runtime=2 >&2 &
+    sweep=$!
+    until ls /run/fsprism-*/a.0.0 > /dev/null 2>&1; do kill -0 $sweep; sleep 0.1; done
+    cat $top/server/fsprism-*/cpu.max $top/server/fsprism-*/memory.high; wait $sweep
+    cat /proc/$pid/cgroup $top/server/cgroup.subtree_control; kill $pid
+    """
+    assert vm.run(["sh", "-ec", script]).split() == ["50000", "100000", "67108864", "0::/server"]
+
+
 def test_moosefs_and_virtiofs_on_the_stock_kernel(labs):
     with VM(labs.get("moosefs")) as vm:
         report = check_delays(vm, "fuse", ("network", "metadata"))
         check_delays(vm, "virtiofs", ("metadata",))
         doctor = vm.run([FSPRISM, "doctor"])
+        check_limits_with_cgroups_of_version_2(vm)
     # Debian 12's kernel has none, and later ones do.
     assert set(report["probes"]["missing"]) <= {"fuse"}
     if report["probes"]["missing"]:

@@ -14,16 +14,18 @@ static int compare(void *context, const struct operation *found)
     struct leg leg;
     struct operation expected = invent_operation(&expecting->seed, expecting->index++, &leg);
     const struct detail *a = &found->detail, *b = &expected.detail;
-    assert_true(found->op == expected.op && found->thread == expected.thread && found->start == expected.start &&
-                found->result == expected.result && found->leg_count == expected.leg_count);
-    assert_true(a->traits == b->traits && a->flags == b->flags && a->mode == b->mode && a->offset == b->offset &&
-                a->size == b->size && a->given_names == b->given_names);
-    assert_true(a->file.size == b->file.size && a->file.handle == b->file.handle && a->file.mode == b->file.mode &&
-                a->source.size == b->source.size);
+    assert_true(found->op == expected.op && found->thread == expected.thread &&
+                found->start == expected.start && found->result == expected.result &&
+                found->leg_count == expected.leg_count);
+    assert_true(a->traits == b->traits && a->flags == b->flags && a->mode == b->mode &&
+                a->offset == b->offset && a->size == b->size && a->given_names == b->given_names);
+    assert_true(a->file.size == b->file.size && a->file.handle == b->file.handle &&
+                a->file.mode == b->file.mode && a->source.size == b->source.size);
     assert_string_equal(found->path, expected.path);
     assert_string_equal(a->other, b->other);
     assert_memory_equal(&found->split, &expected.split, sizeof(struct split));
-    assert_true(!found->leg_count || (found->legs->id == leg.id && found->legs->start == leg.start));
+    assert_true(!found->leg_count ||
+                (found->legs->id == leg.id && found->legs->start == leg.start));
     return 0;
 }
 

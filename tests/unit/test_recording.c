@@ -147,14 +147,60 @@ TEST(damage_is_never_taken_for_data)
     }
 }
 
+TEST(a_study_comes_back_run_by_run)
+{
+    CLEANUP(study_free) study written = {0};
+    CLEANUP(study_free) study found = {0};
+    struct recorder *recorder = NULL;
+    struct error error;
+    for (int i = 0; i < 3; i++) {
+        *PUSH(written) = record_run();
+        settings_put(&written.items[i].point, "threads", (char[]){(char)('1' + i), 0});
+    }
+    assert_int_equal(recorder_open(&recorder, path, &error), 0);
+    assert_int_equal(recorder_write_study(recorder, &written, false), 0);
+    assert_int_equal(recorder_write_study(recorder, &written, true), 0);
+    assert_int_equal(recorder_close(recorder), 0);
+    assert_int_equal(recording_read_study(path, &found, &error), 0);
+    assert_int_equal(found.count, 3);
+    for (size_t i = 0; i < found.count; i++) {
+        AUTO_FREE char *expected = rendered(&written.items[i]);
+        AUTO_FREE char *text = rendered(&found.items[i]);
+        assert_string_equal(text, expected);
+    }
+}
+
+TEST(the_page_of_a_busy_hour_is_under_two_megabytes)
+{
+    CLEANUP(run_free) struct run run = record_run();
+    for (uint64_t seed = 3, second = INTERVALS; second < 3600; second++) {
+        CLEANUP(profile_free) struct profile interval = {0};
+        AUTO_FREE char *name = format("/%0200d", (int)second);
+        if (second % 5 == 0)
+            invent_interval(&interval, second, &seed);
+        for (enum grouping by = 0; by < GROUPING_COUNT && second % 5 == 0; by++)
+            tally_add(&groups_get(&interval.groups[by], name, strlen(name))->tally, 1,
+                      &(struct split){{1}});
+        profile_merge(&run.profile, &interval);
+    }
+    AUTO_FREE char *page = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&page, &size);
+    run.command[0] = 'x'; /* `bench` has no groups to show */
+    study_as_html(out, &(study){&run, 1}, &(struct report_options){0});
+    fclose(out);
+    assert_in_range(size, 100000, 2000000);
+}
+
 int main(void)
 {
     if (!mkdtemp(folder))
         return 1;
     snprintf(path, sizeof(path), "%s/recording", folder);
-    const struct CMUnitTest tests[] = {CASE(a_recording_reports_what_the_live_run_did),
-                                       CASE(damage_is_never_taken_for_data),
-                                       CASE(a_cut_recording_opens_up_to_its_last_whole_chunk)};
+    const struct CMUnitTest tests[] = {
+        CASE(a_recording_reports_what_the_live_run_did), CASE(damage_is_never_taken_for_data),
+        CASE(a_study_comes_back_run_by_run), CASE(the_page_of_a_busy_hour_is_under_two_megabytes),
+        CASE(a_cut_recording_opens_up_to_its_last_whole_chunk)};
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     return remove_tree(AT_FDCWD, folder) < 0 || failed;
 }

@@ -1,5 +1,5 @@
 // The charts. The parts keep their colours to themselves, so other lines differ by dash and mark.
-const INKS = ["#0072b2", "#8c6bb1", "#6b7785", "#b5651d", "#2aa7a0"];
+const INKS = ["#2b83c9", "#9f7fd1", "#7d8793", "#bf7b3a", "#2aa7a0"];
 const MARKS = ["circle", "rect", "triangle", "rectRot", "crossRot"];
 const DASHES = [[], [7, 3], [2, 3], [10, 3, 2, 3]];
 const pendingCharts = [];
@@ -38,10 +38,10 @@ const isRound = (value) => [1, 3].includes(Number(value.toExponential(3).split("
 
 function distributionChart(title, curves) {
   const datasets = curves.map(([label, points], i) => ({
-    label, data: points.map(([x, y]) => ({ x, y })), ...lineStyle(i), pointRadius: 0,
+    label, data: [[points[0][0], 0], ...points].map(([x, y]) => ({ x, y })), clip: 4, ...lineStyle(i), pointRadius: 0,
   }));
   return curves.length > 0 && chart(title, "line", { datasets }, {
-    x: { type: "logarithmic", grid: { display: false }, ticks: { maxRotation: 0, callback: (us) => isRound(us) ? duration(us) : null } },
+    x: { type: "logarithmic", grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 12, callback: (us) => isRound(us) ? duration(us) : null } },
     y: { min: 0, max: 1, ticks: { stepSize: 0.25, callback: percent }, title: titled("calls at most this slow") },
   });
 }

@@ -25,11 +25,11 @@ function operations(run) {
   return table(columns.slice(skipped), rows.map((row) => row.slice(skipped)));
 }
 
-const rate = (phase) => number(phase.iops) + (phase.samples?.iops.ci95 == null ? "" : ` \u00b1${number(phase.samples.iops.ci95)}`);
+const rate = (phase) => number(phase.samples?.iops.mean ?? phase.iops) + (phase.samples?.iops.ci95 == null ? "" : ` \u00b1${number(phase.samples.iops.ci95)}`);
 
 function rates(run) {
-  return run.command === "bench" && table([["phase", ".text"], ["seconds", ".minor"], ["rate"], ["until the first finished", ".minor"], ["MiB/s"], ["from cache"]],
-    run.phases.map((phase) => [phase.name, number(phase.seconds), `${rate(phase)} ${phase.files == null ? "ops/s" : "files/s"}`, number(phase.first_finisher?.iops),
+  return run.command === "bench" && table([["phase", ".text"], ["seconds", ".minor"], ["rate"], [run.phases.some((phase) => phase.threads > 1) ? "until the first finished" : "", ".minor"], ["MiB/s"], ["from cache"]],
+    run.phases.map((phase) => [phase.name, number(phase.seconds), `${rate(phase)} ${phase.files == null ? "ops/s" : "files/s"}`, phase.threads > 1 ? number(phase.first_finisher.iops) : "",
       phase.mib_per_second ? number(phase.mib_per_second) : "", phase.cached_share == null ? "" : percent(phase.cached_share)]));
 }
 
@@ -104,13 +104,13 @@ function several(runs) {
   const knees = [...report.sweep?.knees ?? []].sort((a, b) => b.found - a.found);
   const verdicts = [report.sweep?.cheapest, ...knees, ...report.comparisons].filter((each) => each).map((each) => each.summary);
   const warnings = new Map(runs.flatMap((run) => run.findings.filter((each) => each.severity === "warning")
-    .map((each) => [report.sweep ? each.id : each.id + run.name, finding(each, run.name)])));
+    .map((each) => [report.sweep ? each.id : each.id + run.name, finding(each, run.name)])).reverse());
   const phases = [...new Set(runs.flatMap((run) => run.phases.map((phase) => phase.name)))];
   return [
     verdict(report.sweep ? runs[0].heading : `${runs.length} runs side by side`, verdicts[0] ?? `A sweep over ${Object.keys(runs[0].point).join(" and ")}.`),
     verdicts.slice(1).map((text) => make("p", text)),
     report.sweep && section("Curves", phases.slice(0, 40).map((name) => grid(sweepCharts(runs, name)))),
-    section("Side by side", legend(totalOf(runs.flatMap(opsOf)), false), sideBySide(runs), [...warnings.values()]),
+    section("Side by side", legend(totalOf(runs.flatMap(opsOf)), false), sideBySide(runs), [...warnings.values()].reverse()),
     section("Ratios", report.comparisons.map(contrasts)),
     !report.sweep && section("Latency", grid(costliest(runs, 4).map((name) =>
       distributionChart(name, runs.filter((run) => run.curves[name]).map((run) => [run.name, run.curves[name]]))))),
