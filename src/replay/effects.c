@@ -4,25 +4,19 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static bool makes_name(enum op op)
-{
-    return op == OP_MKDIR || op == OP_MKNOD || op == OP_SYMLINK || op == OP_LINK;
-}
-
 static bool follows_link(const struct operation *operation)
 {
     enum op op = operation->op;
     int flags = is_open(op) ? open_flags_unpack(operation->detail.flags) : 0;
     return !(operation->detail.traits & TRAIT_NO_FOLLOW) && !(flags & (O_NOFOLLOW | O_EXCL)) &&
-           !makes_name(op) && op != OP_READLINK && op != OP_DELETE && op != OP_RMDIR &&
-           op != OP_RENAME;
+           !changes_names(op) && op != OP_READLINK;
 }
 
 static enum presence presence_shown(const struct operation *operation)
 {
     bool made = makes_name(operation->op) ||
                 (operation->op == OP_CREATE && operation->detail.traits & TRAIT_CREATED);
-    switch (-MIN(operation->result, 0)) {
+    switch (-MAX(MIN(operation->result, 0), -INT32_MAX)) {
     case 0:
         return made ? FOLDER_IS_THERE : IS_THERE;
     case EEXIST:
@@ -30,12 +24,10 @@ static enum presence presence_shown(const struct operation *operation)
     case ENOTEMPTY:
     case ENODATA:
     case ELOOP:
-        return IS_THERE;
     case EINVAL:
     case ERANGE:
     case EOPNOTSUPP:
-    case EXDEV:
-        return makes_name(operation->op) || operation->op == OP_CREATE ? FOLDER_IS_THERE : IS_THERE;
+        return IS_THERE;
     default:
         return MAY_BE_MISSING;
     }

@@ -85,9 +85,7 @@ void order_scene(struct script *script, const struct scene *scene)
 {
     const struct cue *cue = &scene->cue;
     enum op op = cue->op;
-    bool changes = op == OP_RENAME || op == OP_LINK || op == OP_SYMLINK || op == OP_MKNOD ||
-                   op == OP_MKDIR || op == OP_RMDIR || op == OP_DELETE ||
-                   (op == OP_CREATE && !scene->node);
+    bool changes = changes_names(op) || (op == OP_CREATE && !scene->node);
     if (!(cue->detail.traits & TRAIT_BY_HANDLE))
         order_by_path(script, cue->path, changes && cue->recorded >= 0);
     if (op == OP_RENAME || op == OP_LINK)

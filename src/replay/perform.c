@@ -227,8 +227,12 @@ ACT(rename_file)
 {
     const char *other;
     int start = other_start(act, &other);
-    return TIMED(renameat2(act->fd, act->path, start, other,
-                           detail->flags & (RENAME_NOREPLACE | RENAME_EXCHANGE)));
+    long result = TIMED(renameat2(act->fd, act->path, start, other,
+                                  detail->flags & (RENAME_NOREPLACE | RENAME_EXCHANGE)));
+    /* The result differs, but later calls find the name that they expect. */
+    if (result == -EINVAL && detail->flags == RENAME_NOREPLACE && act->cue->recorded == 0)
+        renameat(act->fd, act->path, start, other);
+    return result;
 }
 
 ACT(link_file)

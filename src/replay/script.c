@@ -161,6 +161,20 @@ static int close_aside(struct script *script, const struct scene *scene, enum pa
                                       .company = ANY_COMPANY, .path = scene->cue.path});
 }
 
+/* Played, it might succeed here, and leave the files otherwise than later calls expect. */
+static bool was_refused_a_change(const struct operation *operation)
+{
+    static const int codes[] = {ENOSPC, EDQUOT, EFBIG,  EINVAL, EOPNOTSUPP,
+                                EXDEV,  EPERM,  EACCES, EROFS,  EBUSY};
+    enum op op = operation->op;
+    bool changes = changes_names(op) || op == OP_CREATE || op == OP_WRITE || op == OP_COPY ||
+                   op == OP_TRUNCATE || op == OP_FALLOCATE;
+    for (size_t i = 0; changes && i < LENGTH(codes); i++)
+        if (operation->result == -codes[i])
+            return true;
+    return false;
+}
+
 static bool is_playable(const struct operation *operation)
 {
     const struct detail *detail = &operation->detail;
@@ -168,9 +182,9 @@ static bool is_playable(const struct operation *operation)
     bool by_handle = detail->traits & TRAIT_BY_HANDLE;
     bool special = by_handle && detail->file.mode && !S_ISREG(detail->file.mode) &&
                    !S_ISDIR(detail->file.mode);
-    int64_t code = -MIN(MAX(operation->result, -INT32_MAX), 0);
-    if (!(detail->traits & TRAIT_DETAILED) || code == EINTR || code == ENOSPC || code == EDQUOT ||
-        code == EFBIG || (special && op_moves_bytes(op)))
+
+    if (!(detail->traits & TRAIT_DETAILED) || operation->result == -EINTR ||
+        was_refused_a_change(operation) || (special && op_moves_bytes(op)))
         return false;
     bool changes_xattr = op == OP_SETXATTR || op == OP_REMOVEXATTR;
     return can_perform(op, by_handle) && (!changes_xattr || is_safe_xattr(detail->other ?: ""));

@@ -74,3 +74,13 @@ static inline bool is_open(enum op op)
 {
     return op == OP_OPEN || op == OP_CREATE;
 }
+
+static inline bool makes_name(enum op op)
+{
+    return op == OP_MKDIR || op == OP_MKNOD || op == OP_SYMLINK || op == OP_LINK;
+}
+
+static inline bool changes_names(enum op op)
+{
+    return makes_name(op) || op == OP_RENAME || op == OP_RMDIR || op == OP_DELETE;
+}
