@@ -31,8 +31,7 @@ void collector_lock(struct collector *collector);
 void collector_unlock(struct collector *collector, bool run_changed);
 
 /* For a struct totals_sink, from any thread. */
-void collector_add_totals(void *collector, uint16_t phase, enum op op,
-                          const struct op_stats *totals);
+void collector_add_totals(void *context, uint16_t phase, enum op op, const struct op_stats *totals);
 
 /* Waits until the run has every call that has ended. */
 void collector_flush(struct collector *collector);

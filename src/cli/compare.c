@@ -15,14 +15,15 @@ static int add_recording(const struct options *options, const char *path, study 
                     "the report would overwrite the recording %s; give --output another file",
                     path);
     int result = recording_read_study(path, &runs, error);
-    FOR_EACH (run, runs) {
-        AUTO_FREE char *point = describe_point(&runs, run, NULL);
+    for (size_t i = 0; i < runs.count; i++) {
+        AUTO_FREE char *point = describe_point(&runs, &runs.items[i], NULL);
         AUTO_FREE char *label = point[0] ? format("%s (%s)", path, point) : COPY_TEXT(path);
         *PUSH(labels) = text_as_utf8(label);
     }
-    FOR_EACH (run, runs) {
+    FOR_EACH (label, labels) {
+        struct run *run = &runs.items[label - labels.items];
         free(run->label);
-        run->label = COPY_TEXT(labels.items[run - runs.items]);
+        run->label = COPY_TEXT(*label);
         settings_free(&run->point);
         *PUSH(*all) = *run;
         *run = (struct run){0};

@@ -158,10 +158,9 @@ static int set_pace(struct options *options, const struct option_form *form, cha
                     struct error *error)
 {
     char *end;
-    options->pace = equal(value, "original") ? 1 : strtod(value, &end);
-    if (equal(value, "original") || equal(value, "max") ||
-        (options->pace >= 0.001 && options->pace <= 1e6 && strspn(end, "x") <= 1 &&
-         !end[strspn(end, "x")]))
+    options->pace = strtod(equal(value, "original") ? "1" : value, &end);
+    if (equal(value, "max") || (options->pace >= 0.001 && options->pace <= 1e6 &&
+                                strspn(end, "x") <= 1 && !end[strspn(end, "x")]))
         return 0;
     return fail(error, -EINVAL, "give original, max, or a multiple such as 2x or 0.5x");
 }

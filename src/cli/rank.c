@@ -280,9 +280,8 @@ static int measure_stage(struct rank *rank, const struct workplace *workplace, s
 int rank_run_stage(struct rank *rank, struct error *error)
 {
     struct bench *bench = &rank->bench;
-    AUTO_FREE bool *told = rank->finishers_told = must(calloc(bench->count, sizeof(bool)));
-    AUTO_FREE struct load_result *results = rank->results =
-        must(calloc(bench->count, sizeof(*results)));
+    rank->finishers_told = must(calloc(bench->count, sizeof(bool)));
+    rank->results = must(calloc(bench->count, sizeof(*rank->results)));
     rank->stage_number++;
     rank->released = false;
     rank->results_awaited = -1;
@@ -292,7 +291,8 @@ int rank_run_stage(struct rank *rank, struct error *error)
     int result =
         (swaps ? swap_files(rank, error) : 0)
             ?: measure_stage(rank, swaps ? &rank->neighbour : &bench->trial.workplace, error);
+    free(rank->finishers_told);
+    free(rank->results);
     rank->results = NULL;
-    rank->finishers_told = NULL;
     return result;
 }

@@ -29,7 +29,7 @@ static inline bool leads(const struct rank *rank)
 }
 
 /* For the team. */
-void rank_take(void *rank, const struct message_in *message);
+void rank_take(void *context, const struct message_in *message);
 
 /* All ranks call these together. Each gives the same result in all. */
 int rank_share_folder(struct rank *rank, const char *name, struct error *error);

@@ -80,7 +80,7 @@ void name_file(struct block_run *run, const struct open_file *file);
 int sync_file(struct block_run *run, struct open_file *file, bool data_only);
 int begin_pass(struct block_run *run);
 /* 1 with a file that has some of its pass left, 0 at the end of the pass, or a negative errno. */
-int choose_file(struct block_run *run, struct open_file **file);
+int choose_file(struct block_run *run, struct open_file **chosen);
 int close_files(struct block_run *run, bool last);
 
 /* pattern.c */

@@ -114,13 +114,11 @@ static void change_size(struct script *script, const struct scene *scene)
     bool appends = writes && script->files.actors.items[cue->slot - 1].appends;
     uint64_t end =
         MIN(appends ? size : cue->detail.offset, INT64_MAX) + MIN(cue->detail.size, INT64_MAX);
-    if (cue->op == OP_TRUNCATE && (cue->recorded == 0 || end > size))
-        tree_resize(&script->tree, scene->node, end);
-    else if (is_open(cue->op) && cue->recorded >= 0 &&
-             open_flags_unpack(cue->detail.flags) & O_TRUNC)
+    bool grows = writes || cue->op == OP_TRUNCATE ||
+                 (cue->op == OP_FALLOCATE && !(cue->detail.flags & FALLOC_FL_PUNCH_HOLE));
+    if (is_open(cue->op) && cue->recorded >= 0 && open_flags_unpack(cue->detail.flags) & O_TRUNC)
         tree_resize(&script->tree, scene->node, 0);
-    else if ((writes || (cue->op == OP_FALLOCATE && !(cue->detail.flags & FALLOC_FL_PUNCH_HOLE))) &&
-             end > size)
+    else if ((grows && end > size) || (cue->op == OP_TRUNCATE && cue->recorded == 0))
         tree_resize(&script->tree, scene->node, end);
 }
 

@@ -67,7 +67,7 @@ struct played {
 };
 
 /* player.c */
-void *player_run(void *player);
+void *player_run(void *argument);
 void player_finish(struct player *player, const struct played *played);
 void stage_fail(struct stage_set *set, int code, const struct error *error);
 

@@ -57,7 +57,7 @@ struct relic *relic_of(struct tree *tree, uint32_t node);
 uint32_t tree_make(struct tree *tree, bool is_folder, const char *link); /* with no name yet */
 void tree_put(struct tree *tree, struct spot *spot, uint32_t node);      /* 0 removes the name */
 
-void tree_learn(struct tree *tree, uint32_t node, const struct file_facts *facts);
-void tree_resize(struct tree *tree, uint32_t node, uint64_t size);
+void tree_learn(struct tree *tree, uint32_t number, const struct file_facts *facts);
+void tree_resize(struct tree *tree, uint32_t number, uint64_t size);
 void tree_note_xattr(struct tree *tree, uint32_t node, const char *name, bool was_there,
                      uint64_t size);

@@ -74,7 +74,7 @@ static uint32_t free_track(struct timeline *timeline, const struct operation *op
 {
     uint64_t key = (uint64_t)operation->thread << 8 | level;
     uint32_t number = map_get(&timeline->first_tracks, key), depth = 0;
-    if (!number)
+    if (!number || !timeline->tracks.items)
         map_set(&timeline->first_tracks, key, number = add_track(timeline, operation, level, 0));
     while (timeline->tracks.items[number - 1].end > start && depth + 1 < MOST_TRACKS) {
         depth++;

@@ -36,30 +36,32 @@ static void explain_local_wait(struct inquiry *inquiry, struct range wait)
     blame_rest(inquiry, wait, may_be_disk ? CAUSE_UNEXPLAINED : CAUSE_LOCK);
 }
 
-static void explain_sleep(struct inquiry *inquiry, const struct span *sleep, struct range window,
-                          enum cause running)
+static void explain_wait(struct inquiry *inquiry, const struct span *sleep, struct range window)
 {
     const struct conditions *conditions = &inquiry->evidence->conditions;
     struct range wait = range_within(blocked_part(sleep), window);
-    bool on_layer = sleep->sleep.reason == SLEEP_LAYER;
-    if (!ledger_unclaimed(&inquiry->ledger, wait))
-        ;
-    else if (on_layer)
-        blame_rest(inquiry, wait, CAUSE_LAYER);
-    else if (sleep->sleep.reason == SLEEP_MUTEX)
-        blame_rest(inquiry, wait, CAUSE_LOCK);
+    enum sleep_reason reason = sleep->sleep.reason;
+    if (reason == SLEEP_LAYER || reason == SLEEP_MUTEX)
+        blame_rest(inquiry, wait, reason == SLEEP_LAYER ? CAUSE_LAYER : CAUSE_LOCK);
     else if (sleep->sleep.woken_node && conditions->kernel_client)
         explain_kernel_wait(inquiry, sleep, window);
     else if (sleep->sleep.woken_node)
         explain_background_wait(inquiry, sleep->sleep.woken_node, wait);
-    else if (conditions->remote && (sleep->sleep.reason == SLEEP_IO || !conditions->daemon))
-        blame_rest(inquiry, wait, CAUSE_UNEXPLAINED);
     else if (conditions->remote)
-        blame_rest(inquiry, wait, CAUSE_LOCK);
-    else if (sleep->sleep.reason == SLEEP_IO)
+        blame_rest(inquiry, wait,
+                   reason == SLEEP_IO || !conditions->daemon ? CAUSE_UNEXPLAINED : CAUSE_LOCK);
+    else if (reason == SLEEP_IO)
         blame_rest(inquiry, wait, CAUSE_DISK);
     else
         explain_local_wait(inquiry, wait);
+}
+
+static void explain_sleep(struct inquiry *inquiry, const struct span *sleep, struct range window,
+                          enum cause running)
+{
+    bool on_layer = sleep->sleep.reason == SLEEP_LAYER;
+    if (ledger_unclaimed(&inquiry->ledger, range_within(blocked_part(sleep), window)))
+        explain_wait(inquiry, sleep, window);
     blame(inquiry, runnable_part(sleep), window,
           on_layer || running == CAUSE_LAYER ? CAUSE_LAYER : CAUSE_RUN_QUEUE);
 }
