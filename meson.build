@@ -28,6 +28,10 @@ if get_option('tools')
   subdir('tools/bench')
 endif
 subdir('tests/unit')
+subdir('tests/fuzz')
+subdir('contrib')
 
 install_subdir('tools/bpftrace', install_dir: get_option('datadir') / 'fsprism')
 install_data('tools/grafana/dashboard.json', install_dir: get_option('datadir') / 'fsprism')
+install_subdir('examples', install_dir: get_option('datadir') / 'doc/fsprism')
+install_subdir('docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/fsprism')

@@ -10,7 +10,9 @@
 
 #define PASS 1
 #define MAX_MESSAGES_PER_PACKET 8192
+#define TCP_FLAG_FIN 0x01
 #define TCP_FLAG_SYN 0x02
+#define TCP_FLAG_RST 0x04
 #define TCP_FLAG_ACK 0x10
 
 struct socket_state {
@@ -192,8 +194,9 @@ static __always_inline bool read_headers(struct payload *payload, struct packet 
     packet->sequence = big32(tcp + 4);
     packet->acknowledged = big32(tcp + 8);
     packet->opens = tcp[13] & TCP_FLAG_SYN;
+    packet->ends = tcp[13] & (TCP_FLAG_FIN | TCP_FLAG_RST);
     packet->length = payload->buffer->len - payload->offset;
-    return packet->opens || tcp[13] & TCP_FLAG_ACK;
+    return packet->opens || packet->ends || tcp[13] & TCP_FLAG_ACK;
 }
 
 static __always_inline void watch(struct __sk_buff *buffer, enum direction direction)

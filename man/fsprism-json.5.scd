@@ -6,7 +6,8 @@ fsprism-json - the JSON report of fsprism
 
 # DESCRIPTION
 
-The report is one object with *format* ("fsprism-report"), *version* (1) and *runs*.
+The report is one object with *format* ("fsprism-report"), *version* (1), *runs*,
+*comparisons* and *sweep*.
 Later releases add keys and rename none. What was not measured is null, never 0.
 In paths and names, a byte that is not valid UTF-8 is written as \\xNN.
 
@@ -28,6 +29,14 @@ _split_
 *target*
 	*path*; *filesystem*, which is cephfs, moosefs, glusterfs, lizardfs, saunafs,
 	nfs or the kernel's name for it; and *client*, the name of its daemon.
+
+*label*, *point*, *setup*
+	Its name among other runs, or null; its settings in a sweep; and the *command*,
+	*version*, *host*, *kernel* and *cpus* that it takes to repeat it.
+
+*clients*
+	Under MPI, each mount's *name*, *ranks*, *seconds*, *last_in_phases*, *count*,
+	*latency_us*, *split_us* and *phases*.
 
 *via*, *layer*
 	"layer" or "direct". With the layer, *kernel_passthrough* and *cache_seconds*.
@@ -135,6 +144,18 @@ Where requests to the layer stand in for system calls, there is also lookup.
 *local_share*, *estimated_share*
 	From 0 to 1: those that waited for no server and no disk, and those whose split
 	is estimated.
+
+# SEVERAL RUNS
+
+*comparisons*
+	One for each run but the first, unless they are a sweep. Each has *run* (an
+	index), *summary*, and *rows* for each *phase* and each *op* in it. It and its
+	rows have *ratio* (above 1 is slower), *ci95* (its two ends), *basis* ("samples"
+	or "calls"), *within_noise*, *gap_part* and *gap_share*.
+
+*sweep*
+	Or null. Each of its *knees* has *key*, *phase*, *found*, *value*, *run*, *part*
+	and *summary*. With *--need*, *cheapest* has *run*, *point*, *cost* and *summary*.
 
 # SEE ALSO
 

@@ -37,6 +37,9 @@ over keys that it does not know.
 	*intervals*, *slowest*, *fetched*, *lost_events* and *end*. The run
 	is the sum of its profiles. *waiting* is no sum: the last one counts.
 
+*next*
+	What follows is another run, of at most 1,024.
+
 A histogram has *sum*, *max* and *buckets*, a flat list of pairs: the distance from
 the previous bucket, then a count. A value _v_ below 64 is in bucket _v_. Any other
 is in bucket 64 _s_ + (_v_ >> _s_), where _s_ is floor(log2 _v_) - 6.

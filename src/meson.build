@@ -1,6 +1,6 @@
 sources = files(
-  'base/error.c', 'base/file.c', 'base/map.c', 'base/path.c', 'base/text.c', 'base/units.c',
-  'base/util.c',
+  'base/error.c', 'base/file.c', 'base/map.c', 'base/own_file.c', 'base/path.c', 'base/text.c',
+  'base/units.c', 'base/util.c',
   'model/address.c', 'model/axis.c', 'model/cause.c', 'model/detail.c', 'model/disguise.c',
   'model/group.c', 'model/histogram.c', 'model/inbox.c', 'model/op.c', 'model/profile.c',
   'model/run.c', 'model/setting.c', 'model/study.c',

@@ -84,7 +84,7 @@ void keep_only_descriptors(int *fds, size_t count)
     qsort(fds, count, sizeof(*fds), by_number);
     if (close_range((unsigned)fds[count - 1] + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
         return;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) /* an empty range is refused, and that is all */
         close_range((unsigned)(i ? fds[i - 1] : STDERR_FILENO) + 1, (unsigned)fds[i] - 1, 0);
 }
 

@@ -21,6 +21,7 @@ void bench_work_in(struct bench *bench, const struct workplace *workplace)
     bench->load = (struct load_options){
         .workload = &bench->workload,
         .folder = workplace->path,
+        .top = workplace_top(workplace),
         .backing = workplace->fd,
         .inventory = workplace->inventory,
         .sink = inbox_patient_sink(session->inbox),

@@ -61,7 +61,7 @@ static void check_layer(bool private)
 {
     static struct session session;
     static char folder[] = "/tmp/fsprism-doctor-XXXXXX";
-    static const struct options plain = {.passthrough = PASSTHROUGH_ALWAYS};
+    static const struct options plain = {.invocation = "", .passthrough = PASSTHROUGH_ALWAYS};
     struct error error;
     int result = mkdtemp(folder)
                      ? 0

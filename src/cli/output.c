@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "base/file.h"
+#include "base/own_file.h"
 #include "record/recording.h"
 #include "report/comparison.h"
 
@@ -16,13 +17,11 @@ int output_open(struct output *output, const struct options *options, FILE *usua
         output->file = path ? stdout : usual;
         return 0;
     }
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool made = fd >= 0;
-    if (!made && errno == EEXIST)
-        fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    /* Root's report may name the files of all users. */
+    bool made;
+    AUTO_CLOSE int fd = own_file_open(path, O_WRONLY, geteuid() ? 0666 : 0600, &made, error);
     if (fd < 0)
-        return fail(error, -errno,
-                    "cannot write to %s: %m; name a file in a folder that you may write to", path);
+        return fd;
     if (is_same_file(path, precious))
         return fail(error, -EINVAL,
                     "the report would overwrite the recording %s; give --output another file",

@@ -147,7 +147,7 @@ static int play(void *context, struct error *error)
     struct replay_options options = {
         .folder = performance->trial.workplace.path,
         .backing = performance->trial.workplace.fd,
-        .layered = session->layer,
+        .top = workplace_top(&performance->trial.workplace),
         .pace = session->options->pace,
         .copies = session->options->copies,
         .pid = (uint32_t)getpid(),

@@ -28,7 +28,8 @@ static int mount_layer(struct trial *trial, struct error *error)
     const char *folder = trial->workplace.path;
     int result = session_mount(&trial->session, folder, folder, !trial->private_mounts, error);
     if (result == 0 || trial->via == VIA_LAYER)
-        return result;
+        return result
+                   ?: workplace_cover(&trial->workplace, layer_device(trial->session.layer), error);
     session_do_without_layer(&trial->session, error);
     return 0;
 }
@@ -107,6 +108,7 @@ enum exit_status trial_measure(struct trial *trial, int (*run)(void *context, st
     struct session *session = &trial->session;
     struct error error, report_error;
     int result = run_load(trial, run, context, &error);
+    close_fd(&trial->workplace.covered);
     session_unmount(session);
     /* Before the report, since the servers count these requests too. */
     bool late = trial->stuck.end && trial->timed_out;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/units.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -64,11 +65,58 @@ static int take_over_kept(struct workplace *workplace, struct error *error)
     return 0;
 }
 
+/* Some filesystems give our files to another user, which a new file then shows. */
+static bool is_ours(int folder, const struct stat *about)
+{
+    struct stat new;
+    if (about->st_uid == geteuid())
+        return true;
+    AUTO_CLOSE int fd = openat(folder, "owner", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd >= 0 && unlinkat(folder, "owner", 0) == 0 && fstat(fd, &new) == 0 &&
+           new.st_uid == about->st_uid;
+}
+
+/* In a DIR that others may write to, one of them could have put another folder in its place. */
+static int check_fresh(struct workplace *workplace, struct error *error)
+{
+    struct stat about;
+    int fd = openat(workplace->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool fresh = folder && fstat(fd, &about) == 0;
+    for (const struct dirent *entry; fresh && (entry = readdir(folder));)
+        fresh = equal(entry->d_name, ".") || equal(entry->d_name, "..");
+    if (folder)
+        closedir(folder);
+    workplace->borrowed = !fresh || !is_ours(workplace->fd, &about);
+    return workplace->borrowed ? fail(error, -EPERM,
+                                      "%s is not the folder that was just made; name a DIR that "
+                                      "others cannot write to",
+                                      workplace->path)
+                               : 0;
+}
+
+int workplace_cover(struct workplace *workplace, dev_t layer, struct error *error)
+{
+    struct stat above, beneath;
+    workplace->covered = open(workplace->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fstat(workplace->covered, &above) < 0 || fstat(workplace->fd, &beneath) < 0 ||
+        above.st_dev != layer || above.st_ino != beneath.st_ino)
+        return fail(
+            error, -EPERM,
+            "%s was replaced as the layer was mounted; name a DIR that others cannot write to",
+            workplace->path);
+    return 0;
+}
+
 int workplace_open(struct workplace *workplace, const char *directory, bool keep, bool borrow,
                    struct error *error)
 {
-    *workplace = (struct workplace){path_in(directory, keep ? KEPT : "fsprism-XXXXXX"), -1,
-                                    inventory_new(), keep, keep && borrow};
+    *workplace = (struct workplace){path_in(directory, keep ? KEPT : "fsprism-XXXXXX"),
+                                    -1,
+                                    -1,
+                                    inventory_new(),
+                                    keep,
+                                    keep && borrow};
     bool made =
         keep ? !borrow && mkdir(workplace->path, 0700) == 0 : mkdtemp(workplace->path) != NULL;
     if (!made && (!keep || (!borrow && errno != EEXIST)))
@@ -80,19 +128,23 @@ int workplace_open(struct workplace *workplace, const char *directory, bool keep
         return fail(error, -errno, "cannot open %s: %m; %s", workplace->path,
                     borrow ? "start the run that creates the files first, with --keep"
                            : "remove it");
-    return made ? 0 : take_over_kept(workplace, error);
+    return made ? check_fresh(workplace, error) : take_over_kept(workplace, error);
 }
 
 int workplace_open_within(struct workplace *workplace, const char *folder, int rank, bool make,
                           struct error *error)
 {
-    *workplace = (struct workplace){format("%s/r%03d", folder, rank), -1, inventory_new(),
+    *workplace = (struct workplace){format("%s/r%03d", folder, rank), -1, -1, inventory_new(),
                                     .borrowed = !make};
     AUTO_CLOSE int shared = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     const char *name = strrchr(workplace->path, '/') + 1;
     if (shared >= 0 && (!make || mkdirat(shared, name, 0700) == 0))
         workplace->fd = openat(shared, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     workplace->borrowed |= workplace->fd < 0;
+    struct stat about;
+    if (workplace->fd >= 0 && make &&
+        (fstat(shared, &about) < 0 || !is_ours(workplace->fd, &about)))
+        return fail(error, -EPERM, "%s is not this user's; run all ranks as one user", folder);
     return workplace->fd >= 0 ? 0
                               : fail(error, -errno,
                                      "cannot use %s: %m; every rank's DIR must be the same folder "
@@ -127,7 +179,7 @@ bool workplace_leave(struct workplace *workplace, bool stuck)
     int result = -ETIMEDOUT;
     if (!stuck)
         result =
-            workplace->kept ? note_what_is_kept(workplace) : remove_tree(AT_FDCWD, workplace->path);
+            workplace->kept ? note_what_is_kept(workplace) : empty_folder(workplace->fd, ".") ?: (int)or_errno(rmdir(workplace->path));
     if (result < 0)
         log_line("could not %s %s: %s; delete it once the filesystem answers",
                  workplace->kept ? "note what is kept in" : "remove", workplace->path,

@@ -7,7 +7,8 @@
 
 struct workplace {
     char *path;
-    int fd; /* from before any layer covers it */
+    int fd;      /* from before any layer covers it */
+    int covered; /* through the layer, or -1 */
     struct inventory *inventory;
     bool kept, borrowed; /* a borrowed one is another run's, and is only looked at */
     bool left;           /* a fresh one that is not to be removed */
@@ -19,6 +20,15 @@ int workplace_check_space(const char *directory, double needed, bool keep, const
 
 int workplace_open(struct workplace *workplace, const char *directory, bool keep, bool borrow,
                    struct error *error);
+
+/* Once the layer is mounted on it. From here on nothing goes by its path, which others may change.
+ */
+int workplace_cover(struct workplace *workplace, dev_t layer, struct error *error);
+
+static inline int workplace_top(const struct workplace *workplace)
+{
+    return workplace->covered < 0 ? workplace->fd : workplace->covered;
+}
 
 /* One rank's, in the fresh folder of all. Unless it is made, it is borrowed. */
 int workplace_open_within(struct workplace *workplace, const char *folder, int rank, bool make,

@@ -64,7 +64,7 @@ static const char *read_size(const struct fio_draft *draft, const char *text, ui
         return "a share of a device has no meaning in a fresh folder, so give a size such as 1g";
     if (!fio_size(text, draft->decimal_kilo, size))
         return "give a whole number, perhaps with a suffix, such as 8, 4k or 1536m";
-    return *size > most ? "that is over the limit, which fsprism(1) states" : NULL;
+    return *size > most ? "that is over the limit, which jobs.md states" : NULL;
 }
 
 static const char *set_number(struct fio_draft *draft, const struct form *form, char *value)

@@ -113,9 +113,8 @@ static const char *set(struct reading *reading, const struct key *key, const cha
     case SAMPLES:
         if (parse_count(text, &number) < 0 || number > key->most ||
             (!number && key->kind != NUMBER))
-            return key->unit == KIB
-                       ? "give a whole number of KiB, with no unit"
-                       : "give a whole number within the limits that fsprism(1) states";
+            return key->unit == KIB ? "give a whole number of KiB, with no unit"
+                                    : "give a whole number within the limits that jobs.md states";
         if (key->kind == SAMPLES)
             reading->workload->samples = reading->options->samples ?: number;
         else

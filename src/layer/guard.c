@@ -3,6 +3,7 @@
 #include "base/util.h"
 
 #include <fcntl.h>
+#include <libmount.h>
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -16,6 +17,15 @@ dev_t mounted_device(const char *path)
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW, 0, &about) < 0)
         return 0;
     return makedev(about.stx_dev_major, about.stx_dev_minor);
+}
+
+char *where_mounted(dev_t device)
+{
+    struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
+    struct libmnt_fs *mount = table ? mnt_table_find_devno(table, device, MNT_ITER_FORWARD) : NULL;
+    char *path = mount ? COPY_TEXT(mnt_fs_get_target(mount)) : NULL;
+    mnt_unref_table(table);
+    return path;
 }
 
 void unmount_lazily(const char *path, dev_t device)

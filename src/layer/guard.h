@@ -6,6 +6,9 @@
 /* The device of what is mounted at `path`, without asking that filesystem; or 0. */
 dev_t mounted_device(const char *path);
 
+/* The caller frees it. NULL if it is mounted nowhere. */
+char *where_mounted(dev_t device);
+
 /* Detaches the mount at `path`, if it is still the one with this device. */
 void unmount_lazily(const char *path, dev_t device);
 

@@ -7,6 +7,7 @@
 
 #include <linux/capability.h>
 #include <malloc.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
@@ -245,9 +246,14 @@ int layer_ended_fd(const struct layer *layer)
     return pool_ended_fd(layer->pool);
 }
 
+/* A mount moves with a folder that is renamed. While the connection lasts, the device is ours. */
 void layer_detach(struct layer *layer)
 {
-    unmount_lazily(layer->options.mountpoint, layer->device);
+    struct pollfd connection = {layer->device_fd};
+    bool moved = mounted_device(layer->options.mountpoint) != layer->device;
+    AUTO_FREE char *found = moved ? where_mounted(layer->device) : NULL;
+    unmount_lazily(found && poll(&connection, 1, 0) == 0 ? found : layer->options.mountpoint,
+                   layer->device);
 }
 
 static bool is_dead(const char *mountpoint)

@@ -87,8 +87,10 @@ static int prepare(struct runner *runner)
     int result = open_folders(runner);
     runner->folder = runner->backing;
     result = result ?: job_runners[runner->job->kind]->lay_out(runner);
-    runner->folder =
-        result < 0 ? -1 : open(runner->folder_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *within = format(".%s", runner->folder_path + strlen(runner->options->folder));
+    runner->folder = result < 0 ? -1
+                                : openat(runner->options->top, within,
+                                         O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     runner->done = runner->total = 0;
     return result < 0 || runner->folder >= 0 ? result : fail_on_file(runner, "open", errno);
 }
@@ -148,7 +150,8 @@ static void *run(void *argument)
 {
     struct runner *runner = argument;
     struct stage *stage = runner->stage;
-    int needed[] = {stage->done, runner->options->backing, runner->options->sink_fd};
+    int needed[] = {stage->done, runner->options->top, runner->options->backing,
+                    runner->options->sink_fd};
     keep_only_descriptors(needed, LENGTH(needed));
     runner->result = prepare(runner);
     if (runner->result < 0)

@@ -16,8 +16,8 @@ struct totals_sink {
 
 struct load_options {
     const struct workload *workload;
-    const char *folder; /* absolute */
-    int backing;        /* the same folder, beneath any layer */
+    const char *folder; /* absolute, for messages */
+    int top, backing;   /* the same folder, through any layer and beneath it */
     struct inventory *inventory;
     bool others_create; /* await-create waits for the files of another run */
     bool held;          /* the threads wait for stage_release() */

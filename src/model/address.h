@@ -33,6 +33,9 @@ struct server {
     uint32_t host;
     enum role role; /* unknown until its traffic shows it, or the user names it */
     bool role_named;
+    /* Its latest outage. It begins when its host ends or refuses a connection, which shows that the
+       network works, and ends with the next reply in its place. */
+    uint64_t down_since, last_refusal, down_until;
 };
 
 struct named_role {
@@ -44,8 +47,11 @@ struct servers {
     VECTOR(struct server) list;
     VECTOR(struct in6_addr) hosts;
     VECTOR(struct named_role) named;
+    size_t down; /* those whose outage has not ended */
 };
 
 /* Finds or adds. */
 uint32_t servers_index(struct servers *servers, const struct address *address);
+void servers_note_refusal(struct servers *servers, uint32_t index, uint64_t time);
+void servers_note_reply(struct servers *servers, uint32_t index, uint64_t time);
 void servers_free(struct servers *servers);

@@ -12,7 +12,7 @@
 
 struct recorder;
 
-/* Replaces an earlier recording, but no other file, and follows no link. */
+/* Replaces an earlier recording, but no other file. */
 int recorder_open(struct recorder **out, const char *path, struct error *error);
 
 /* Takes over an empty file. */

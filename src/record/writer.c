@@ -3,6 +3,7 @@
 #include "record/recording.h"
 
 #include "base/file.h"
+#include "base/own_file.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -40,16 +41,10 @@ struct recorder *recorder_on(int fd)
 
 int recorder_open(struct recorder **out, const char *path, struct error *error)
 {
-    int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    AUTO_CLOSE int fd = open(path, flags | O_CREAT | O_EXCL, 0600);
-    bool made = fd >= 0;
-    if (!made && errno == EEXIST)
-        fd = open(path, flags);
-    if (fd < 0 && errno == ELOOP)
-        return fail(error, -ELOOP, "%s is a symbolic link; record to the file itself", path);
+    bool made;
+    AUTO_CLOSE int fd = own_file_open(path, O_RDWR | O_NONBLOCK, 0600, &made, error);
     if (fd < 0)
-        return fail(error, -errno,
-                    "cannot record to %s: %m; name a file in a folder that you may write to", path);
+        return fd;
     if (!made && !may_replace(fd))
         return fail(error, -EEXIST,
                     "%s exists and is not a recording; name another file, or remove it", path);

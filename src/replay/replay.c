@@ -97,9 +97,7 @@ static int build_copy(struct replay *replay, uint64_t number, struct error *erro
     copy->slots = must(calloc(replay->needs.open_files + 1, sizeof(*copy->slots)));
     mkdirat(set->options.backing, within, 0700);
     AUTO_CLOSE int backing = openat(set->options.backing, within, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    copy->folder = set->options.layered
-                       ? open(copy->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-                       : dup(backing);
+    copy->folder = openat(set->options.top, within, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (backing < 0 || copy->folder < 0)
         return fail(error, -errno, "cannot make %s: %m; check the filesystem and its free space",
                     copy->path);
@@ -211,7 +209,8 @@ static void *direct(void *argument)
 {
     struct replay *replay = argument;
     struct error error;
-    int needed[] = {replay->done, replay->set.options.backing, replay->set.options.sink_fd};
+    int needed[] = {replay->done, replay->set.options.top, replay->set.options.backing,
+                    replay->set.options.sink_fd};
     keep_only_descriptors(needed, LENGTH(needed));
     int result = play_all(replay, &error);
     if (result < 0)

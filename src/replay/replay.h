@@ -25,10 +25,9 @@ int replay_prepare(struct replay **out, struct operation_source source, struct r
                    struct replay_needs *needs, struct error *error);
 
 struct replay_options {
-    const char *folder; /* absolute, and empty */
-    int backing;        /* the same, beneath any layer */
-    bool layered;
-    double pace; /* or 0 for as fast as possible */
+    const char *folder; /* absolute, for messages */
+    int top, backing;   /* the same, which is empty, through any layer and beneath it */
+    double pace;        /* or 0 for as fast as possible */
     uint64_t copies;
     uint32_t pid;
     struct span_sink sink;

@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 
+#define SHORTEST_OUTAGE (100 * MILLISECOND)
+#define LONGEST_RETRY (10 * SECOND)
+
 struct round_trip_estimate round_trip_of(const struct evidence *evidence,
                                          const struct span *request)
 {
@@ -106,4 +109,24 @@ uint64_t charge_request(struct inquiry *inquiry, struct entry *entry, struct ran
     inquiry->estimated |=
         crowded || request->kind == REQUEST_GUESSED || (round_trip.weak && round_trip.length);
     return ns;
+}
+
+/* A call that sleeps for long while a server that it may need is down is taken to wait for that. */
+void charge_outages(struct inquiry *inquiry, struct range wait)
+{
+    static const enum role roles[] = {ROLE_METADATA, ROLE_BOTH, ROLE_DATA};
+    bool of_data = op_concerns_data(inquiry->call->call.op);
+    if (elapsed(wait.from, wait.to) < SHORTEST_OUTAGE || inquiry->call->call.op == OP_LOCK ||
+        !inquiry->evidence->conditions.wire)
+        return;
+    for (size_t i = 0; i < LENGTH(roles) - !of_data; i++)
+        FOR_EACH (server, inquiry->evidence->servers->list) {
+            struct range down = {server->down_since, server->down_until ?: UINT64_MAX};
+            bool for_data = roles[i] == ROLE_DATA || (roles[i] == ROLE_BOTH && of_data);
+            /* A server that was taken away for good must not be blamed for ever. */
+            if (server->role == roles[i] && down.from &&
+                wait.from < server->last_refusal + LONGEST_RETRY)
+                inquiry->estimated |=
+                    blame(inquiry, down, wait, for_data ? CAUSE_DATA : CAUSE_METADATA) > 0;
+        }
 }

@@ -161,6 +161,7 @@ static void explain_blocked(struct inquiry *inquiry, const struct subject *subje
                             struct range sleep)
 {
     struct range part = range_within(sleep, subject->window);
+    charge_outages(inquiry, part);
     uint64_t length = elapsed(part.from, part.to), open = ledger_unclaimed(&inquiry->ledger, part);
     if (!open)
         return;
@@ -183,6 +184,8 @@ static void blame_chosen_sleeps(struct inquiry *inquiry, const struct subject *s
 {
     FOR_SPANS (entry, handler_sleeps(inquiry, subject->fuse)) {
         const struct span *sleep = &entry->span;
+        if (sleep->sleep.reason == SLEEP_TIMER) /* before it tries again */
+            charge_outages(inquiry, range_within(blocked_part(sleep), subject->window));
         if (sleep->sleep.reason == SLEEP_IDLE)
             blame(inquiry, range_of(sleep), subject->window, CAUSE_FUSE_QUEUE);
         else if (sleep->sleep.reason == SLEEP_TIMER)

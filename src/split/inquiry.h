@@ -98,4 +98,5 @@ bool was_charged(const struct inquiry *inquiry, const struct entry *request);
 struct round_trip_estimate round_trip_of(const struct evidence *evidence,
                                          const struct span *request);
 enum role role_of(const struct evidence *evidence, const struct request *request);
+void charge_outages(struct inquiry *inquiry, struct range wait);
 bool was_blind(struct evidence *evidence, struct range range);

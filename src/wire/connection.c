@@ -174,6 +174,8 @@ static void decode(struct connection *connection, const struct message *message,
     struct pending *answered =
         meaning.kind == MEANS_REPLY ? find_pending(connection, meaning.key) : NULL;
     if (answered)
+        servers_note_reply(connection->wire->servers, connection->server, time);
+    if (answered)
         end_request(connection, answered, message->length, time);
     else if (meaning.kind == MEANS_REQUEST && message->direction == OUTBOUND)
         begin_request(connection, message, &meaning);
@@ -292,10 +294,12 @@ static void shake_hands(struct connection *connection, const struct packet *pack
 
 void connection_packet(struct connection *connection, const struct packet *packet)
 {
-    if (packet->opens) {
+    if (packet->ends && packet->direction == INBOUND)
+        servers_note_refusal(connection->wire->servers, connection->server, packet->time);
+    if (packet->opens)
         shake_hands(connection, packet);
+    if (packet->opens || (packet->ends && !packet->length))
         return;
-    }
     struct flow_news news = flow_add(&connection->flow, packet);
     struct pending *pending;
     connection->retransmissions += news.retransmission;

@@ -20,6 +20,7 @@ struct packet {
     __u16 ip_id; /* IPv4 only */
     __u8 direction;
     bool opens;    /* SYN */
+    bool ends;     /* FIN or RST; inbound */
     bool framed;   /* the place of the next message is known */
     bool squeezed; /* the server's receive window is filling up: it is not reading */
 };

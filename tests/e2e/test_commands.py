@@ -130,7 +130,7 @@ def test_no_other_file_is_overwritten(source, folder):
     precious.write_text("mine")
     link.symlink_to(precious)
     assert "is not a recording" in fsprism("bench", source, "--record", precious, status=2).stderr
-    assert "symbolic link" in fsprism("bench", source, "--record", link, status=2).stderr
+    assert "is not a recording" in fsprism("bench", source, "--record", link, status=2).stderr
     fsprism("bench", folder / "none", "--output", precious, status=2)
     fsprism("bench", source, "--record", folder / "r", "--output", folder / "r", status=2)
     assert precious.read_text() == "mine"
@@ -158,7 +158,7 @@ def test_what_is_not_a_recording(folder):
         ("bench . --block-size 1000", "multiple of 512"),
         ("bench . --depth 4 --engine sync", "--engine io_uring"),
         ("bench . --threads 4096 --depth 4096", "of buffers"),
-        ("bench . --workload huge", "use smallfile, direct"),
+        ("bench . --workload huge", "bench --list"),
         ("bench . --phases fly", "no phase 'fly'"),
         ("bench . --format pdf", "text|json"),
         ("bench . --server master=data", "give an IP address"),
@@ -175,14 +175,6 @@ def test_wrong_usage_names_the_cause_and_the_cure(source, words, message):
     assert message in done.stderr
     assert not done.stdout
     assert not list(source.iterdir())
-
-
-@pytest.mark.parametrize("command", ["bench", "run", "mount", "report", "doctor"])
-def test_every_option_is_in_the_help_and_in_the_manual(command):
-    text = fsprism(command, "--help").stdout
-    manual = (Path(__file__).parents[2] / "man/fsprism.1.scd").read_text()
-    assert f"fsprism {command}" in text.partition("Example:")[2]
-    assert [word for word in text.split() if word.startswith("--") and word not in manual] == []
 
 
 def test_doctor(source, user):

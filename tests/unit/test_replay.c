@@ -48,8 +48,8 @@ static size_t play_invented(const char *folder, uint64_t seed)
     assert_int_equal(
         replay_prepare(&replay, (struct operation_source){invent, &seed}, outcome, &needs, &error),
         0);
-    struct replay_options options = {folder, backing, .copies = 2, .sink = {count_span, &played},
-                                     .sink_fd = backing};
+    struct replay_options options = {
+        folder, backing, backing, .copies = 2, .sink = {count_span, &played}, .sink_fd = backing};
     assert_int_equal(replay_begin(replay, &options, &error), 0);
     assert_int_equal(poll(&(struct pollfd){replay_done_fd(replay), POLLIN}, 1, 30000), 1);
     if (replay_end(replay, &(uint64_t){0}, &(uint64_t){0}, &error) == 0)

@@ -22,6 +22,11 @@ def thread_names(pid: int) -> list[str]:
     ).stdout.split()
 
 
+def resident_megabytes(pid: int, field: str = "VmRSS") -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
 class Trace:
     """A trace in the background, whose report is at hand once it has ended."""
 
@@ -42,8 +47,7 @@ class Trace:
         self.report: Report = json.loads(output[output.index("{\n") :])["runs"][0]
 
     def resident_megabytes(self, field: str = "VmRSS") -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+        return resident_megabytes(self.process.pid, field)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """CephFS: a monitor, two OSDs in memory, one or two MDSs and ceph-fuse."""
 
 import json
+import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,9 @@ mon allow pool size one = true
 osd pool default size = 1
 osd pool default pg autoscale mode = off
 osd crush chooseleaf type = 0
-osd objectstore = memstore
+osd objectstore = {store}
+bluestore block size = 2147483648
+bluestore fsck on mkfs = false
 memstore device bytes = 4294967296
 memstore page set = true
 osd data = {folder}/osd.$id
@@ -47,7 +50,7 @@ mds data = {folder}
 class CephFS(Lab):
     name = "cephfs"
     ports = "6800-6899"
-    known_options = ("secure", "msgr1", "ipv6", "two-mds")
+    known_options = ("secure", "msgr1", "ipv6", "two-mds", "bluestore")
 
     @property
     def _config(self) -> Command:
@@ -74,6 +77,7 @@ class CephFS(Lab):
             fsid=uuid.uuid4(),
             folder=self.folder,
             monitor=f"v1:{host}:6789" if msgr1 else f"v2:{host}:3300",
+            store="bluestore" if "bluestore" in self.options else "memstore",
             ipv4=not self.network.ipv6,
             ipv6=self.network.ipv6,
             msgr1=msgr1,
@@ -111,6 +115,15 @@ class CephFS(Lab):
         for server in self._metadata_servers:
             self._start(server, "ceph-mds", server)
         self.wait_for("an active MDS", self.is_ready)
+
+    def start_again(self, server: str) -> None:
+        if server in OSDS:
+            self._start(server, "ceph-osd", str(OSDS.index(server)))
+        else:
+            self._start(server, "ceph-mds", server)
+
+    def set_quota(self, folder: Path, size: int) -> None:
+        os.setxattr(folder, "ceph.quota.max_bytes", str(size).encode())
 
     def client_command(self, mountpoint: Path) -> Command:
         return ["ceph-fuse", "-f", *self._config, "--client_acl_type=posix_acl", mountpoint]

@@ -131,6 +131,19 @@ class Lab(ABC):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def start_again(self, server: str) -> None:
+        """After end(), with what it had stored."""
+        raise LabError(f"the lab cannot start a server of {self.name} again")
+
+    def set_quota(self, folder: Path, size: int) -> None:
+        raise LabError(f"the lab cannot set a quota on {self.name}")
+
+    def mount_again(self) -> None:
+        """After its client has ended."""
+        run(["umount", "--lazy", "--no-canonicalize", self.mount])
+        self.mount.rmdir()
+        self.add_client("mnt")
+
     def spawn(self, name: str, place: str, command: Command) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
             child = subprocess.Popen(

@@ -39,6 +39,18 @@ class MooseFS(Lab):
         self.spawn(server, "servers", [program, "-f", "-c", config])
         self.wait_for_port(server, port)
 
+    def start_again(self, server: str) -> None:
+        if server in CHUNKSERVERS:
+            self.start_chunkserver(server)
+            return
+        config = self.folder / f"{server}.cfg"
+        self.spawn(server, "servers", ["mfsmaster", "-f", "-a", "-c", config])
+        self.wait_for_port(server, MASTER_PORT)
+
+    def set_quota(self, folder: Path, size: int) -> None:
+        """The tool talks to the client, and so runs beside it."""
+        run(self.network.inside("client", ["mfssetquota", "-S", str(size), folder]))
+
     def start_servers(self) -> None:
         require("mfsmaster", "mfschunkserver", "mfsmount")
         master = self.address("metadata0")
@@ -72,6 +84,7 @@ class MooseFS(Lab):
             MASTER_HOST=self.address("metadata0"),
             MASTER_PORT=REGISTRATION_PORT,
             BIND_HOST=self.address(server),
+            MASTER_RECONNECTION_DELAY=1,
             CSSERV_LISTEN_HOST=self.address(server),
         )
 

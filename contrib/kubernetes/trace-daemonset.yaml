@@ -1,0 +1,26 @@
+# Traces one mount on every node, and serves its metrics. Set the mount's path and the image.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: fsprism-trace
+spec:
+  selector:
+    matchLabels: {app: fsprism-trace}
+  template:
+    metadata:
+      labels: {app: fsprism-trace}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9750"}
+    spec:
+      hostPID: true # so /proc/1/root is the node's own view
+      containers:
+        - name: fsprism
+          image: fsprism:0.1.0
+          # The final report would put the paths of all pods into the log.
+          args: [trace, /proc/1/root/mnt/cephfs, --metrics, "0.0.0.0:9750", --output, /dev/null]
+          securityContext:
+            privileged: true
+          ports:
+            - {name: metrics, containerPort: 9750}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 256Mi}

@@ -1,0 +1,45 @@
+fsprism-mount(1)
+
+# NAME
+
+fsprism-mount - mount the measuring layer
+
+# SYNOPSIS
+
+*fsprism mount* [_option_]... _SOURCE_ [_MOUNTPOINT_]
+
+# DESCRIPTION
+
+Mounts the layer and goes into the background, where its messages go to syslog.
+Without _MOUNTPOINT_ it covers _SOURCE_ itself. End it with *umount*(8),
+*fusermount3 -u* or SIGTERM. After SIGTERM it serves open files until they are
+closed, or until a second signal.
+
+# OPTIONS
+
+*-f*, *--foreground*
+	Stay in the foreground, and report when unmounted.
+
+*--metrics* [_ADDRESS_:]_PORT_
+	Serve Prometheus metrics at /metrics, by default on
+	127.0.0.1.
+
+The layer, probe and report options are in *fsprism*(1).
+
+# EXAMPLES
+
+```
+sudo fsprism mount /mnt/cephfs/db -o record=live.fsprism
+sudo fsprism report /mnt/cephfs/db
+sudo umount /mnt/cephfs/db
+```
+
+A line for /etc/fstab:
+
+```
+/mnt/cephfs/db  /srv/db  fuse.fsprism  record=/var/log/db.fsprism,nofail  0 0
+```
+
+# SEE ALSO
+
+*fsprism*(1)

@@ -1,0 +1,37 @@
+fsprism-top(1)
+
+# NAME
+
+fsprism-top - watch a filesystem second by second
+
+# SYNOPSIS
+
+*fsprism top* [_option_]... _DIR_
+
+# DESCRIPTION
+
+Shows what *fsprism-trace*(1) sees, second by second.
+The keys are *1* to *6* or the left and right
+arrows for the view, *s* for the order, *p* or space to pause, the other arrows
+to scroll, and *q*. The view by server shows each server's own time, and sets it
+against the round trip. Into a pipe it prints 20 rows for each second.
+
+# OPTIONS
+
+*--view* operation|process|cgroup|directory|file|server
+	What to list at first.
+
+*--sort* time|rate|throughput|p99|name
+	The order at first.
+
+The filters and *--duration* are in *fsprism-trace*(1), and the rest in *fsprism*(1).
+
+# EXAMPLES
+
+```
+sudo fsprism top /mnt/cephfs --view file
+```
+
+# SEE ALSO
+
+*fsprism*(1)

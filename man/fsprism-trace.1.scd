@@ -1,0 +1,67 @@
+fsprism-trace(1)
+
+# NAME
+
+fsprism-trace - watch a filesystem as it is mounted
+
+# SYNOPSIS
+
+*fsprism trace* [_option_]... _DIR_ [-- _COMMAND_...]
+
+# DESCRIPTION
+
+Watches the whole filesystem that _DIR_ is on, with probes alone, and reports
+after Ctrl-C, SIGTERM or *--duration*, or once it is unmounted. With _COMMAND_ it
+watches that and its descendants, unless a filter names other processes, and
+reports on standard error when it ends. It needs root. If _DIR_ is served by
+*mount*, it attaches to that.
+
+The systemd unit *fsprism-trace@*_DIR_ does it as a service, and records to
+/var/log/fsprism. Write _DIR_ there as *systemd-escape --path* does.
+
+# OPTIONS
+
+A call is counted if it passes all filters. Server figures are never filtered.
+
+*--duration* _TIME_
+	Stop after this long.
+
+*--pid* _PID_, *--tree* _PID_
+	Only this process, or it and its descendants. _DIR_ is then as that process
+	sees it, which may be in a container. /proc/_PID_/root/_DIR_ names such a
+	directory without choosing processes.
+
+*--cgroup* _NAME_
+	Only this cgroup of version 2 and those beneath it. Give the name that
+	/proc/_PID_/cgroup shows after "0::", or its folder.
+
+*--path* _PREFIX_
+	Only this file, or the files beneath this folder.
+
+*--op* _LIST_
+	Only these operations, by their names in *fsprism-json*(5).
+
+*--min-latency* _TIME_
+	Only operations that took at least this long.
+
+*--slower* _TIME_
+	Print each operation at least this slow, with its path and split,
+	a moment after it ends. With *--format json* each is an object on one line, and
+	the report follows them, unless *--output* sends it elsewhere.
+
+*--metrics* [_ADDRESS_:]_PORT_
+	Serve Prometheus metrics at /metrics, by default on
+	127.0.0.1.
+
+The probe and report options are in *fsprism*(1).
+
+# EXAMPLES
+
+```
+sudo fsprism trace /mnt/cephfs --duration 30s --slower 10ms
+sudo fsprism trace /mnt/cephfs --events --record ls.fsprism -- ls -lR /mnt/cephfs/db
+```
+
+# SEE ALSO
+
+*fsprism*(1)

@@ -1,0 +1,10 @@
+/* Opens a file that fsprism is to write, in a place where other users may have been at work. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Makes it, or else opens it as it is. It follows no link, and takes no file, of a user other than
+ * this one, root, and whoever ran sudo; a new file goes to the last. Returns a descriptor.
+ */
+int own_file_open(const char *path, int flags, mode_t mode, bool *made, struct error *error);

@@ -1,0 +1,18 @@
+"""Faults under load through the layer. tools/bench runs all of them on both clusters."""
+
+import pytest
+
+from fsbench.faults import FAULTS, try_fault
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_acknowledged_data_is_whole_and_the_outage_is_shown(labs, name):
+    after = try_fault(labs.get("moosefs", "no-proxy", "fsync"), name)
+    part = FAULTS[name][1]
+    assert after.acknowledged > 10 and after.damaged == []
+    if name == "fsprism killed":
+        assert after.error_through_layer and not after.error_without
+    else:
+        assert after.error_through_layer == after.error_without
+        assert bool(after.error_without) != bool(part)
+    assert not part or (after.outage_part == part and after.outage_share > 0.7)

@@ -1,0 +1,199 @@
+"""Breaks a cluster, its client or fsprism under load, and checks what was left."""
+
+import errno
+import json
+import os
+import random
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from fslab import CephFS, Lab, LabError, MooseFS
+from fslab.system import mounts_under, run, wait_for
+
+from .accuracy import time_by_part
+from .common import FSPRISM, fsprism_in, print_table, scratch_folder
+from .tracers import thread_names
+
+OUTAGE_SECONDS = 2
+
+
+def _contents(name: str) -> bytes:
+    return random.Random(name).randbytes(40_000)
+
+
+@dataclass
+class Writer:
+    """Writes files and syncs them, until it is stopped or meets an error."""
+
+    folder: Path
+    acknowledged: list[str] = field(default_factory=list)
+    error: str | None = None
+    stopping: bool = False
+
+    def write(self) -> None:
+        for number in count():
+            name = f"{self.folder.name}/{number}"
+            try:
+                with open(self.folder / str(number), "xb") as file:
+                    file.write(_contents(name))
+                    file.flush()
+                    os.fsync(file)
+            except OSError as error:
+                # A FUSE request that is under way as its daemon dies gets the first.
+                self.error = errno.errorcode[error.errno or 0].replace("ECONNABORTED", "ENOTCONN")
+                return
+            self.acknowledged.append(name)
+            if self.stopping:
+                return
+
+
+@contextmanager
+def _writing(*folders: Path) -> Iterator[list[Writer]]:
+    writers = [Writer(folder) for folder in folders]
+    threads = [threading.Thread(target=writer.write, daemon=True) for writer in writers]
+    for thread in threads:
+        thread.start()
+    try:
+        wait_for("the first files", lambda: all(len(w.acknowledged) > 3 for w in writers))
+        yield writers
+    finally:
+        for writer in writers:
+            writer.stopping = True
+        wait_for("the writers to return", lambda: not any(t.is_alive() for t in threads), 90)
+
+
+@dataclass
+class Scene:
+    lab: Lab
+    source: Path
+    layer: subprocess.Popen[bytes]
+
+
+def _restart(server: str) -> Callable[[Scene], None]:
+    def restart(scene: Scene) -> None:
+        scene.lab.end(server)
+        time.sleep(OUTAGE_SECONDS)
+        scene.lab.start_again(server)
+
+    return restart
+
+
+def _cut_network(scene: Scene) -> None:
+    scene.lab.set_faults(loss=100)
+    time.sleep(OUTAGE_SECONDS)
+    scene.lab.set_faults()
+
+
+def _kill_fsprism(scene: Scene) -> None:
+    time.sleep(random.uniform(1, 1.5))
+    scene.layer.kill()
+
+
+# What is done, and the part that must get the outage; or else the writers must meet an error.
+FAULTS: dict[str, tuple[Callable[[Scene], None], str | None]] = {
+    "metadata server restarted": (_restart("metadata0"), "metadata"),
+    "data server restarted": (_restart("data0"), "data"),
+    "network cut": (_cut_network, "network"),
+    "space used up": (lambda scene: scene.lab.set_quota(scene.source, 100_000), None),
+    "client killed": (lambda scene: scene.lab.end("mnt"), None),
+    "fsprism killed": (_kill_fsprism, None),
+}
+
+
+@dataclass
+class Aftermath:
+    acknowledged: int
+    damaged: list[str]
+    error_through_layer: str | None
+    error_without: str | None
+    outage_part: str | None
+    outage_share: float
+
+
+def _outage(recording: Path) -> tuple[str | None, float]:
+    report = json.loads(run([FSPRISM, "report", recording, "--format", "json"]))["runs"][0]
+    stalled = [story["split_us"] for story in report["slowest"] if story["latency_us"] > 5e5]
+    parts = {part: sum(split[part] or 0 for split in stalled) for part in time_by_part(report)}
+    if not stalled:
+        return None, 0
+    largest = max(parts, key=lambda part: parts[part])
+    return largest, parts[largest] / sum(parts.values())
+
+
+def try_fault(lab: Lab, name: str) -> Aftermath:
+    """Two writers go through the layer, and one past it."""
+    fault, part = FAULTS[name]
+    source = lab.mount / f"fault-{time.monotonic_ns()}"
+    for folder in "abc":
+        (source / folder).mkdir(parents=True)
+    with scratch_folder() as scratch:
+        point, recording = scratch / "point", scratch / "recording"
+        point.mkdir()
+        words = ("mount", "-f", source, point, "--record", recording, "--output", "/dev/null")
+        with subprocess.Popen(fsprism_in(lab, *words)) as layer:
+            try:
+                wait_for("the layer", lambda: "fsprism-split" in thread_names(layer.pid))
+                with _writing(point / "a", point / "b", source / "c") as writers:
+                    fault(Scene(lab, source, layer))
+                    done = [len(writer.acknowledged) for writer in writers]
+                    affected = writers[:2] if name == "fsprism killed" else writers
+                    wait_for(
+                        "the writers to go on, or to fail",
+                        lambda: all(
+                            w.error or (part and len(w.acknowledged) > n + 1)
+                            for w, n in zip(affected, done, strict=False)
+                        ),
+                        90,
+                    )
+            finally:
+                layer.terminate()
+        wait_for("the unmount", lambda: not mounts_under(point), 10)
+        outage = _outage(recording)
+    # A new client has nothing in its cache.
+    lab.end("mnt")
+    lab.mount_again()
+    names = [name for writer in writers for name in writer.acknowledged]
+    damaged = [
+        name
+        for name in names
+        if not (source / name).exists() or (source / name).read_bytes() != _contents(name)
+    ]
+    return Aftermath(len(names), damaged, writers[0].error, writers[2].error, *outage)
+
+
+def print_faults(rounds: int) -> None:
+    rows = []
+    for lab in (MooseFS("no-proxy", "fsync"), CephFS("no-proxy", "bluestore")):
+        with lab:
+            for name in [*FAULTS, *["fsprism killed"] * (rounds - 1)]:
+                after = try_fault(lab, name)
+                errors = [after.error_through_layer or "none", after.error_without or "none"]
+                outage = (
+                    f"{after.outage_share:.0%} {after.outage_part}" if after.outage_part else ""
+                )
+                rows.append(
+                    [
+                        f"{lab.name}: {name}",
+                        str(after.acknowledged),
+                        str(len(after.damaged)),
+                        *errors,
+                        outage,
+                    ]
+                )
+    headings = [
+        "",
+        "files acknowledged",
+        "damaged",
+        "error through the layer",
+        "without it",
+        "stalls",
+    ]
+    print_table("Faults under load", headings, rows)
+    if any(row[2] != "0" for row in rows):
+        raise LabError("acknowledged data was damaged")
