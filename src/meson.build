@@ -32,11 +32,14 @@ sources = files(
   'report/prometheus.c', 'report/replayed.c', 'report/report.c', 'report/samples.c',
   'report/smallfile_json.c', 'report/study_json.c', 'report/study_text.c', 'report/summary.c',
   'report/text.c', 'report/waterfall.c', 'report/what_if.c',
+  'report/finders/bottlenecks.c', 'report/finders/caches.c', 'report/finders/load.c',
+  'report/finders/stragglers.c', 'report/finders/trust.c',
   'cli/attach.c', 'cli/bench.c', 'cli/child.c', 'cli/collector.c', 'cli/compare.c', 'cli/doctor.c',
-  'cli/mount.c', 'cli/mount_options.c', 'cli/options.c', 'cli/output.c', 'cli/piece.c',
-  'cli/plan.c', 'cli/points.c', 'cli/progress.c', 'cli/rank.c', 'cli/replay.c', 'cli/report.c',
-  'cli/run.c', 'cli/session.c', 'cli/share.c', 'cli/signals.c', 'cli/state.c', 'cli/sweep.c',
-  'cli/together.c', 'cli/top.c', 'cli/trace.c', 'cli/trial.c', 'cli/watch.c', 'cli/workplace.c',
+  'cli/mount.c', 'cli/mount_options.c', 'cli/option_forms.c', 'cli/options.c', 'cli/output.c',
+  'cli/piece.c', 'cli/plan.c', 'cli/points.c', 'cli/progress.c', 'cli/rank.c', 'cli/replay.c',
+  'cli/report.c', 'cli/run.c', 'cli/session.c', 'cli/share.c', 'cli/signals.c', 'cli/state.c',
+  'cli/sweep.c', 'cli/together.c', 'cli/top.c', 'cli/trace.c', 'cli/trial.c', 'cli/watch.c',
+  'cli/workplace.c',
 )
 
 page = files('report/page/charts.js', 'report/page/page.css', 'report/page/page.js',

@@ -1,6 +1,8 @@
 /* The contents of open files. With kernel passthrough, reads and writes never come here. */
 #include "layer/handle.h"
 
+#define SMALLEST_PAGE 4096
+
 /*
  * Holds the descriptor in the mode that this request needs, until end_io(). fcntl() can change
  * O_APPEND and O_DIRECT at any time, and a mapped page must be written in place whatever they are.
@@ -32,6 +34,22 @@ static void note_bytes(const struct handle *handle, off_t offset, size_t size)
     self->backing.backing.size = size;
 }
 
+/*
+ * A read for the page cache that comes back short is taken for the end of the file, and the rest is
+ * zeroed. One that met an error is short too: it ends with a page, and only the next read fails.
+ */
+static long read_to_scratch(int fd, size_t size, off_t offset, bool for_cache)
+{
+    for (size_t done = 0;;) {
+        long count = or_errno(pread(fd, self->scratch + done, size - done, offset + (off_t)done));
+        if (count <= 0)
+            return count ?: (long)done;
+        done += (size_t)count;
+        if (!for_cache || done == size || done % SMALLEST_PAGE)
+            return (long)done;
+    }
+}
+
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
@@ -39,7 +57,7 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     note_bytes(handle, offset, size);
     long result =
         begin_io(handle, info->flags)
-            ?: or_errno(pread(handle->fd, self->scratch, MIN(size, LAYER_MAX_WRITE), offset));
+            ?: read_to_scratch(handle->fd, MIN(size, LAYER_MAX_WRITE), offset, !info->lock_owner);
     end_io(handle);
     self->result = result;
     if (result < 0)

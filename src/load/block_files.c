@@ -39,8 +39,9 @@ static int write_data(struct runner *runner, int fd, uint64_t from, uint64_t to)
         size = MIN(to - from, MIB);
         content_fill(chunk, key, from, size);
         ssize_t written = pwrite(fd, chunk, size, (off_t)from);
-        if (written != (ssize_t)size)
-            return fail_on_file(runner, "the laying out", written < 0 ? errno : ENOSPC);
+        if (written <= 0)
+            return fail_on_file(runner, "the laying out", written < 0 ? errno : EIO);
+        size = (uint64_t)written;
         add_to(&runner->steps, 1);
         add_to(&runner->done, size);
         if (*runner->cancelled)

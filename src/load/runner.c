@@ -110,8 +110,14 @@ int check_transfer(struct runner *runner, enum op op, long result, uint64_t want
 {
     if (result < 0 || (uint64_t)result == wanted)
         return (int)MIN(result, 0);
-    return fail_on_file(runner, op == OP_WRITE ? "a whole write" : "a whole read",
-                        op == OP_WRITE ? ENOSPC : EIO);
+    /* A call that moves some of its bytes does not say what stopped it. */
+    if (!runner->error.text[0])
+        error_describe(
+            &runner->error, "%s of %.400s/%.300s moved only %ld of %" PRIu64 " bytes; %s",
+            op_name(op), runner->folder_path, runner->name, result, wanted,
+            op == OP_WRITE ? "see whether the filesystem or a quota is full, then check its servers"
+                           : "see whether the file was cut, then check the filesystem");
+    return -EIO;
 }
 
 int check_contents(struct runner *runner, const char *block, uint64_t key, uint64_t offset,

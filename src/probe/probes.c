@@ -21,6 +21,7 @@ struct probes {
     struct translator translator;
     struct routes routes;
     uint64_t lost_events, skipped_runs;
+    size_t left_to_take; /* bytes, in this turn at the ring */
     bool lists_calls, gives_hints;
 };
 
@@ -98,7 +99,15 @@ static int on_event(void *context, void *event, size_t size)
 {
     struct probes *probes = context;
     translate_event(&probes->translator, event, size);
-    return 0;
+    probes->left_to_take -= MIN(size, probes->left_to_take);
+    return probes->left_to_take ? 0 : -EAGAIN;
+}
+
+/* libbpf returns only once the ring is empty, which on a busy host it may never be. */
+static void take_events(struct probes *probes)
+{
+    probes->left_to_take = bpf_map__max_entries(probes->object->maps.events);
+    ring_buffer__consume(probes->ring);
 }
 
 /* A process whose network namespace is the client's, or 0. */
@@ -224,7 +233,7 @@ uint64_t probes_drain(struct probes *probes)
 {
     if (__atomic_load_n(&probes->object->bss->aio_in_use, __ATOMIC_RELAXED))
         loader_watch_aio(probes->object);
-    ring_buffer__consume(probes->ring);
+    take_events(probes);
     uint64_t before = probes->lost_events;
     probes->lost_events = __atomic_load_n(&probes->object->bss->lost_events, __ATOMIC_RELAXED);
     return probes->lost_events - before;
@@ -248,7 +257,7 @@ void probes_list_waiting(struct probes *probes, uint64_t before, bool always)
     size_t unanswered = sockets_list_unanswered(&probes->translator.sockets, before, clock_now());
     if (probes->lists_calls && (unanswered || always)) {
         loader_iterate(probes->object->progs.list_waiting);
-        ring_buffer__consume(probes->ring);
+        take_events(probes);
     }
 }
 

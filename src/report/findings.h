@@ -1,4 +1,4 @@
-/* What stands out in a run. Adding a finding takes one function and one row in findings.c. */
+/* What stands out in a run. */
 #pragma once
 
 #include "model/run.h"

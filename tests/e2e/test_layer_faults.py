@@ -4,9 +4,12 @@ import ctypes
 import errno
 import mmap
 import os
+import re
+import signal
 import sqlite3
 import stat
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -42,6 +45,25 @@ def test_o_direct_reaches_the_backing_file(layer):
     assert back[:] == data
     cached = subprocess.check_output(["fincore", "-nbo", "RES", layer.source / "f"])
     assert int(cached) == 0
+
+
+def test_a_disk_error_in_the_middle_of_a_mapped_file_is_not_its_end(disk, point, passthrough):
+    (disk / "f").write_bytes(b"x" * (1 << 20))
+    subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
+    extents = subprocess.check_output(["filefrag", "-v", "-b1", disk / "f"], text=True)
+    start = int(re.search(r"^ +0:.*?: +(\d+)\.\.", extents, re.M)[1])
+    device = subprocess.check_output(["findmnt", "-no", "SOURCE", disk], text=True).strip()
+    with (disk / "f").open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        os.pread(file.fileno(), 8192, 0)
+    os.truncate(disk.parent / "image", start + 8192)
+    subprocess.run(["losetup", "--set-capacity", device], check=True)
+    read = "import mmap; m = mmap.mmap(0, 0, prot=1); print(m[0], flush=True); print(m[8192])"
+    with Mount(disk, point, *passthrough), (point / "f").open("rb") as file:
+        done = subprocess.run([sys.executable, "-c", read], stdin=file, capture_output=True)
+        size = subprocess.check_output(["stat", "--cached=always", "-c%s", "-"], stdin=file)
+    assert (done.stdout, done.returncode, int(size)) == (b"120\n", -signal.SIGBUS, 1 << 20)
 
 
 def test_racing_opens_in_different_modes(layer):

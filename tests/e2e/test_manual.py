@@ -108,6 +108,6 @@ def test_folders_include_only_what_the_architecture_allows():
     )
     allowed = {name: {name, "base", *re.findall(r"\w+", others)} for name, others in rows}
     for folder in [*REPOSITORY.glob("src/*/"), REPOSITORY / "bpf"]:
-        for path in folder.glob("*.[ch]"):
+        for path in folder.rglob("*.[ch]"):
             included = set(re.findall(r'^#include "(\w+)/', path.read_text(), re.M))
             assert "all" in allowed[folder.name] or included <= allowed[folder.name], path

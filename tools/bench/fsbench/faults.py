@@ -1,21 +1,19 @@
 """Breaks a cluster, its client or fsprism under load, and checks what was left."""
 
-import errno
 import json
-import os
 import random
 import subprocess
-import threading
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass
 from pathlib import Path
 
 from fslab import CephFS, Lab, LabError, MooseFS
 from fslab.system import mounts_under, run, wait_for
 
+from . import writer
 from .accuracy import time_by_part
 from .common import FSPRISM, fsprism_in, print_table, scratch_folder
 from .tracers import thread_names
@@ -23,49 +21,34 @@ from .tracers import thread_names
 OUTAGE_SECONDS = 2
 
 
-def _contents(name: str) -> bytes:
-    return random.Random(name).randbytes(40_000)
-
-
-@dataclass
 class Writer:
-    """Writes files and syncs them, until it is stopped or meets an error."""
+    """A process of its own: a fork of ours would hang on closing a file of the stalled mount."""
 
-    folder: Path
-    acknowledged: list[str] = field(default_factory=list)
-    error: str | None = None
-    stopping: bool = False
+    def __init__(self, folder: Path, log: Path) -> None:
+        self.log = log
+        with log.open("w") as output:
+            command = [sys.executable, writer.__file__, str(folder)]
+            self.process = subprocess.Popen(command, stdout=output)
 
-    def write(self) -> None:
-        for number in count():
-            name = f"{self.folder.name}/{number}"
-            try:
-                with open(self.folder / str(number), "xb") as file:
-                    file.write(_contents(name))
-                    file.flush()
-                    os.fsync(file)
-            except OSError as error:
-                # A FUSE request that is under way as its daemon dies gets the first.
-                self.error = errno.errorcode[error.errno or 0].replace("ECONNABORTED", "ENOTCONN")
-                return
-            self.acknowledged.append(name)
-            if self.stopping:
-                return
+    @property
+    def acknowledged(self) -> list[str]:
+        return [line for line in self.log.read_text().split() if "/" in line]
+
+    @property
+    def error(self) -> str | None:
+        return next((line for line in self.log.read_text().split() if "/" not in line), None)
 
 
 @contextmanager
-def _writing(*folders: Path) -> Iterator[list[Writer]]:
-    writers = [Writer(folder) for folder in folders]
-    threads = [threading.Thread(target=writer.write, daemon=True) for writer in writers]
-    for thread in threads:
-        thread.start()
+def _writing(scratch: Path, *folders: Path) -> Iterator[list[Writer]]:
+    writers = [Writer(folder, scratch / f"{folder.name}.log") for folder in folders]
     try:
-        wait_for("the first files", lambda: all(len(w.acknowledged) > 3 for w in writers))
+        wait_for("the first files", lambda: all(len(w.acknowledged) > 4 for w in writers))
         yield writers
     finally:
-        for writer in writers:
-            writer.stopping = True
-        wait_for("the writers to return", lambda: not any(t.is_alive() for t in threads), 90)
+        for each in writers:
+            each.process.terminate()
+        wait_for("the writers to end", lambda: all(w.process.poll() is not None for w in writers))
 
 
 @dataclass
@@ -139,9 +122,9 @@ def try_fault(lab: Lab, name: str) -> Aftermath:
         with subprocess.Popen(fsprism_in(lab, *words)) as layer:
             try:
                 wait_for("the layer", lambda: "fsprism-split" in thread_names(layer.pid))
-                with _writing(point / "a", point / "b", source / "c") as writers:
+                with _writing(scratch, point / "a", point / "b", source / "c") as writers:
                     fault(Scene(lab, source, layer))
-                    done = [len(writer.acknowledged) for writer in writers]
+                    done = [len(each.acknowledged) for each in writers]
                     affected = writers[:2] if name == "fsprism killed" else writers
                     wait_for(
                         "the writers to go on, or to fail",
@@ -155,16 +138,17 @@ def try_fault(lab: Lab, name: str) -> Aftermath:
                 layer.terminate()
         wait_for("the unmount", lambda: not mounts_under(point), 10)
         outage = _outage(recording)
+        names = [name for each in writers for name in each.acknowledged]
+        errors = writers[0].error, writers[2].error
     # A new client has nothing in its cache.
     lab.end("mnt")
     lab.mount_again()
-    names = [name for writer in writers for name in writer.acknowledged]
     damaged = [
         name
         for name in names
-        if not (source / name).exists() or (source / name).read_bytes() != _contents(name)
+        if not (source / name).exists() or (source / name).read_bytes() != writer.contents(name)
     ]
-    return Aftermath(len(names), damaged, writers[0].error, writers[2].error, *outage)
+    return Aftermath(len(names), damaged, *errors, *outage)
 
 
 def print_faults(rounds: int) -> None:

@@ -1,0 +1,141 @@
+/* What holds the operations up: a server, the network or this host. */
+#include "report/finders/finders.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+void find_still_waiting(struct examination *exam)
+{
+    const stories *waiting = &exam->run->profile.waiting;
+    if (!waiting->count)
+        return;
+    const struct story *longest = waiting->items;
+    FOR_EACH (story, *waiting)
+        if (story->length > longest->length)
+            longest = story;
+    const struct step *step = longest->steps.count ? longest->steps.items : NULL;
+    AUTO_FREE char *on = step ? format(", with no answer from %s %s",
+                                       server_word(exam->run, step->role), step->server)
+                              : format("%s", "");
+    warn(exam, "still-waiting",
+         format("%zu %s not returned; the oldest %s has waited %s%s.", waiting->count,
+                waiting->count == 1 ? "operation has" : "operations have", op_name(longest->op),
+                show_duration((double)longest->length).text, on),
+         step ? "Check that this server is running and can be reached."
+              : "Look for who holds its lock, or at the disk.");
+}
+
+/* Whether what the server does most is a fair part of what the peer does. */
+static bool does_like_work(const struct server_stats *server, const struct server_stats *peer)
+{
+    const struct request_count *commonest = NULL;
+    FOR_EACH (count, server->requests)
+        if (!commonest || count->count > commonest->count)
+            commonest = count;
+    FOR_EACH (count, peer->requests)
+        if (commonest && equal(count->type, commonest->type))
+            return 5 * count->count >= requests_total(&peer->requests);
+    return false;
+}
+
+static bool are_alike(uint64_t a, uint64_t b)
+{
+    return a < 2 * b && b < 2 * a;
+}
+
+/*
+ * A busier server queues more, so medians are compared only between servers with a like load.
+ * Otherwise a server is slow only if even its quickest answers are slower than a peer's usual ones.
+ */
+static bool is_slower_than(const struct server_stats *server, const struct server_stats *peer)
+{
+    const struct histogram *service = &server->service;
+    bool like_load =
+        are_alike(service->count, peer->service.count) && are_alike(server->sent, peer->sent);
+    double third_quickest = 100 * ratio(3, (double)service->count);
+    uint64_t own = histogram_percentile(service, like_load ? 50 : third_quickest);
+    uint64_t theirs = histogram_percentile(&peer->service, 50);
+    return does_like_work(server, peer) && own > 3 * theirs && own - theirs > MILLISECOND;
+}
+
+void find_slow_servers(struct examination *exam)
+{
+    FOR_EACH (server, exam->run->profile.servers) {
+        CLEANUP(histogram_free) struct histogram others = {0};
+        size_t peers = 0, quicker = 0;
+        FOR_EACH (peer, exam->run->profile.servers)
+            if (peer != server && peer->role == server->role &&
+                peer->service.count >= ENOUGH_SAMPLES) {
+                peers++;
+                quicker += is_slower_than(server, peer);
+                histogram_merge(&others, &peer->service);
+            }
+        if (server->role && server->service.count >= ENOUGH_SAMPLES && 2 * quicker > peers)
+            warn(exam, "slow-server",
+                 format("The %s at %s answers in %s, and its peers in %s (medians, without the "
+                        "network).",
+                        server_word(exam->run, server->role), server->address,
+                        show_duration((double)histogram_percentile(&server->service, 50)).text,
+                        show_duration((double)histogram_percentile(&others, 50)).text),
+                 "Look at that server's disks, CPU and log.");
+    }
+}
+
+void find_full_link(struct examination *exam)
+{
+    for (size_t phase = 0; phase < exam->run->phases.count; phase++) {
+        CLEANUP(op_stats_free) struct op_stats total = phase_total(exam->run, phase);
+        double share = share_of_cause(&total.split, CAUSE_TRANSFER),
+               rate = phase_rates(exam->run, phase).bytes;
+        if (share >= 0.4 && share_of_part(&total.split, PART_NETWORK) >= 0.7 &&
+            total.bytes >= 2 * MIB) {
+            warn(exam, "link-limit",
+                 format("In phase %s, %s of the time goes to moving data over the network, at %.0f "
+                        "Mbit/s.",
+                        exam->run->phases.items[phase].name, percent(share).text, rate * 8 / 1e6),
+                 "The link, or TCP's window on it, is at its limit: faster servers will not help.");
+            return;
+        }
+    }
+}
+
+void find_packet_loss(struct examination *exam)
+{
+    uint64_t count = 0;
+    FOR_EACH (server, exam->run->profile.servers)
+        count += server->retransmissions;
+    double share = share_of_cause(&exam->total->split, CAUSE_RETRANSMISSION);
+    if (count >= 3 && share >= 0.05)
+        warn(exam, "packet-loss",
+             format("Packets were lost %" PRIu64
+                    " times, and waiting for them to be sent again took %s of the time.",
+                    count, percent(share).text),
+             "Look at the error and drop counters of the interfaces and switches on the way.");
+}
+
+void find_busy_client(struct examination *exam)
+{
+    double share = share_of_cause(&exam->total->split, CAUSE_RUN_QUEUE);
+    if (share >= 0.3 && exam->total->split.ns[CAUSE_RUN_QUEUE] >= 10 * MILLISECOND)
+        warn(exam, "client-cpu-bound",
+             format("Threads on this host spent %s of the time waiting for a CPU.",
+                    percent(share).text),
+             "Give this host or its client daemon more CPU, or run fewer threads.");
+}
+
+void find_round_trips(struct examination *exam)
+{
+    double share = share_of_cause(&exam->total->split, CAUSE_ROUND_TRIP);
+    CLEANUP(histogram_free) struct histogram all = all_round_trips(exam->run);
+    uint64_t typical = histogram_percentile(&all, 50), least = histogram_percentile(&all, 0);
+    bool swollen = typical > 3 * least + MILLISECOND;
+    AUTO_FREE char *lowest = format(", but were as short as %s", show_duration((double)least).text);
+    if (share >= 0.5)
+        warn(exam, "round-trips-dominate",
+             format("Round trips of %s take %s of the time%s.", show_duration((double)typical).text,
+                    percent(share).text, swollen ? lowest : ""),
+             swollen ? "Look for a queue on the path, as on a link that is full."
+                     : "Move the client closer to the servers, or do more at once; faster servers "
+                       "will change little.");
+}

@@ -1,0 +1,86 @@
+/* Flaws in the load that was generated or replayed. */
+#include "report/finders/finders.h"
+
+#include "base/clock.h"
+#include "report/replayed.h"
+#include "report/samples.h"
+
+#include <inttypes.h>
+
+void find_job_notes(struct examination *exam)
+{
+    FOR_EACH (text, exam->run->notes)
+        note(exam, "job", COPY_TEXT(*text), "");
+}
+
+static double generator_share(const struct run *run, size_t phase)
+{
+    struct sample total = samples_total(&run->phases.items[phase]);
+    return total.all.length >= 100 * MILLISECOND
+               ? ratio((double)total.own_time, (double)total.thread_time)
+               : 0;
+}
+
+void find_busy_generator(struct examination *exam)
+{
+    double share = 0.4;
+    const struct phase *phase = worst_phase(exam->run, generator_share, &share);
+    if (phase)
+        warn(exam, "generator-bound",
+             format("In phase %s the generator's threads spent %s of their time between calls.",
+                    phase->name, percent(share).text),
+             "The filesystem could go faster: use more threads on more CPUs, or leave out "
+             "verification and the probes.");
+}
+
+static double backlog_share(const struct run *run, size_t phase)
+{
+    CLEANUP(op_stats_free) struct op_stats total = phase_total(run, phase);
+    return profile_find_op(&run->profile, phase, OP_AWAIT)
+               ? 0
+               : share_of_cause(&total.split, CAUSE_BACKLOG);
+}
+
+void find_missed_pace(struct examination *exam)
+{
+    double share = 0.2;
+    const struct phase *phase = worst_phase(exam->run, backlog_share, &share);
+    if (phase)
+        warn(exam, "pace-missed",
+             format("In phase %s, %s of the latency passed before calls could be made: they are "
+                    "timed from when they were due.",
+                    phase->name, percent(share).text),
+             "The filesystem did not keep up with the rate. Lower it, or raise the depth or the "
+             "threads.");
+}
+
+void find_replay_flaws(struct examination *exam)
+{
+    const struct replayed *replayed = exam->run->replayed;
+    if (!replayed)
+        return;
+    const struct run *original = replayed->original;
+    if (original->profile.lost_events || original->incomplete)
+        warn(exam, "recording-partial",
+             format("The recording lost %" PRIu64 " events%s%s.", original->profile.lost_events,
+                    original->incomplete ? ", and " : "", original->incomplete ?: ""),
+             "Operations may be missing, and those that needed them may differ.");
+    if (replayed->examples.count) {
+        AUTO_FREE char *first = describe_difference(replayed->examples.items);
+        warn(exam, "replay-differs",
+             format("%" PRIu64 " operations had another result than in the recording. First, %s.",
+                    count_differences(replayed), first),
+             "This filesystem may lack something that the workload uses, or a process outside the "
+             "recording changed its files.");
+    }
+    if (replayed->outside)
+        note(exam, "replay-outside",
+             format("%" PRIu64 " operations lay outside %s, and were left out.", replayed->outside,
+                    original->root ?: original->path),
+             "");
+    if (replayed->unplayable)
+        note(exam, "replay-unplayable",
+             format("%" PRIu64 " operations cannot be played, such as ioctls, and were left out.",
+                    replayed->unplayable),
+             "");
+}
