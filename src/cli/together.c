@@ -1,6 +1,7 @@
 /* fsprism bench under mpirun or srun: setting the ranks up, and their one report. */
 #include "cli/rank.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/plan.h"
 #include "cli/progress.h"
@@ -228,6 +229,9 @@ enum exit_status bench_together(const struct options *options)
         status = measure(&together);
     if (!tidy(&together) && team->rank == 0)
         status = status ?: EXIT_FAILED;
+    /* Open MPI kills the rest as soon as one of the ranks that it has warned is gone. */
+    if (team->broken && team->rank > 0)
+        clock_sleep(SECOND);
     close_all(&together);
     return status;
 }

@@ -4,6 +4,8 @@
 
 #include <uthash.h>
 
+#define CEPH_MONITOR_PORT 3300
+
 struct watched {
     uint32_t id, host;
     struct connection *connection;
@@ -60,6 +62,10 @@ void sockets_opened(struct sockets *sockets, const struct socket_event *event)
     struct servers *servers = sockets->wire.servers;
     uint32_t server =
         servers_index(servers, &(struct address){watched->route.peer, event->peer_port});
+    /* A monitor's connection is encrypted by default, so only its port tells what it is. */
+    if (sockets->wire.protocol == PROTOCOL_CEPH && event->peer_port == CEPH_MONITOR_PORT &&
+        !servers->list.items[server].role)
+        servers->list.items[server].role = ROLE_MONITOR;
     watched->host = servers->list.items[server].host;
     watched->connection = connection_new(&sockets->wire, server);
     HASH_ADD(hh, sockets->open, id, sizeof(watched->id), watched);

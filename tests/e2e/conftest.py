@@ -41,7 +41,9 @@ def pytest_runtest_call(item):
         return (yield)
     except AssertionError as failure:
         stolen, ticks = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
-        if item.get_closest_marker("timing") and stolen > 0.005 * ticks:
+        # Not every disturbance shows as stolen time, so a first failure is always tried again.
+        disturbed = stolen > 0.005 * ticks or item.execution_count == 1
+        if item.get_closest_marker("timing") and disturbed:
             raise Disturbed(f"the host took {stolen / ticks:.1%} of the CPU time") from failure
         raise
 

@@ -10,12 +10,19 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from fsbench.common import FSPRISM
 from fsbench.tracers import thread_names
 from fslab.system import mounts_under, wait_for
 
 NOBODY = 65534
 libc = ctypes.CDLL(None, use_errno=True)
+
+
+def long(*values):
+    """Parameters of a test that only `tools/check long` runs."""
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def fsprism(*words, status=0, prefix=(), **options):

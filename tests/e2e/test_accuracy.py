@@ -3,7 +3,7 @@
 import pytest
 
 from fsbench.accuracy import PLACES, SERVER, try_delay
-from support import assert_parts_add_up, findings_of, ops_of
+from support import assert_parts_add_up, findings_of, long, ops_of
 
 pytestmark = pytest.mark.timing
 
@@ -13,7 +13,7 @@ DELAY_FOR_THREADS = {1: 5, 16: 20}
 
 @pytest.mark.parametrize(
     ("threads", "via", "delay", "least"),
-    [(1, "layer", 5, 0.8), (1, "layer", 20, 0.9), (16, "direct", 20, 0.9)],
+    [(1, "layer", 5, 0.8), long(1, "layer", 20, 0.9), (16, "direct", 20, 0.9)],
 )
 @pytest.mark.parametrize("place", PLACES)
 def test_a_delay_lands_in_the_right_part(lab, place, threads, via, delay, least):
@@ -41,16 +41,16 @@ def test_a_kernel_without_fuse_tracepoints_gets_an_estimate(lab, place):
     assert "estimated" in findings_of(outcome.after)
 
 
-@pytest.mark.parametrize("options", [("msgr1",), ("ipv6",)], ids=str)
-def test_other_ways_of_reaching_ceph(labs, options):
-    lab = labs.get("cephfs", *options)
+@pytest.mark.parametrize("option", ["msgr1", long("ipv6")])
+def test_other_ways_of_reaching_ceph(labs, option):
+    lab = labs.get("cephfs", option)
     for place in ("network", "metadata", "data"):
         outcome = try_delay(lab, (place,), 20)
         assert outcome.landed(place) >= 0.9, outcome.growth
         assert "estimated" not in findings_of(outcome.after)
 
 
-@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("threads", [1, long(16)])
 @pytest.mark.parametrize("place", ["network", "metadata"])
 def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
     outcome = try_delay(labs.get("cephfs", "secure"), (place,), 20, threads)
@@ -64,7 +64,7 @@ def test_the_user_can_name_the_role_of_an_unreadable_server(labs):
     assert try_delay(lab, ("metadata",), 20, extra=wrong_on_purpose).landed("data") >= 0.8
 
 
-@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("threads", [1, long(16)])
 @pytest.mark.parametrize("place", ["network", "data"])
 def test_glusterfs(labs, place, threads):
     outcome = try_delay(labs.get("glusterfs"), (place,), DELAY_FOR_THREADS[threads], threads)

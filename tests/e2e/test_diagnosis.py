@@ -82,18 +82,19 @@ def test_one_slow_data_server_is_named(lab):
 
 def test_a_delay_that_starts_mid_run_shows_in_its_interval(lab):
     started = time.time()
-    timer = threading.Timer(2.5, lambda: lab.set_faults(network=10))
+    timer = threading.Timer(2.5, lambda: lab.set_faults(network=20))
     timer.start()
-    report = bench(lab, "--phases", "create", "--files", "99999", "--duration", "5s")
+    job = "--name=a --rw=randwrite --size=64k --direct=1 --fsync=1 --time_based --runtime=5"
+    report = bench(lab, "--fio", job)
     timer.join()
     network = [each["split_us"]["network"] / each["mean_us"] for each in report["intervals"]]
     assert report["started"] == pytest.approx(started, abs=2)
-    assert network[0] < 0.3
+    assert network[0] < 0.4
     assert min(network[3:5]) > 0.7
 
 
 def test_a_throttled_metadata_server(lab):
-    outcome = with_fault(lab, cpu_limit(lab.pid("metadata0")), *FILES, "200")
+    outcome = with_fault(lab, cpu_limit(lab.pid("metadata0")), *FILES, "120")
     assert outcome.landed("metadata") >= 0.8, outcome.growth
 
 

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 import differential
-from support import Mount, elsewhere
+from support import Mount, elsewhere, long
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, long(1), long(2)])
 @pytest.mark.parametrize("limit", [100, 4096], ids=["few-descriptors", "many"])
 def test_random_operations_match_a_plain_directory(folder, source, point, passthrough, seed, limit):
     (folder / "plain").mkdir()

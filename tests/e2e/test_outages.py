@@ -15,4 +15,5 @@ def test_acknowledged_data_is_whole_and_the_outage_is_shown(labs, name):
     else:
         assert after.error_through_layer == after.error_without
         assert bool(after.error_without) != bool(part)
-    assert not part or (after.outage_part == part and after.outage_share > 0.7)
+    if part:  # the client's own pauses between retries are the client's
+        assert after.stalls[part] > 0.3 and after.stalls[part] + after.stalls["client"] > 0.8

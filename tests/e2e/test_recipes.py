@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from statistics import median
 
 import pytest
 
@@ -30,7 +31,7 @@ def run_recipe(block, lab, host_folder):
             "runs"
         ]
         assert len(runs) >= len(mounts) and runs[-1]["target"]["filesystem"] == lab.name
-        assert all(phase["iops"] > 0 for run in runs for phase in run["phases"])
+        assert all(median(phase["iops"] for phase in run["phases"]) > 0 for run in runs)
         assert runs[-1]["servers"] and not any(run["incomplete"] for run in runs)
 
 

@@ -77,6 +77,7 @@ def test_the_stonewall_stops_all_ranks(hosts, folder):
     assert max(files) == 100 and 0 < files[2] < 50
 
 
+@pytest.mark.timing
 def test_a_rank_that_dies_leaves_what_was_finished(hosts, folder):
     words = (
         "bench",
@@ -107,11 +108,11 @@ def test_a_rank_that_dies_leaves_what_was_finished(hosts, folder):
         )
         output = mpirun.communicate()[0]
     report = report_of("report", folder / "r")
+    for name in leftovers(hosts):
+        shutil.rmtree(hosts.lab.mount / name)
     assert mpirun.returncode and "when a rank dies" in output
     assert [phase["name"] for phase in report["phases"]] == ["seq-write"] and report["incomplete"]
     assert ops_of(report, "seq-write")["create"]["count"] == 3
-    for name in leftovers(hosts):
-        shutil.rmtree(hosts.lab.mount / name)
 
 
 def test_a_rank_that_fails_is_named(hosts):

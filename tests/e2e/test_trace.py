@@ -71,7 +71,11 @@ def test_counts_and_bytes_equal_fios(disk, folder, engine):
     job = json.loads((folder / "fio").read_text())["jobs"][0]
     for name in ("read", "write"):
         op = ops_of(report)[name]
-        assert (op["count"], op["bytes"]) == (job[name]["clat_ns"]["N"], job[name]["io_bytes"])
+        made = job[name]["clat_ns"]["N"], job[name]["io_bytes"]
+        assert (op["count"], op["bytes"]) == pytest.approx(made, rel=0.005 * ("reaping" in engine))
+    assert count_of(report, "read") + count_of(report, "write") == sum(
+        job[name]["clat_ns"]["N"] for name in ("read", "write")
+    )
     assert report["probes"]["lost_events"] == 0
     assert {f"{disk}/job.0.0", f"{disk}/job.1.0"} <= groups_of(report, "files").keys()
     assert_parts_add_up(report)

@@ -24,6 +24,7 @@ def test_the_kernels_cephfs_client(labs):
     assert ops_of(report)["mkdir"]["requests_by_type"]["mkdir"] == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.long
 def test_nfs(labs):
     with VM(labs.get("nfs")) as vm:
         report = check_delays(vm, "kernel", ("network", "data"))
@@ -53,6 +54,7 @@ def check_limits_with_cgroups_of_version_2(vm):
     assert vm.run(["sh", "-ec", script]).split() == ["50000", "100000", "67108864", "0::/server"]
 
 
+@pytest.mark.long
 def test_moosefs_and_virtiofs_on_the_stock_kernel(labs):
     with VM(labs.get("moosefs")) as vm:
         report = check_delays(vm, "fuse", ("network", "metadata"))

@@ -63,9 +63,12 @@ def cpus_awake() -> Iterator[None]:
     A delay leaves them idle, and a halted CPU is slow to wake. That is real time, spent in the
     client and the servers, which would pass for an error of the split.
     """
+    # Where the scheduler groups by session, a group competes whatever its members' priority.
+    script = "echo 19 2>/dev/null >/proc/self/autogroup; while kill -0 $PPID; do :; done"
     loops = [
         subprocess.Popen(
-            ["taskset", "-c", str(cpu), "chrt", "-i", "0", "sh", "-c", "while :; do :; done"]
+            ["taskset", "-c", str(cpu), "chrt", "-i", "0", "sh", "-c", script],
+            start_new_session=True,
         )
         for cpu in os.sched_getaffinity(0)
     ]

@@ -95,18 +95,14 @@ class Aftermath:
     damaged: list[str]
     error_through_layer: str | None
     error_without: str | None
-    outage_part: str | None
-    outage_share: float
+    stalls: dict[str, float]  # each part's share of the calls that took over half a second
 
 
-def _outage(recording: Path) -> tuple[str | None, float]:
+def _outage(recording: Path) -> dict[str, float]:
     report = json.loads(run([FSPRISM, "report", recording, "--format", "json"]))["runs"][0]
     stalled = [story["split_us"] for story in report["slowest"] if story["latency_us"] > 5e5]
     parts = {part: sum(split[part] or 0 for split in stalled) for part in time_by_part(report)}
-    if not stalled:
-        return None, 0
-    largest = max(parts, key=lambda part: parts[part])
-    return largest, parts[largest] / sum(parts.values())
+    return {part: us / sum(parts.values()) for part, us in parts.items() if us}
 
 
 def try_fault(lab: Lab, name: str) -> Aftermath:
@@ -148,7 +144,7 @@ def try_fault(lab: Lab, name: str) -> Aftermath:
         for name in names
         if not (source / name).exists() or (source / name).read_bytes() != writer.contents(name)
     ]
-    return Aftermath(len(names), damaged, *errors, *outage)
+    return Aftermath(len(names), damaged, *errors, outage)
 
 
 def print_faults(rounds: int) -> None:
@@ -158,9 +154,7 @@ def print_faults(rounds: int) -> None:
             for name in [*FAULTS, *["fsprism killed"] * (rounds - 1)]:
                 after = try_fault(lab, name)
                 errors = [after.error_through_layer or "none", after.error_without or "none"]
-                outage = (
-                    f"{after.outage_share:.0%} {after.outage_part}" if after.outage_part else ""
-                )
+                outage = ", ".join(f"{s:.0%} {p}" for p, s in after.stalls.items() if s >= 0.01)
                 rows.append(
                     [
                         f"{lab.name}: {name}",
