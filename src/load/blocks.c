@@ -338,14 +338,15 @@ static int move_blocks(struct runner *runner)
     struct block_run run = {runner, job, engines[job->engine],
                             .choices = random_next(&runner->random),
                             .checkable = writes_checkably(runner)};
-    run.due[READING] = run.due[WRITING] = runner->span.end;
-    if (job->fits_to_written)
-        run.largest_size = written_so_far(runner);
+
     make_slots(&run);
     uint64_t bytes = 0;
     int result = run.engine->begin ? run.engine->begin(&run) : 0;
     if (result == 0) {
-        result = do_loops(&run, &bytes);
+        bool started = await_start(runner); /* io_setup() alone can take tens of milliseconds */
+        run.due[READING] = run.due[WRITING] = runner->span.end;
+        run.largest_size = job->fits_to_written ? written_so_far(runner) : 0;
+        result = started ? do_loops(&run, &bytes) : 0;
         int closed = close_files(&run, result == 0);
         result = result ?: closed;
         runner->end = clock_now();
@@ -397,7 +398,11 @@ static int run_blocks(struct runner *runner)
     if (job->only_lays_out)
         return 0;
     runner->span.call.direct = job->open_flags & O_DIRECT;
-    int result = engine_visits_files(job->engine) ? visit_files(runner) : move_blocks(runner);
+    int result = 0;
+    if (!engine_visits_files(job->engine))
+        result = move_blocks(runner);
+    else if (await_start(runner))
+        result = visit_files(runner);
     for (uint64_t file = 0; job->unlinks && file < job->files && !*runner->cancelled; file++) {
         job_file_name(runner->job, runner->number, file, runner->name);
         unlinkat(runner->backing, runner->name, 0);
@@ -414,4 +419,4 @@ static int prepare_blocks(struct runner *runner)
     return lay_out_blocks(runner);
 }
 
-const struct job_runner block_runner = {prepare_blocks, run_blocks};
+const struct job_runner block_runner = {prepare_blocks, run_blocks, .awaits_start = true};

@@ -146,6 +146,18 @@ static void note_first_finish(struct stage *stage, struct crew *crew, uint64_t e
         stage->crews[i].stopping = true;
 }
 
+bool await_start(struct runner *runner)
+{
+    if (!runner->arrived) {
+        runner->arrived = true;
+        arrive(runner->stage, true);
+        if (!runner->options->only_lays_out)
+            set_times(runner);
+        runner->idle += elapsed(runner->stage->start, runner->span.end);
+    }
+    return !runner->stage->cancelled;
+}
+
 static void *run(void *argument)
 {
     struct runner *runner = argument;
@@ -156,18 +168,16 @@ static void *run(void *argument)
     runner->result = prepare(runner);
     if (runner->result < 0)
         stage->cancelled = true;
-    arrive(stage, true);
-    if (!runner->options->only_lays_out)
-        set_times(runner);
-    uint64_t began = runner->span.end;
-    if (!stage->cancelled && !runner->options->only_lays_out)
-        runner->result = job_runners[runner->job->kind]->run(runner);
-    runner->end = runner->end ?: clock_now();
-    runner->idle += elapsed(runner->stage->start, began);
-    note_first_finish(stage, runner->crew, runner->end);
-    hand_over_totals(runner);
+    const struct job_runner *kind = job_runners[runner->job->kind];
+    if (!runner->options->only_lays_out &&
+        (kind->awaits_start ? !stage->cancelled : await_start(runner)))
+        runner->result = kind->run(runner);
     if (runner->result < 0)
         stage->cancelled = true;
+    await_start(runner);
+    runner->end = runner->end ?: clock_now();
+    note_first_finish(stage, runner->crew, runner->end);
+    hand_over_totals(runner);
     close_fd(&runner->folder);
     close_fd(&runner->backing);
     if (runner->buffer != MAP_FAILED)

@@ -45,6 +45,7 @@ struct runner {
     uint64_t end;
     struct amounts at_first;
     int result;
+    bool arrived;
     struct error error;
 } __attribute__((aligned(64)));
 
@@ -56,7 +57,11 @@ struct job_runner {
     int (*lay_out)(struct runner *runner);
     int (*run)(struct runner *runner);
     bool has_own_folder;
+    bool awaits_start; /* `run` sets itself up first, and then calls await_start() */
 };
+
+/* The common start, from which time counts. False if the stage is cancelled. */
+bool await_start(struct runner *runner);
 
 extern const struct job_runner block_runner, small_file_runner, tree_runner;
 

@@ -2,13 +2,22 @@
 
 #include "report/finders/finders.h"
 
-#define RUN_FINDER(name) name(&exam);
+/* In the order in which their findings are shown. */
+static finder *const finders[] = {
+    find_incomplete,     find_still_waiting, find_missing_probes,   find_lost_events,
+    find_stragglers,     find_replay_flaws,  find_undivided,        find_unexplained,
+    find_layer_cache,    find_slow_servers,  find_full_link,        find_packet_loss,
+    find_busy_client,    find_round_trips,   find_cached_direct_io, find_cached_reads,
+    find_busy_generator, find_missed_pace,   find_deferred_cost,    find_estimates,
+    find_job_notes,
+};
 
 findings findings_of(const struct run *run)
 {
     CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
     struct examination exam = {run, &total, {0}};
-    FINDERS(RUN_FINDER)
+    for (size_t i = 0; i < LENGTH(finders); i++)
+        finders[i](&exam);
     return exam.list;
 }
 

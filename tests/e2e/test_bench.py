@@ -137,6 +137,7 @@ def test_without_fuse_it_goes_direct_and_says_why(precious, user, folder):
     assert "/dev/fuse" in fsprism("bench", precious, "--via", "layer", prefix=user, status=1).stderr
 
 
+@pytest.mark.timing
 def test_it_works_inside_a_pid_namespace(source):
     inside = ["unshare", "--pid", "--fork", "--mount-proc"]
     report = report_of("bench", source, "--phases", "seq-write", "--file-size", "8M", prefix=inside)

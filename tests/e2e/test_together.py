@@ -110,7 +110,7 @@ def test_a_rank_that_dies_leaves_what_was_finished(hosts, folder):
     report = report_of("report", folder / "r")
     for name in leftovers(hosts):
         shutil.rmtree(hosts.lab.mount / name)
-    assert mpirun.returncode and "when a rank dies" in output
+    assert mpirun.returncode and "signal 9" in output
     assert [phase["name"] for phase in report["phases"]] == ["seq-write"] and report["incomplete"]
     assert ops_of(report, "seq-write")["create"]["count"] == 3
 

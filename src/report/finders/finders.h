@@ -42,16 +42,10 @@ static inline const struct phase *worst_phase(const struct run *run,
     return worst;
 }
 
-/* In the order in which their findings are shown. */
-#define FINDERS(X)                                                                                 \
-    X(find_incomplete)                                                                             \
-    X(find_still_waiting)                                                                          \
-    X(find_missing_probes)                                                                         \
-    X(find_lost_events) X(find_stragglers) X(find_replay_flaws) X(find_undivided)                  \
-        X(find_unexplained) X(find_layer_cache) X(find_slow_servers) X(find_full_link)             \
-            X(find_packet_loss) X(find_busy_client) X(find_round_trips) X(find_cached_direct_io)   \
-                X(find_cached_reads) X(find_busy_generator) X(find_missed_pace)                    \
-                    X(find_deferred_cost) X(find_estimates) X(find_job_notes)
+typedef void finder(struct examination *exam);
 
-#define DECLARE_FINDER(name) void name(struct examination *exam);
-FINDERS(DECLARE_FINDER)
+finder find_incomplete, find_still_waiting, find_missing_probes, find_lost_events, find_stragglers,
+    find_replay_flaws, find_undivided, find_unexplained, find_layer_cache, find_slow_servers,
+    find_full_link, find_packet_loss, find_busy_client, find_round_trips, find_cached_direct_io,
+    find_cached_reads, find_busy_generator, find_missed_pace, find_deferred_cost, find_estimates,
+    find_job_notes;

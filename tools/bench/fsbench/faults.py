@@ -137,7 +137,6 @@ def try_fault(lab: Lab, name: str) -> Aftermath:
         names = [name for each in writers for name in each.acknowledged]
         errors = writers[0].error, writers[2].error
     # A new client has nothing in its cache.
-    lab.end("mnt")
     lab.mount_again()
     damaged = [
         name

@@ -139,8 +139,11 @@ class Lab(ABC):
         raise LabError(f"the lab cannot set a quota on {self.name}")
 
     def mount_again(self) -> None:
-        """After its client has ended."""
+        """With a new client. One that is alive says goodbye, or its session would linger."""
         run(["umount", "--lazy", "--no-canonicalize", self.mount])
+        if (self.folder / "mnt.process").exists():
+            wait_for("the client to leave", lambda: not birth(self.pid("mnt")))
+            self.end("mnt")
         self.mount.rmdir()
         self.add_client("mnt")
 
