@@ -156,6 +156,7 @@ struct cred {
 /* Its type has changed, but not its size. */
 struct cred___capabilities {
     struct {
+        __u32 first; /* clang 19 crashes on an empty struct */
     } cap_effective;
 };
 struct kernfs_node {

@@ -69,6 +69,7 @@ def test_counts_equal_the_system_calls_made(source, folder):
     assert ops_of(report, "rand-read")["read"]["count"] == sum("pread64(" in line for line in made)
 
 
+@pytest.mark.timing
 def test_direct_io_waits_for_the_disk_and_a_cached_stat_does_not(source, passthrough):
     report = report_of("bench", source, "--files", "2", "--file-size", "8M", *passthrough)
     assert share(ops_of(report, "seq-read")["read"], "disk") > 0.2

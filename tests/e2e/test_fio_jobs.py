@@ -209,6 +209,7 @@ def test_each_engine_gets_the_split(labs, awake, engine):
     assert share(ops_of(report, "a")["read"], "data") > 0.7
 
 
+@pytest.mark.timing
 def test_the_ramp_is_not_counted(memory):
     flags = "--name=a --size=1m --time_based --runtime=1 --ramp_time=1 --rate_iops=100".split()
     phase = report_of("bench", memory, "--fio", *flags)["phases"][0]

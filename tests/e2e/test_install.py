@@ -110,6 +110,7 @@ def test_the_split_on_a_host_folder_needs_two_capabilities(source, folder, holdi
     assert report_of(command, *words, prefix=holding(LOCAL))["probes"]["missing"] == []
 
 
+@pytest.mark.timing
 def test_the_split_on_a_cluster(labs, holding):
     lab = labs.get("moosefs")
     lab.set_faults(network=5)

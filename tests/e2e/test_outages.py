@@ -6,6 +6,7 @@ from fsbench.faults import FAULTS, try_fault
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.timing
 def test_acknowledged_data_is_whole_and_the_outage_is_shown(labs, name):
     after = try_fault(labs.get("moosefs", "no-proxy", "fsync"), name)
     part = FAULTS[name][1]

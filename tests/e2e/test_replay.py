@@ -74,6 +74,7 @@ def recordings():
 
 
 @pytest.mark.parametrize("name", ["git", "build", "sqlite", "pgbench"])
+@pytest.mark.timing
 def test_real_programs_replay_on_a_cluster(lab, recordings, name):
     recording, source, before = recordings[name]
     report, left = replay(
@@ -205,6 +206,7 @@ def test_queue_depth_and_o_direct_are_kept(labs, folder, source, engine):
     assert 2 <= max(depths_of(folder / "again", "write")) <= 4
 
 
+@pytest.mark.timing
 def test_pace_and_copies(folder, source, memory):
     script = "import time\nfor i in range(5): open(f'f{i}', 'w').write('x'); time.sleep(0.2)"
     record(source, folder / "r", python(source, script))

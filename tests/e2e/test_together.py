@@ -26,6 +26,7 @@ def leftovers(hosts):
     return [name for name in os.listdir(hosts.lab.mount) if name.startswith("fsprism-")]
 
 
+@pytest.mark.timing
 def test_thirty_ranks_on_a_source_tree(hosts):
     hosts.lab.set_faults(network=1)
     report = report_of(
@@ -51,6 +52,7 @@ def test_thirty_ranks_on_a_source_tree(hosts):
     assert not leftovers(hosts)
 
 
+@pytest.mark.timing
 def test_the_client_with_a_slow_link_is_named(hosts):
     hosts.lab.network.limit(10, ("client1",))
     try:
@@ -64,6 +66,7 @@ def test_the_client_with_a_slow_link_is_named(hosts):
     assert report["phases"][0]["first_finisher"]["iops"] > 3 * report["phases"][0]["iops"]
 
 
+@pytest.mark.timing
 def test_the_stonewall_stops_all_ranks(hosts, folder):
     (folder / "job.yaml").write_text("operation: read\nthreads: 1\nfiles: 100\nfinish: n")
     hosts.lab.network.limit(10, ("client2",))
@@ -136,6 +139,7 @@ def test_a_rank_that_fails_is_named(hosts):
     assert not leftovers(hosts)
 
 
+@pytest.mark.timing
 def test_the_scaling_curve(hosts, folder, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     hosts.lab.set_faults(metadata=5)

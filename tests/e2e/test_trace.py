@@ -145,6 +145,7 @@ for path in ("../../no", "mounted/no", "/no"):
     assert groups_of(report, "files")[f"{memory}/no"]["count"] == 5
 
 
+@pytest.mark.timing
 def test_only_page_faults_that_wait_are_counted(disk, folder):
     script = f"""
 import mmap, os
@@ -189,6 +190,7 @@ def test_a_trace_gives_the_split_that_bench_does(lab, awake, place):
     assert trace.report["probes"]["missing"] == []
 
 
+@pytest.mark.timing
 def test_libaio_is_timed_to_completion_however_late_it_is_reaped(disk, folder):
     script = f"""
 import ctypes, mmap, os, struct, time

@@ -34,6 +34,7 @@ def busy(directory):
 
 
 @pytest.mark.parametrize("form", ["text", "json"])
+@pytest.mark.timing
 def test_slow_calls_are_listed_as_they_happen(memory, form):
     words = (FSPRISM, "trace", memory, "--slower", "200ms", "--format", form)
     with background(*words, stdout=subprocess.PIPE, text=True) as trace:
