@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 /* By the user's entry and not by $HOME, which sudo may have kept from another. */
-__attribute__((returns_nonnull)) static char *state_path(void)
+static char *state_path(void)
 {
     const char *chosen = getenv("XDG_STATE_HOME");
     const struct passwd *user = getpwuid(geteuid());
@@ -27,12 +27,12 @@ static bool is_private(const char *path)
 int state_folder(char **path, struct error *error)
 {
     *path = state_path();
-    for (char *slash = *path + 1; slash;) {
-        slash = strchr(slash + 1, '/');
-        AUTO_FREE char *above =
-            must(strndup(*path, slash ? (size_t)(slash - *path) : strlen(*path)));
-        mkdir(above, 0700);
+    for (char *slash = strchr(*path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        mkdir(*path, 0700);
+        *slash = '/';
     }
+    mkdir(*path, 0700);
     return is_private(*path) ? 0
                              : fail(error, -EPERM,
                                     "%s cannot be made, or is not this user's alone; set "

@@ -29,7 +29,7 @@ def endure(parent: Path, minutes: float) -> None:
     with scratch_folder(parent) as scratch:
         folder = scratch / "folder"
         folder.mkdir()
-        command = [FSPRISM, "mount", "-f", folder, "--record", scratch / "recording"]
+        command = (FSPRISM, "mount", "-f", folder, "--record", scratch / "recording")
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as layer:
             try:
                 wait_for("the layer", lambda: "fsprism-split" in thread_names(layer.pid))
