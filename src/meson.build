@@ -48,7 +48,7 @@ charts = get_option('charts').require(import('fs').is_file(get_option('chartjs')
                                       error_message: 'install libjs-chart.js, or set -Dchartjs')
 page_paths = configure_file(output: 'page_paths.h', configuration: {
   'PAGE_FOLDER': '"@0@"'.format(meson.current_source_dir() / 'report/page'),
-  'CHART_LIBRARY': '"@0@"'.format(charts.allowed() ? get_option('chartjs') : '/dev/null')})
+  'CHART_LIBRARY': charts.allowed() ? '"@0@"'.format(get_option('chartjs')) : false})
 # The assembler reads the page's files, so only this empty header makes a change to them count.
 sources += [files('report/html.c'), custom_target('page_stamp.h', input: page, output: 'page_stamp.h',
                                                   command: ['touch', '@OUTPUT@'])]

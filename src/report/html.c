@@ -30,7 +30,11 @@ EMBED(page_style, PAGE_FOLDER "/page.css");
 EMBED(page_parts, PAGE_FOLDER "/parts.js");
 EMBED(page_charts, PAGE_FOLDER "/charts.js");
 EMBED(page_script, PAGE_FOLDER "/page.js");
+#ifdef CHART_LIBRARY
 EMBED(chart_library, CHART_LIBRARY);
+#else
+static const char chart_library[] = "";
+#endif
 
 /* Pairs of a latency in microseconds and the share of calls that took no longer. */
 static json_t *curve_of(const struct histogram *histogram)
