@@ -86,6 +86,8 @@ int session_mount(struct session *session, const char *source, const char *mount
         .remote = session->target.remote,
         .stacked = session->target.stacked,
         .inodes_flush = session->target.inodes_flush,
+        .remembers_threads = session->target.fuse && session->target.remote &&
+                             session->target.protocol != PROTOCOL_CEPH,
         .guard = guard,
         .report_calls = !session->times_own_calls && !session->run.probes[PROBE_SYSCALLS].attached,
         .hints = session->probes ? probes_hints(session->probes) : NULL,

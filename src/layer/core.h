@@ -6,6 +6,7 @@
 #include "layer/identity.h"
 #include "layer/layer.h"
 #include "layer/nodes.h"
+#include "layer/past.h"
 #include "model/hint.h"
 
 #include <fcntl.h>
@@ -38,6 +39,7 @@ struct worker {
     const struct fuse_in_header *request; /* followed by its arguments */
     struct identity identity;
     struct identity_cache identities;
+    struct past past;
     mode_t umask;
     char *scratch; /* LAYER_MAX_WRITE bytes, aligned for O_DIRECT */
     bool receives; /* it holds the pool's right to wait for the next request */
@@ -55,7 +57,7 @@ struct worker {
 extern _Thread_local struct worker *self;
 
 /* dispatch.c */
-void dispatch(size_t size);
+void dispatch(void);
 bool may_block(const struct layer *layer, const struct fuse_in_header *request);
 void dispatch_replying(const struct fuse_out_header *reply);
 

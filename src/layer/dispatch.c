@@ -172,7 +172,41 @@ static void report_as_call(const struct fuse_in_header *request, uint64_t receiv
     sink_put(&self->layer->options.sink, &span);
 }
 
-void dispatch(size_t size)
+static void *run_handler(void *worker)
+{
+    self = worker;
+    struct fuse_in_header *request = (struct fuse_in_header *)self->request;
+    if (!compat_intercept(request))
+        fuse_session_process_buf(self->layer->session,
+                                 &(struct fuse_buf){.size = request->len, .mem = request});
+    return NULL;
+}
+
+static void *run_handler_as_guest(void *worker)
+{
+    ((struct worker *)worker)->backing.backing.worker = (uint32_t)gettid();
+    return run_handler(worker);
+}
+
+static bool needs_new_thread(const struct fuse_in_header *request, const struct form *form)
+{
+    if (!self->layer->options.remembers_threads)
+        return false;
+    bool stats_folder = form->op == OP_STAT && S_ISDIR(node_type(node_of(request->nodeid)));
+    return past_misleads(&self->past, &self->identity, request->pid, stats_folder);
+}
+
+/* The guest inherits the worker's identity, and has all its state to itself meanwhile. */
+static int run_on_new_thread(void)
+{
+    pthread_t guest;
+    int result = -pthread_create(&guest, NULL, run_handler_as_guest, self);
+    if (result == 0)
+        pthread_join(guest, NULL);
+    return result;
+}
+
+void dispatch(void)
 {
     const struct layer *layer = self->layer;
     struct fuse_in_header *request = (struct fuse_in_header *)self->request;
@@ -191,14 +225,16 @@ void dispatch(size_t size)
     self->backing.thread = request->pid;
     self->backing.backing.size = self->backing.end = 0;
     self->backing.start = form->op ? clock_now() : 0;
+    uint32_t worker = self->backing.backing.worker;
     if (result < 0)
         refuse(request, result);
-    else if (!compat_intercept(request))
-        fuse_session_process_buf(layer->session, &(struct fuse_buf){.size = size, .mem = request});
+    else if (!needs_new_thread(request, form) || run_on_new_thread() < 0)
+        run_handler(self);
 
     DTRACE_PROBE3(fsprism, request_ends, opcode, thread, self->result);
     if (self->backing.end)
         sink_put(&layer->options.sink, &self->backing);
+    self->backing.backing.worker = worker;
     if (as_call)
         report_as_call(request, received);
 }

@@ -15,6 +15,7 @@ struct layer_options {
     enum passthrough passthrough;
     uint64_t cache; /* how long the kernel may cache names and attributes, in ns */
     bool remote, stacked, inodes_flush; /* see struct target */
+    bool remembers_threads;             /* the client beneath does; see layer/past.h */
     bool guard;              /* leave a process behind that unmounts if this one is killed */
     bool report_calls;       /* no probe times the system calls, so requests stand in for them */
     _Atomic uint64_t *hints; /* see model/hint.h; or NULL */

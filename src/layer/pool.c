@@ -146,7 +146,13 @@ static void serve(struct worker *worker)
         if ((blocks && !pool->idle) ||
             (pool->supervisor_sleeps && atomic_exchange(&pool->supervisor_sleeps, false)))
             signal_event(pool->alarm);
-        dispatch((size_t)size);
+        dispatch();
+        if (worker->past.spent) {
+            if (worker->receives)
+                stop_receiving(worker);
+            put_on_call(pool);
+            break;
+        }
     }
     if (size < 0) {
         pool->stopped = true;
@@ -179,12 +185,13 @@ static void *run_worker(void *argument)
         munmap(buffer, BUFFER_SIZE);
     free(worker.identity.groups);
     identity_cache_free(&worker.identities);
+    past_free(&worker.past);
     signal_event(pool->alarm);
     pool->workers--; /* the last use of the pool */
     return NULL;
 }
 
-/* Threads inherit an identity, so only the supervisor, which never changes its own, starts them. */
+/* Threads inherit an identity, so only the supervisor, which keeps its own, starts workers. */
 static void keep_one_idle(struct pool *pool)
 {
     if (pool->idle || pool->workers >= MAX_WORKERS)

@@ -62,6 +62,29 @@ def test_fsync_and_close_wait_for_the_data_servers(lab, layer):
             os.close(fd)
 
 
+def test_one_caller_gets_nothing_that_the_client_remembers_of_another(lab, remote, point):
+    (remote / "team").write_text("theirs")
+    os.chown(remote / "team", 0, 4321)
+    (remote / "team").chmod(0o640)
+    (remote / "folder").mkdir()
+    (remote / "folder/file").touch()
+    os.utime(remote / "folder", (1, 1))
+
+    def may_read(base, groups):
+        try:
+            return as_user((base / "team").read_text, groups=groups) == "theirs"
+        except PermissionError:
+            return False
+
+    with Mount(remote, point, prefix=lab.network.inside("wire", ["env"])):
+        for groups in 6 * [[4321], []]:
+            assert may_read(point, groups) == may_read(remote, groups)
+        if lab.name == "moosefs":  # ceph-fuse itself keeps the folder's old time
+            time.sleep(1.1)  # for the folder to need a new lookup
+            elsewhere((point / "folder/file").unlink)
+            assert elsewhere((point / "folder").stat).st_mtime > 1
+
+
 def test_an_ordinary_user_writes_a_file_that_is_created_read_only(layer):
     def as_git_does():
         fd = os.open(layer.point / "object", os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o444)
