@@ -3,16 +3,17 @@
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from fslab import CephFS, Lab, MooseFS
 from fslab.system import run
 
-from .common import print_table, run_ops
+from .common import cpus_awake, print_table, run_ops
 from .layers import NO_LAYER, mounted
 from .speed import SMALL_FILE_PHASES
 
 ROUND_TRIP_MS = 0.5
-FILES = 500
+FILES = 150
 
 
 def measure(lab: Lab, template: str | None, files: int) -> tuple[dict[str, float], float]:
@@ -30,22 +31,26 @@ def measure(lab: Lab, template: str | None, files: int) -> tuple[dict[str, float
     return times, requests / files
 
 
-def compare_on_clusters(layers: dict[str, str]) -> None:
+def _sample(lab: Lab, layers: dict[str, str], rounds: int) -> dict[str, list[list[float]]]:
+    """For each layer and round: the phases' times, then the requests."""
+    samples: dict[str, list[list[float]]] = {name: [] for name in (NO_LAYER, *layers)}
+    measure(lab, None, FILES)  # to warm it up
+    for _ in range(rounds):
+        for name, rows in samples.items():
+            times, requests = measure(lab, layers.get(name), FILES)
+            rows.append([*times.values(), requests])
+    return samples
+
+
+def compare_on_clusters(layers: dict[str, str], rounds: int) -> None:
     for kind in (MooseFS, CephFS):
-        with kind() as lab:
+        with kind() as lab, cpus_awake():
             lab.set_faults(network=ROUND_TRIP_MS)
-            measure(lab, None, FILES)  # to warm it up
-            results = {name: measure(lab, layers.get(name), FILES) for name in (NO_LAYER, *layers)}
-        bare_times, bare_requests = results.pop(NO_LAYER)
-        rows = [
-            [
-                f"{NO_LAYER}, ms",
-                *(f"{t * 1e3:.2f}" for t in bare_times.values()),
-                f"{bare_requests:.1f} a file",
-            ]
-        ]
-        for name, (times, requests) in results.items():
-            ratios = [times[phase] / bare_times[phase] for phase in times]
-            rows.append([name, *(f"{r:.2f}" for r in (*ratios, requests / bare_requests))])
+            samples = _sample(lab, layers, rounds)
+        medians = {name: list(map(median, zip(*s, strict=True))) for name, s in samples.items()}
+        *times, requests = bare = medians.pop(NO_LAYER)
+        rows = [[f"{NO_LAYER}, ms", *(f"{t * 1e3:.2f}" for t in times), f"{requests:.1f} a file"]]
+        for name, own in medians.items():
+            rows.append([name, *(f"{a / b:.2f}" for a, b in zip(own, bare, strict=True))])
         title = f"{kind.name} at a round trip of {ROUND_TRIP_MS} ms, as multiples of no layer"
         print_table(title, ["", *SMALL_FILE_PHASES, "metadata requests"], rows)
