@@ -76,7 +76,7 @@ static void add_direct(struct workload *workload, size_t phase,
         .random_percent = {100, 100},
         .blocks = {{{block, block}}, {{block, block}}},
         .depth = options->depth ?: 1,
-        .names = "direct.$jobnum",
+        .names = "direct.$jobnum/file", /* creates in one folder would queue for its lock */
         .files = 1,
         .service_run = 1,
         /* A block that is larger than the file is left for the checks to refuse. */
