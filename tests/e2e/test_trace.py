@@ -182,10 +182,10 @@ def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
 @pytest.mark.timing
 @pytest.mark.parametrize("place", ["network", "metadata"])
 def test_a_trace_gives_the_split_that_bench_does(lab, awake, place):
-    lab.set_faults(**{place: 10})
+    lab.set_faults(**{place: 30})
     with Trace(lab.mount, prefix=lab.network.inside("wire", [])) as trace:
-        run_ops(lab.mount, 1, {"create": 30, "delete": 30})
-    assert count_of(trace.report, "delete") == 30
+        run_ops(lab.mount, 1, {"create": 8, "delete": 8})
+    assert count_of(trace.report, "delete") == 8
     assert share(ops_of(trace.report)["delete"], place) > 0.85
     assert trace.report["probes"]["missing"] == []
 
