@@ -20,7 +20,8 @@ def pytest_sessionstart(session):
     if os.geteuid():
         pytest.exit("the end-to-end tests mount filesystems; run `sudo tools/check`", 1)
     os.umask(0o022)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down
+    for ending in signal.SIGINT, signal.SIGTERM:  # so that the lab is taken down
+        signal.signal(ending, signal.default_int_handler)
 
 
 class Disturbed(AssertionError):

@@ -12,7 +12,7 @@ import pytest
 from fsbench.accuracy import Outcome
 from fsbench.common import bench, fsprism_in
 from fslab.system import run, wait_for
-from support import disk_of, findings_of, limited, ops_of, share, stopped
+from support import disk_of, findings_of, limited, ops_of, share, stopped, traced
 
 pytestmark = [pytest.mark.timing, pytest.mark.usefixtures("awake")]
 
@@ -263,15 +263,27 @@ def test_two_mounts_on_one_host_are_told_apart(labs):
     assert share(ops_of(report, "create")["create"], "metadata") > 0.6
 
 
+# It uses chmod because the client sends the cut request again, and a second create would fail.
+ACROSS_A_CUT = """
+import os, subprocess, sys, time
+def work(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        os.chmod(sys.argv[1], 0o600)
+work(0.5)
+assert b"9421" in subprocess.check_output(sys.argv[2:])
+work(0.1)
+work(2)
+"""
+
+
 def test_a_reconnect_is_followed(labs, folder):
     lab = labs.get("moosefs", "no-proxy")
-    cut = threading.Timer(1.5, run, [lab.network.inside("servers", ["ss", "-K", "sport = 9421"])])
-    cut.start()
-    report = bench(lab, "--phases", "create", "--files", "99999", "--duration", "5s")
-    cut.join()
+    (lab.mount / "reconnect").touch()
+    cut = lab.network.inside("servers", ["ss", "-K", "sport = 9421"])
+    command = ["python3", "-c", ACROSS_A_CUT, lab.mount / "reconnect", *cut]
+    report = traced(folder, lab.mount, *command, prefix=lab.network.inside("wire", []))
     last = report["intervals"][-1]["split_us"]
     assert last["metadata"] > 0
     assert last["unknown"] < last["metadata"]
-    assert ops_of(report, "create")["create"]["requests_per_op"]["metadata"] == pytest.approx(
-        2, rel=0.02
-    )
+    assert ops_of(report)["chmod"]["requests_per_op"]["metadata"] == pytest.approx(1, rel=0.1)
