@@ -24,6 +24,12 @@ def pytest_sessionstart(session):
         signal.signal(ending, signal.default_int_handler)
 
 
+def pytest_itemcollected(item):
+    mark = item.get_closest_marker("long_on")
+    if mark and item.callspec.params["cluster_name"] in mark.args:
+        item.add_marker(pytest.mark.long)
+
+
 class Disturbed(AssertionError):
     """The options in pyproject.toml repeat a test that fails with this."""
 

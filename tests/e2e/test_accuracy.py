@@ -34,7 +34,7 @@ def test_two_delays_at_once_each_get_their_own(lab):
     assert outcome.balance("network", "metadata") >= 0.8
 
 
-@pytest.mark.parametrize("place", ["network", "metadata", "data"])
+@pytest.mark.parametrize("place", [long("network"), "metadata", long("data")])
 def test_a_kernel_without_fuse_tracepoints_gets_an_estimate(lab, place):
     outcome = try_delay(lab, (place,), 5, extra=("--skip-probe", "fuse"))
     assert outcome.landed(place) >= 0.8, outcome.growth

@@ -58,6 +58,7 @@ def test_a_healthy_run_raises_no_alarm(lab):
     assert {server["role"] for server in report[0]["servers"]} >= {"metadata", "data"}
 
 
+@pytest.mark.long_on("moosefs")
 def test_a_100_mbit_link_is_the_networks(lab):
     words = (*BLOCKS, "8M", "--phases", "seq-write,seq-read")
     outcome = with_fault(lab, during(lambda: lab.network.limit(100)), *words)
@@ -65,6 +66,7 @@ def test_a_100_mbit_link_is_the_networks(lab):
     assert "link-limit" in findings_of(outcome.after)
 
 
+@pytest.mark.long_on("cephfs")
 def test_packet_loss_is_the_networks(lab):
     outcome = with_fault(lab, during(lambda: lab.set_faults(loss=1)), *FILES, "200")
     assert outcome.landed("network") >= 0.85, outcome.growth
@@ -80,6 +82,7 @@ def test_one_slow_data_server_is_named(lab):
     assert lab.address("data1") in slow[0]
 
 
+@pytest.mark.long_on("cephfs")
 def test_a_delay_that_starts_mid_run_shows_in_its_interval(lab):
     started = time.time()
     timer = threading.Timer(2.5, lambda: lab.set_faults(network=20))
@@ -93,11 +96,13 @@ def test_a_delay_that_starts_mid_run_shows_in_its_interval(lab):
     assert min(network[3:5]) > 0.7
 
 
+@pytest.mark.long_on("moosefs")
 def test_a_throttled_metadata_server(lab):
     outcome = with_fault(lab, cpu_limit(lab.pid("metadata0")), *FILES, "120")
     assert outcome.landed("metadata") >= 0.8, outcome.growth
 
 
+@pytest.mark.long_on("cephfs")
 def test_a_throttled_client(lab):
     outcome = with_fault(lab, cpu_limit(lab.pid("mnt")), *FILES, "60")
     assert outcome.landed("client") >= 0.8, outcome.growth

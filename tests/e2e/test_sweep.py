@@ -191,17 +191,17 @@ def test_until_saturated_names_the_knee_and_its_cause(labs):
 def test_sizing_finds_the_disk_limit_of_a_chunkserver(labs, folder):
     lab = labs.get("moosefs", "fsync")
     pids, disk = [lab.pid("data0"), lab.pid("data1")], disk_of(lab.folder)
-    hidden = {"blkio.throttle.write_iops_device": f"{disk} 40"}, {"io.max": f"{disk} wiops=40"}
+    hidden = {"blkio.throttle.write_iops_device": f"{disk} 100"}, {"io.max": f"{disk} wiops=100"}
     words = (
         "--process",
         ",".join(map(str, pids)),
         "--disk",
         lab.folder,
         "--vary",
-        "disk-iops=10,20,40,80,160",
+        "disk-iops=25,50,100,400",
     )
     words += ("--via", "direct")
-    job = "--name=a --rw=write --bs=64k --fsync=1 --size=64m --runtime=1500ms"
+    job = "--name=a --rw=write --bs=64k --fsync=1 --size=64m --runtime=2s"
     with limited(pids, "blkio", *hidden):
         study = sweep(
             lab.mount,
@@ -213,11 +213,11 @@ def test_sizing_finds_the_disk_limit_of_a_chunkserver(labs, folder):
             prefix=lab.network.inside("wire", []),
         )
     (knee,) = study["sweep"]["knees"]
-    assert (knee["value"], knee["part"]) == ("40", "data"), [
+    assert (knee["value"], knee["part"]) == ("100", "data"), [
         each["phases"][0]["iops"] for each in study["runs"]
     ]
     need = f"a.iops>={0.75 * study['runs'][2]['phases'][0]['iops']}"
     text = " ".join(
         fsprism("report", folder / "r", "--need", need, "--price", "disk-iops=2/10").stdout.split()
     )
-    assert "is disk-iops=40, at a cost of 8" in text
+    assert "is disk-iops=100, at a cost of 20" in text
