@@ -6,8 +6,9 @@ import os
 import pickle
 import signal
 import subprocess
+import threading
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -207,3 +208,24 @@ def disk_of(path):
     device = os.stat(path).st_dev
     block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
     return ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()
+
+
+@contextmanager
+def chunks_uncached(lab):
+    """Makes MooseFS's reads reach the disk. Its writes do not wait for it."""
+    done = threading.Event()
+
+    def evict():
+        while not done.wait(0.002):
+            for chunk in lab.folder.glob("data*/disk/*/*.mfs"):
+                with suppress(FileNotFoundError), chunk.open() as file:
+                    os.fdatasync(file)
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    evictor = threading.Thread(target=evict)
+    evictor.start()
+    try:
+        yield
+    finally:
+        done.set()
+        evictor.join()

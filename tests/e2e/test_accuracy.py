@@ -41,7 +41,8 @@ def test_a_kernel_without_fuse_tracepoints_gets_an_estimate(lab, place):
     assert "estimated" in findings_of(outcome.after)
 
 
-@pytest.mark.parametrize("option", ["msgr1", long("ipv6")])
+@pytest.mark.parametrize("option", ["msgr1", "ipv6"])
+@pytest.mark.long
 def test_other_ways_of_reaching_ceph(labs, option):
     lab = labs.get("cephfs", option)
     for place in ("network", "metadata", "data"):
@@ -51,7 +52,7 @@ def test_other_ways_of_reaching_ceph(labs, option):
 
 
 @pytest.mark.parametrize("threads", [1, long(16)])
-@pytest.mark.parametrize("place", ["network", "metadata"])
+@pytest.mark.parametrize("place", [long("network"), "metadata"])
 def test_ceph_in_secure_mode_is_estimated(labs, place, threads):
     outcome = try_delay(labs.get("cephfs", "secure"), (place,), 20, threads)
     assert outcome.landed(*(SERVER if place in SERVER else [place])) >= 0.8, outcome.growth

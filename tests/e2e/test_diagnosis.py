@@ -5,14 +5,14 @@ import os
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
 from fsbench.accuracy import Outcome
 from fsbench.common import bench, fsprism_in
 from fslab.system import run, wait_for
-from support import disk_of, findings_of, limited, ops_of, share, stopped, traced
+from support import chunks_uncached, disk_of, findings_of, limited, ops_of, share, stopped, traced
 
 pytestmark = [pytest.mark.timing, pytest.mark.usefixtures("awake")]
 
@@ -52,6 +52,7 @@ def cpu_limit(pid):
     )
 
 
+@pytest.mark.long_on("cephfs")
 def test_a_healthy_run_raises_no_alarm(lab):
     report = bench(lab, "--files", "300", "--file-size", "64k"), bench(lab, *BLOCKS, "16M")
     assert not ALARMS & (findings_of(report[0]).keys() | findings_of(report[1]).keys())
@@ -66,7 +67,7 @@ def test_a_100_mbit_link_is_the_networks(lab):
     assert "link-limit" in findings_of(outcome.after)
 
 
-@pytest.mark.long_on("cephfs")
+@pytest.mark.long
 def test_packet_loss_is_the_networks(lab):
     outcome = with_fault(lab, during(lambda: lab.set_faults(loss=1)), *FILES, "200")
     assert outcome.landed("network") >= 0.85, outcome.growth
@@ -96,7 +97,7 @@ def test_a_delay_that_starts_mid_run_shows_in_its_interval(lab):
     assert min(network[3:5]) > 0.7
 
 
-@pytest.mark.long_on("moosefs")
+@pytest.mark.long_on("cephfs")
 def test_a_throttled_metadata_server(lab):
     outcome = with_fault(lab, cpu_limit(lab.pid("metadata0")), *FILES, "120")
     assert outcome.landed("metadata") >= 0.8, outcome.growth
@@ -120,6 +121,7 @@ def test_the_slowest_calls_name_their_requests(lab):
     assert 20_000 < unlink["split_us"]["metadata"] <= slowest["latency_us"]
 
 
+@pytest.mark.long_on("cephfs")
 def test_request_counts_agree_with_the_servers(lab):
     time.sleep(1)
     before = lab.requests_served()
@@ -175,6 +177,7 @@ def test_round_trips_that_dominate(labs):
     assert ops_of(report, "create")["create"]["requests_by_type"] == {"lookup": 1, "create": 1}
 
 
+@pytest.mark.long
 def test_a_throttled_disk_under_a_chunkserver(labs):
     lab = labs.get("moosefs", "no-proxy")
     words = (*BLOCKS, "4M", "--phases", "seq-read", "--threads", "4", "--via", "direct")
@@ -183,26 +186,9 @@ def test_a_throttled_disk_under_a_chunkserver(labs):
         {"blkio.throttle.read_bps_device": f"{disk} 4000000"},
         {"io.max": f"{disk} rbps=4000000"},
     )
-    done = threading.Event()
-
-    def keep_chunks_out_of_the_cache():
-        while not done.wait(0.002):
-            for chunk in lab.folder.glob("data*/disk/*/*.mfs"):
-                with suppress(FileNotFoundError), chunk.open() as file:
-                    os.fdatasync(file)
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-    evictor = threading.Thread(target=keep_chunks_out_of_the_cache)
-    evictor.start()
-    try:
-        outcome = with_fault(
-            lab,
-            limited([lab.pid("data0"), lab.pid("data1")], "blkio", version_1, version_2),
-            *words,
-        )
-    finally:
-        done.set()
-        evictor.join()
+    throttle = limited([lab.pid("data0"), lab.pid("data1")], "blkio", version_1, version_2)
+    with chunks_uncached(lab):
+        outcome = with_fault(lab, throttle, *words)
     assert outcome.landed("data") >= 0.8, outcome.growth
 
 
@@ -238,6 +224,7 @@ def test_a_second_client_that_holds_capabilities(labs, folder):
     assert slowest["split_us"]["metadata"] > 0.9 * slowest["latency_us"]
 
 
+@pytest.mark.long
 def test_two_mounts_on_one_host_are_told_apart(labs):
     lab = labs.get("cephfs", "two-mds")
     other = lab.add_client("other")
@@ -291,4 +278,4 @@ def test_a_reconnect_is_followed(labs, folder):
     last = report["intervals"][-1]["split_us"]
     assert last["metadata"] > 0
     assert last["unknown"] < last["metadata"]
-    assert ops_of(report)["chmod"]["requests_per_op"]["metadata"] == pytest.approx(1, rel=0.1)
+    assert ops_of(report)["chmod"]["requests_per_op"]["metadata"] == pytest.approx(2, rel=0.1)

@@ -80,6 +80,7 @@ def test_none_is_sent_if_the_namespace_cannot_be_entered(labs):
     assert "cannot send echoes from the client's network namespace" in output
 
 
+@pytest.mark.long
 def test_filtered_echoes_leave_passive_evidence(labs):
     lab = labs.get("cephfs")
     lab.network.filter_echoes(True)

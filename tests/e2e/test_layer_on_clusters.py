@@ -32,6 +32,7 @@ def layer(request, lab, remote, point):
         yield mount
 
 
+@pytest.mark.long_on("cephfs")
 def test_the_servers_see_no_more_requests(lab):
     bare, layered = (measure(lab, template, 200)[1] for template in (None, LAYERS["fsprism"]))
     assert 0.9 * bare <= layered <= 1.05 * bare

@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from fslab.system import REPOSITORY, birth, wait_for
 
 STRESSORS = """
@@ -81,6 +83,7 @@ def test_git_and_a_parallel_build(layer):
     assert b" T histogram_add" in subprocess.check_output(["nm", layer.source / "work/all.a"])
 
 
+@pytest.mark.long
 def test_stress_ng(layer):
     stressors = [word for name in STRESSORS.split() for word in (f"--{name}", "1")]
     sizes = [word for name in ("hdd", "fallocate", "mmap") for word in (f"--{name}-bytes", "8M")]

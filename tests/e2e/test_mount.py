@@ -6,6 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from fsbench.common import FSPRISM, mounted_filesystem
 from fsbench.layers import Mounted
 from fslab.system import mounts_under, wait_for
@@ -141,6 +143,7 @@ def memory_of(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) * 1024
 
 
+@pytest.mark.long
 def test_cached_inodes_are_small_and_are_given_back(point, folder):
     count = int(os.environ.get("FSPRISM_TEST_FILES", 100_000))
     with mounted_filesystem("-t", "ramfs", "none", folder / "no-file-handles") as source:

@@ -9,7 +9,7 @@ import pytest
 
 from fslab.hosts import Hosts
 from fslab.system import REPOSITORY
-from support import fsprism
+from support import fsprism, long
 
 RECIPES = (REPOSITORY / "docs/studies.md").read_text().split("## Recipes")[1].split("\n## ")[0]
 BLOCKS = re.findall(r"```sh\n(.*?)```", RECIPES.replace("\\\n", ""), re.S)
@@ -38,12 +38,12 @@ def run_recipe(block, lab, host_folder):
 @pytest.mark.parametrize(
     ("number", "cluster"),
     [
-        (0, "cephfs"),
-        (1, "cephfs"),
+        long(0, "cephfs"),
+        long(1, "cephfs"),
         (2, "moosefs"),
         (3, "moosefs"),
         (4, "moosefs"),
-        (4, "glusterfs"),
+        long(4, "glusterfs"),
     ],
 )
 def test_recipe(labs, memory, folder, monkeypatch, number, cluster):

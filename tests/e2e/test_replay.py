@@ -75,6 +75,7 @@ def recordings():
 
 @pytest.mark.parametrize("name", ["git", "build", "sqlite", "pgbench"])
 @pytest.mark.timing
+@pytest.mark.long_on("cephfs")
 def test_real_programs_replay_on_a_cluster(lab, recordings, name):
     recording, source, before = recordings[name]
     report, left = replay(
@@ -390,6 +391,7 @@ def test_the_timeline_has_each_call_above_its_requests(labs, folder):
 
 @pytest.mark.timing
 @pytest.mark.parametrize("change", [CHANGES[1], CHANGES[5]], ids=["rtt", "data"])
+@pytest.mark.long_on("moosefs")
 def test_a_projection_is_near_the_real_change(lab, change):
     before, projected, real = try_projection(lab, change)
     assert projected == pytest.approx(real, rel=0.15) != before

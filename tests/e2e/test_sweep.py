@@ -11,7 +11,7 @@ import pytest
 
 from fsbench.common import FSPRISM
 from fslab.system import run, wait_for
-from support import disk_of, fsprism, limited
+from support import chunks_uncached, disk_of, fsprism, limited
 
 BARE = ("--via", "direct", "--no-probes")
 TINY = ("--phases", "create", "--files", "5", *BARE)
@@ -188,36 +188,23 @@ def test_until_saturated_names_the_knee_and_its_cause(labs):
 
 
 @pytest.mark.timing
+@pytest.mark.long
 def test_sizing_finds_the_disk_limit_of_a_chunkserver(labs, folder):
-    lab = labs.get("moosefs", "fsync")
+    lab = labs.get("moosefs", "no-proxy")
     pids, disk = [lab.pid("data0"), lab.pid("data1")], disk_of(lab.folder)
-    hidden = {"blkio.throttle.write_iops_device": f"{disk} 100"}, {"io.max": f"{disk} wiops=100"}
-    words = (
-        "--process",
-        ",".join(map(str, pids)),
-        "--disk",
-        lab.folder,
-        "--vary",
-        "disk-iops=25,50,100,400",
+    limit = 8 << 20
+    hidden = (
+        {"blkio.throttle.read_bps_device": f"{disk} {limit}"},
+        {"io.max": f"{disk} rbps={limit}"},
     )
-    words += ("--via", "direct")
-    job = "--name=a --rw=write --bs=64k --fsync=1 --size=64m --runtime=2s"
-    with limited(pids, "blkio", *hidden):
-        study = sweep(
-            lab.mount,
-            *words,
-            "--record",
-            folder / "r",
-            "--fio",
-            job,
-            prefix=lab.network.inside("wire", []),
-        )
+    words = ("--process", ",".join(map(str, pids)), "--disk", lab.folder, "--via", "direct")
+    words += ("--vary", "disk-bandwidth=2M,4M,8M,32M", "--record", folder / "r")
+    words += ("--workload", "direct", "--phases", "seq-read", "--file-size", "16M")
+    with limited(pids, "blkio", *hidden), chunks_uncached(lab):
+        study = sweep(lab.mount, *words, prefix=lab.network.inside("wire", []))
     (knee,) = study["sweep"]["knees"]
-    assert (knee["value"], knee["part"]) == ("100", "data"), [
-        each["phases"][0]["iops"] for each in study["runs"]
-    ]
-    need = f"a.iops>={0.75 * study['runs'][2]['phases'][0]['iops']}"
-    text = " ".join(
-        fsprism("report", folder / "r", "--need", need, "--price", "disk-iops=2/10").stdout.split()
-    )
-    assert "is disk-iops=100, at a cost of 20" in text
+    rates = [each["phases"][0]["iops"] for each in study["runs"]]
+    assert (knee["value"], knee["part"]) == ("8M", "data"), rates
+    need = ("--need", f"seq-read.iops>={0.75 * rates[2]}", "--price", "disk-bandwidth=2/1M")
+    text = " ".join(fsprism("report", folder / "r", *need).stdout.split())
+    assert "is disk-bandwidth=8M, at a cost of 16" in text

@@ -27,6 +27,7 @@ def leftovers(hosts):
 
 
 @pytest.mark.timing
+@pytest.mark.long
 def test_thirty_ranks_on_a_source_tree(hosts):
     hosts.lab.set_faults(network=1)
     report = report_of(

@@ -164,9 +164,9 @@ with open("{disk}/mapped", "w+b") as file:
 
 
 @pytest.mark.timing
+@pytest.mark.parametrize("cluster_name", ["cephfs"], indirect=True)
 @pytest.mark.parametrize("engine", ["psync", "libaio", "io_uring", "mmap"])
-def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
-    lab = labs.get("cephfs")
+def test_a_slow_osd_is_blamed_whatever_the_engine(lab, folder, awake, engine):
     depth = ["--iodepth=4"] if engine in ("libaio", "io_uring") else []
     words = [f"--ioengine={engine}", "--rw=randread", "--number_ios=40", "--size=1M", *depth]
     command = fio(folder, lab.mount, *words, *(["--direct=0"] if engine == "mmap" else []))
@@ -181,6 +181,7 @@ def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
 
 @pytest.mark.timing
 @pytest.mark.parametrize("place", ["network", "metadata"])
+@pytest.mark.long_on("cephfs")
 def test_a_trace_gives_the_split_that_bench_does(lab, awake, place):
     lab.set_faults(**{place: 30})
     with Trace(lab.mount, prefix=lab.network.inside("wire", [])) as trace:

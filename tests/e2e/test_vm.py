@@ -5,7 +5,7 @@ import pytest
 from fsbench.common import FSPRISM
 from fsbench.guests import right_parts, trace_in, try_delays
 from fslab import VM
-from support import count_of, findings_of, ops_of
+from support import count_of, findings_of, long, ops_of
 
 pytestmark = [pytest.mark.timing, pytest.mark.timeout(400)]
 
@@ -17,9 +17,10 @@ def check_delays(vm, client, places):
     return outcomes[-1].after
 
 
-def test_the_kernels_cephfs_client(labs):
+@pytest.mark.parametrize("places", [("metadata",), long(("network", "data"))], ids="+".join)
+def test_the_kernels_cephfs_client(labs, places):
     with VM(labs.get("cephfs")) as vm:
-        report = check_delays(vm, "kernel", ("network", "metadata", "data"))
+        report = check_delays(vm, "kernel", places)
     assert (report["target"]["filesystem"], report["probes"]["missing"]) == ("cephfs", [])
     assert ops_of(report)["mkdir"]["requests_by_type"]["mkdir"] == pytest.approx(1, abs=0.1)
 
