@@ -58,6 +58,12 @@ static __always_inline __u64 context_of(const struct task_struct *task, const st
     return context;
 }
 
+/* Stirred one at a time: two contexts can differ in the same bits as two of their blocks do. */
+static __always_inline __u64 key_of_call(__u64 context, __u64 control_block)
+{
+    return stir(stir(context, 0), control_block);
+}
+
 static __always_inline __u64 control_block_at(const struct batch *batch, __u32 index)
 {
     __u64 address = 0;
@@ -96,7 +102,7 @@ static long submit_one(__u32 index, struct batch *batch)
     const struct file *file = target_file(task, block.aio_fildes);
     if (op == OP_NONE || !file || !is_chosen_op(op))
         return 0;
-    __u64 key = stir(batch->context, address);
+    __u64 key = key_of_call(batch->context, address);
     /* Its last use was reaped without a system call, and is taken to have done all it was asked. */
     struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
     if (pending) {
@@ -137,7 +143,7 @@ static __always_inline void aio_submitting(const struct task_struct *task,
 
 static long withdraw_one(__u32 index, struct batch *batch)
 {
-    __u64 address = control_block_at(batch, index), key = stir(batch->context, address);
+    __u64 address = control_block_at(batch, index), key = key_of_call(batch->context, address);
     bpf_map_delete_elem(&pending_calls, &key);
     return !address;
 }
@@ -147,7 +153,7 @@ static long reap_one(__u32 index, struct batch *batch)
     struct io_event event;
     if (bpf_probe_read_user(&event, sizeof(event), batch->list + index * sizeof(event)))
         return 1;
-    __u64 key = stir(batch->context, event.obj);
+    __u64 key = key_of_call(batch->context, event.obj);
     const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
     if (pending)
         finish_reaped(key, pending, event.res, SCRATCH_EXIT);
@@ -174,7 +180,8 @@ int aio_record_freed(struct bpf_raw_tracepoint_args *context)
     if (!aio_in_use || (aio_cache && aio_cache != cache))
         return 0;
     const struct aio_kiocb *record = (const void *)context->args[1];
-    __u64 key = stir((__u64)BPF_CORE_READ(record, ki_ctx), BPF_CORE_READ(record, ki_res.obj));
+    __u64 key =
+        key_of_call((__u64)BPF_CORE_READ(record, ki_ctx), BPF_CORE_READ(record, ki_res.obj));
     /* A record that is still referred to belongs to a submission that failed. */
     if (BPF_CORE_READ(record, ki_refcnt.refs.counter) ||
         (bpf_map_lookup_elem(&reaped_calls, &key) && !bpf_map_delete_elem(&reaped_calls, &key)))

@@ -164,9 +164,9 @@ with open("{disk}/mapped", "w+b") as file:
 
 
 @pytest.mark.timing
-@pytest.mark.parametrize("cluster_name", ["cephfs"], indirect=True)
 @pytest.mark.parametrize("engine", ["psync", "libaio", "io_uring", "mmap"])
-def test_a_slow_osd_is_blamed_whatever_the_engine(lab, folder, awake, engine):
+def test_a_slow_osd_is_blamed_whatever_the_engine(labs, folder, awake, engine):
+    lab = labs.get("cephfs")
     depth = ["--iodepth=4"] if engine in ("libaio", "io_uring") else []
     words = [f"--ioengine={engine}", "--rw=randread", "--number_ios=40", "--size=1M", *depth]
     command = fio(folder, lab.mount, *words, *(["--direct=0"] if engine == "mmap" else []))
