@@ -13,7 +13,11 @@ DELAY_FOR_THREADS = {1: 5, 16: 20}
 
 @pytest.mark.parametrize(
     ("threads", "via", "delay", "least"),
-    [(1, "layer", 5, 0.8), long(1, "layer", 20, 0.9), (16, "direct", 20, 0.9)],
+    [
+        (1, "layer", 5, 0.8),
+        long(1, "layer", 20, 0.9),
+        pytest.param(16, "direct", 20, 0.9, marks=pytest.mark.long_on("moosefs")),
+    ],
 )
 @pytest.mark.parametrize("place", PLACES)
 def test_a_delay_lands_in_the_right_part(lab, place, threads, via, delay, least):
@@ -66,7 +70,7 @@ def test_the_user_can_name_the_role_of_an_unreadable_server(labs):
 
 
 @pytest.mark.parametrize("threads", [1, long(16)])
-@pytest.mark.parametrize("place", ["network", "data"])
+@pytest.mark.parametrize("place", [long("network"), "data"])
 def test_glusterfs(labs, place, threads):
     outcome = try_delay(labs.get("glusterfs"), (place,), DELAY_FOR_THREADS[threads], threads)
     assert outcome.landed(place) >= 0.8, outcome.growth

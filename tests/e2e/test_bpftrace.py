@@ -23,6 +23,7 @@ def test_latency(memory):
     assert histogram_total(lines, "sys_exit_close]") >= 70
 
 
+@pytest.mark.long
 def test_slow(labs):
     lab = labs.get("moosefs")
     lab.set_faults(metadata=30)

@@ -103,7 +103,7 @@ def test_a_throttled_metadata_server(lab):
     assert outcome.landed("metadata") >= 0.8, outcome.growth
 
 
-@pytest.mark.long_on("cephfs")
+@pytest.mark.long
 def test_a_throttled_client(lab):
     outcome = with_fault(lab, cpu_limit(lab.pid("mnt")), *FILES, "60")
     assert outcome.landed("client") >= 0.8, outcome.growth
@@ -192,6 +192,7 @@ def test_a_throttled_disk_under_a_chunkserver(labs):
     assert outcome.landed("data") >= 0.8, outcome.growth
 
 
+@pytest.mark.long
 def test_a_second_client_that_holds_capabilities(labs, folder):
     lab = labs.get("cephfs", "no-proxy")
     other = lab.add_client("other")

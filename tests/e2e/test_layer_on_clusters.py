@@ -13,7 +13,7 @@ import differential
 from fsbench.clusters import measure
 from fsbench.layers import LAYERS
 from fslab.system import run
-from support import Child, Mount, as_user, elsewhere, stopped
+from support import Child, Mount, as_user, elsewhere, long, stopped
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def remote(lab):
     shutil.rmtree(path)
 
 
-@pytest.fixture(params=["auto", "always", "never"])
+@pytest.fixture(params=["auto", long("always"), long("never")])
 def layer(request, lab, remote, point):
     with Mount(
         remote, point, "--passthrough", request.param, prefix=lab.network.inside("wire", ["env"])

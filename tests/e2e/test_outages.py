@@ -3,9 +3,11 @@
 import pytest
 
 from fsbench.faults import FAULTS, try_fault
+from support import long
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [long(name) if "restarted" in name else name for name in FAULTS])
+@pytest.mark.timeout(300)
 @pytest.mark.timing
 def test_acknowledged_data_is_whole_and_the_outage_is_shown(labs, name):
     after = try_fault(labs.get("moosefs", "no-proxy", "fsync"), name)

@@ -40,7 +40,7 @@ def run_recipe(block, lab, host_folder):
     [
         long(0, "cephfs"),
         long(1, "cephfs"),
-        (2, "moosefs"),
+        long(2, "moosefs"),
         (3, "moosefs"),
         (4, "moosefs"),
         long(4, "glusterfs"),

@@ -165,6 +165,7 @@ def test_a_named_cgroup_gets_its_own_limit_back(memory, folder):
 
 
 @pytest.mark.timing
+@pytest.mark.long
 def test_until_saturated_names_the_knee_and_its_cause(labs):
     lab = labs.get("cephfs")
     lab.set_faults(network=8)

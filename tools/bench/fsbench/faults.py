@@ -19,6 +19,8 @@ from .common import FSPRISM, fsprism_in, print_table, scratch_folder
 from .tracers import thread_names
 
 OUTAGE_SECONDS = 2
+# A master that dies before it answers a write leaves that chunk locked for two minutes.
+LONGEST_STALL_SECONDS = 180
 
 
 class Writer:
@@ -128,7 +130,7 @@ def try_fault(lab: Lab, name: str) -> Aftermath:
                             w.error or (part and len(w.acknowledged) > n + 1)
                             for w, n in zip(affected, done, strict=False)
                         ),
-                        90,
+                        LONGEST_STALL_SECONDS,
                     )
             finally:
                 layer.terminate()
