@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from fsbench.common import run_ops
 from fsbench.tracers import bpftrace, device_words
 from fslab.system import REPOSITORY

@@ -182,6 +182,7 @@ def test_verification_finds_a_wrong_byte(source):
 
 
 @pytest.mark.timing
+@pytest.mark.long
 def test_paced_load_is_timed_from_when_it_was_due(labs):
     lab = labs.get("cephfs")
     lab.set_faults(data=20)
