@@ -218,7 +218,8 @@ def test_a_million_quick_calls_are_all_counted(memory, folder):
     for kind in ("processes", "cgroups", "directories", "files", "intervals"):
         assert sum(group["count"] for group in report[kind]) == total
     assert report["files"][-1]["name"] == "(others)"
-    assert groups_of(report, "files")[f"{memory}/t1/large"]["count"] == 500_002
+    # Its first calls can go to the others, before it is known to be among the busiest.
+    assert 500_000 <= groups_of(report, "files")[f"{memory}/t1/large"]["count"] <= 500_002
     assert_parts_add_up(report)
 
 
