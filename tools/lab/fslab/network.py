@@ -76,7 +76,7 @@ class Network:
 
     def add_tap(self, name: str) -> None:
         """For a VM, beside the client."""
-        if name not in run(self.inside("wire", ["ip", "tuntap", "list"])):
+        if f" {name}:" not in run(self.inside("wire", ["ip", "-oneline", "link"])):
             self._ip("wire", f"tuntap add {name} mode tap", f"link set {name} master left up")
 
     def redirect_to_proxy(self, hosts: list[int], ports: str) -> None:
