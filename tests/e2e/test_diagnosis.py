@@ -265,8 +265,7 @@ def work(seconds):
         os.chmod(sys.argv[1], 0o600)
 work(0.5)
 assert b"9421" in subprocess.check_output(sys.argv[2:])
-work(0.1)
-work(2)
+work(2.1)
 """
 
 
@@ -279,4 +278,4 @@ def test_a_reconnect_is_followed(labs, folder):
     last = report["intervals"][-1]["split_us"]
     assert last["metadata"] > 0
     assert last["unknown"] < last["metadata"]
-    assert ops_of(report)["chmod"]["requests_per_op"]["metadata"] == pytest.approx(2, rel=0.1)
+    assert ops_of(report)["chmod"]["requests_per_op"]["metadata"] == pytest.approx(2, rel=0.02)

@@ -163,5 +163,5 @@ def test_cached_inodes_are_small_and_are_given_back(point, folder):
             assert grown / count < 300
             remount = ["mount", "--internal-only", "-o", "remount,ro", point]
             subprocess.run(remount, check=True)  # drops the kernel's unused names
-            wait_for("the memory", lambda: memory_of(layer.daemon.pid) - before < grown / 3, 10)
+            wait_for("the memory", lambda: memory_of(layer.daemon.pid) - before < grown / 5, 10)
             print(f"{grown / count:.0f} bytes for each of {count} inodes")
