@@ -34,13 +34,21 @@ struct aio_kiocb {
 bool aio_in_use, aio_watched; /* user space answers the first with the second */
 __u64 aio_cache;              /* the slab cache of those records, once it is known */
 
-/* Calls that were reaped before they were freed, whose control block may be in use again. */
+/*
+ * An application can reap a call and use its control block again before the kernel has freed the
+ * record. So each use has a key of its own among the pending calls, and the records are counted.
+ */
+struct block_use {
+    __u64 call; /* the latest */
+    __s64 records;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 4096);
+    __uint(max_entries, 32768);
     __type(key, __u64);
-    __type(value, __u32);
-} reaped_calls SEC(".maps");
+    __type(value, struct block_use);
+} block_uses SEC(".maps");
 
 struct batch {
     __u64 context;    /* the kernel's: forked processes use the same addresses */
@@ -59,7 +67,7 @@ static __always_inline __u64 context_of(const struct task_struct *task, const st
 }
 
 /* Stirred one at a time: two contexts can differ in the same bits as two of their blocks do. */
-static __always_inline __u64 key_of_call(__u64 context, __u64 control_block)
+static __always_inline __u64 key_of_block(__u64 context, __u64 control_block)
 {
     return stir(stir(context, 0), control_block);
 }
@@ -80,14 +88,35 @@ static __always_inline enum op op_of_command(__u16 command)
     return command == IOCB_CMD_FSYNC || command == IOCB_CMD_FDSYNC ? OP_FSYNC : OP_NONE;
 }
 
-/* For a call that the application has seen the end of, before the kernel freed its record. */
-static __always_inline void finish_reaped(__u64 key, const struct pending_call *pending,
-                                          long result, enum scratch_owner owner)
+static __always_inline struct block_use *find_use(__u64 context, __u64 control_block)
 {
-    if (aio_watched)
-        bpf_map_update_elem(&reaped_calls, &key, &(__u32){0}, BPF_ANY);
-    if (!finish_pending(key, pending, result, owner))
-        bpf_map_delete_elem(&reaped_calls, &key);
+    return bpf_map_lookup_elem(&block_uses, &(__u64){key_of_block(context, control_block)});
+}
+
+static __always_inline struct block_use *make_use(__u64 context, __u64 control_block)
+{
+    __u64 key = key_of_block(context, control_block);
+    struct block_use *use = bpf_map_lookup_elem(&block_uses, &key);
+    if (use)
+        return use;
+    bpf_map_update_elem(&block_uses, &key, &(struct block_use){.call = key}, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&block_uses, &key);
+}
+
+/* True if no other record of the block is left. One may be older than the count. */
+static __always_inline bool drop_record(struct block_use *use)
+{
+    return use->records <= 0 || __sync_fetch_and_add(&use->records, -1) <= 1;
+}
+
+/* The call before was reaped without a system call, and is taken to have done all it was asked. */
+static __always_inline void finish_unseen(__u64 key)
+{
+    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (pending) {
+        pending->call.estimated = true;
+        finish_pending(key, pending, pending->call.result, SCRATCH_ENTRY);
+    }
 }
 
 static long submit_one(__u32 index, struct batch *batch)
@@ -102,19 +131,18 @@ static long submit_one(__u32 index, struct batch *batch)
     const struct file *file = target_file(task, block.aio_fildes);
     if (op == OP_NONE || !file || !is_chosen_op(op))
         return 0;
-    __u64 key = key_of_call(batch->context, address);
-    /* Its last use was reaped without a system call, and is taken to have done all it was asked. */
-    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
-    if (pending) {
-        pending->call.estimated = true;
-        finish_reaped(key, pending, pending->call.result, SCRATCH_ENTRY);
+    struct block_use *use = make_use(batch->context, address);
+    if (!use) {
+        count_loss();
+        return 0;
     }
-    pending = begin_pending(scratch, task, op, block.aio_offset);
+    finish_unseen(use->call);
+    struct pending_call *pending = begin_pending(scratch, task, op, block.aio_offset);
     place_pending(pending, file);
-    pending->call.estimated = !aio_watched;
+    pending->call.estimated = !aio_watched || __sync_fetch_and_add(&use->records, 1) > 0;
     if (block.aio_lio_opcode == IOCB_CMD_PREAD || block.aio_lio_opcode == IOCB_CMD_PWRITE)
         pending->call.result = (__s64)block.aio_nbytes;
-    keep_pending(key, pending);
+    keep_pending(++use->call, pending);
     struct detail_scratch *more = begin_detail(SCRATCH_ENTRY, pending->call.event.thread,
                                                pending->call.event.start, DETAIL_LIBAIO);
     if (more) {
@@ -143,8 +171,10 @@ static __always_inline void aio_submitting(const struct task_struct *task,
 
 static long withdraw_one(__u32 index, struct batch *batch)
 {
-    __u64 address = control_block_at(batch, index), key = key_of_call(batch->context, address);
-    bpf_map_delete_elem(&pending_calls, &key);
+    __u64 address = control_block_at(batch, index);
+    struct block_use *use = find_use(batch->context, address);
+    if (use && bpf_map_delete_elem(&pending_calls, &use->call) == 0)
+        drop_record(use);
     return !address;
 }
 
@@ -153,10 +183,11 @@ static long reap_one(__u32 index, struct batch *batch)
     struct io_event event;
     if (bpf_probe_read_user(&event, sizeof(event), batch->list + index * sizeof(event)))
         return 1;
-    __u64 key = key_of_call(batch->context, event.obj);
+    const struct block_use *use = find_use(batch->context, event.obj);
+    __u64 key = use ? use->call : 0;
     const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
     if (pending)
-        finish_reaped(key, pending, event.res, SCRATCH_EXIT);
+        finish_pending(key, pending, event.res, SCRATCH_EXIT);
     return 0;
 }
 
@@ -180,18 +211,20 @@ int aio_record_freed(struct bpf_raw_tracepoint_args *context)
     if (!aio_in_use || (aio_cache && aio_cache != cache))
         return 0;
     const struct aio_kiocb *record = (const void *)context->args[1];
-    __u64 key =
-        key_of_call((__u64)BPF_CORE_READ(record, ki_ctx), BPF_CORE_READ(record, ki_res.obj));
+    struct block_use *use =
+        find_use((__u64)BPF_CORE_READ(record, ki_ctx), BPF_CORE_READ(record, ki_res.obj));
     /* A record that is still referred to belongs to a submission that failed. */
-    if (BPF_CORE_READ(record, ki_refcnt.refs.counter) ||
-        (bpf_map_lookup_elem(&reaped_calls, &key) && !bpf_map_delete_elem(&reaped_calls, &key)))
-        return 0;
-    const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
-    if (!pending)
+    if (!use || BPF_CORE_READ(record, ki_refcnt.refs.counter))
         return 0;
     if (!aio_cache)
         aio_cache = cache;
-    if (!finish_pending(key, pending, BPF_CORE_READ(record, ki_res.res), SCRATCH_AIO))
-        bpf_map_delete_elem(&reaped_calls, &key);
+    __u64 key = *(volatile __u64 *)&use->call; /* before the count lets a next call look alone */
+    if (!drop_record(use))
+        return 0;
+    const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    long result = BPF_CORE_READ(record, ki_res.res);
+    /* Of two records, the earlier call's can be freed last. */
+    if (pending && (!pending->call.estimated || result == pending->call.result))
+        finish_pending(key, pending, result, SCRATCH_AIO);
     return 0;
 }

@@ -47,13 +47,12 @@ static __always_inline void keep_pending(__u64 key, struct pending_call *pending
         count_loss();
 }
 
-/* False if another CPU finished it first. */
-static __always_inline bool finish_pending(__u64 key, const struct pending_call *pending,
+static __always_inline void finish_pending(__u64 key, const struct pending_call *pending,
                                            long result, enum scratch_owner owner)
 {
     struct scratch *scratch = scratch_for(owner);
     if (!scratch)
-        return false;
+        return;
     struct place place = pending->place;
     bool placed = pending->placed;
     scratch->call = pending->call;
@@ -61,9 +60,8 @@ static __always_inline bool finish_pending(__u64 key, const struct pending_call 
     scratch->call.event.end = bpf_ktime_get_ns();
     scratch->call.result = result;
     long given = bpf_probe_read_kernel_str(scratch->names, sizeof(pending->given), pending->given);
-    if (bpf_map_delete_elem(&pending_calls, &key))
-        return false;
+    if (bpf_map_delete_elem(&pending_calls, &key)) /* another CPU finished it first */
+        return;
     if (placed && is_long_enough(&scratch->call))
         emit_call(scratch, add_names(scratch, &place, given));
-    return true;
 }

@@ -115,6 +115,8 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         bpf_map__set_max_entries(object->maps.quick_even, 1);
         bpf_map__set_max_entries(object->maps.quick_odd, 1);
     }
+    if (!own->follow_aio)
+        bpf_map__set_max_entries(object->maps.block_uses, 1);
     if (!(wanted & (BIT(PROBE_AIO) | BIT(PROBE_IO_URING))))
         bpf_map__set_max_entries(object->maps.pending_calls, 1);
     choose_programs(object, kernel, wanted);

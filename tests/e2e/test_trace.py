@@ -32,9 +32,11 @@ ENGINES = {
     "psync-buffered": ["--ioengine=psync", "--direct=0"],
     "libaio": ["--ioengine=libaio", "--iodepth=16"],
     "libaio-buffered": ["--ioengine=libaio", "--iodepth=4", "--direct=0"],
+    # Enough calls that a control block is used again before the kernel is done with it.
     "libaio-own-reaping": [
         "--ioengine=libaio",
-        "--iodepth=8",
+        "--iodepth=2",
+        "--loops=8",
         "--userspace_reap",
         "--iodepth_batch_complete_min=0",
     ],
@@ -72,10 +74,7 @@ def test_counts_and_bytes_equal_fios(disk, folder, engine):
     for name in ("read", "write"):
         op = ops_of(report)[name]
         made = job[name]["clat_ns"]["N"], job[name]["io_bytes"]
-        assert (op["count"], op["bytes"]) == pytest.approx(made, rel=0.005 * ("reaping" in engine))
-    assert count_of(report, "read") + count_of(report, "write") == sum(
-        job[name]["clat_ns"]["N"] for name in ("read", "write")
-    )
+        assert (op["count"], op["bytes"]) == made
     assert report["probes"]["lost_events"] == 0
     assert {f"{disk}/job.0.0", f"{disk}/job.1.0"} <= groups_of(report, "files").keys()
     assert_parts_add_up(report)
