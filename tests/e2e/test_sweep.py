@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import subprocess
+import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -96,8 +98,8 @@ def test_hooks_and_taking_up_an_interrupted_sweep(memory, folder, state):
 
 
 @contextmanager
-def server():
-    with subprocess.Popen(["sleep", "600"]) as process:
+def server(*command):
+    with subprocess.Popen(command or ["sleep", "600"]) as process:
         try:
             yield process.pid
         finally:
@@ -148,6 +150,34 @@ def test_limits_are_put_back_however_it_ends(labs, memory, state, ending):
         assert (groups_of(named), queue()) == before
     assert not list(state.glob("limits-*"))
     assert not list(Path("/sys/fs/cgroup").glob(f"**/fsprism-{process.pid}-*"))
+
+
+def test_a_disk_iops_limit_holds_back_the_named_process(disk, memory):
+    (disk / "f").write_bytes(bytes(4096))
+    script = f"""
+import mmap, os
+fd, page = os.open("{disk}/f", os.O_RDONLY | os.O_DIRECT), mmap.mmap(-1, 4096)
+while os.preadv(fd, [page], 0): pass
+"""
+
+    def reads_a_second(pid):
+        def reads():
+            return int(Path(f"/proc/{pid}/io").read_text().split("syscr:")[1].split()[0])
+
+        start, before = time.monotonic(), reads()
+        time.sleep(0.5)
+        return (reads() - before) / (time.monotonic() - start)
+
+    with server(sys.executable, "-Ic", script) as pid:
+        words = ["--vary", "disk-iops=50", "--process", str(pid), "--disk", disk, *BARE]
+        words += ["--phases", "rand-read", "--file-size", "1M", "--duration", "60"]
+        with subprocess.Popen([FSPRISM, "sweep", memory, *words], stdout=subprocess.DEVNULL) as job:
+            try:
+                wait_for("the run", lambda: any(memory.iterdir()))
+                wait_for("the reads", lambda: 0 < reads_a_second(pid) < 100, timeout=10)
+            finally:
+                job.send_signal(signal.SIGINT)
+        wait_for("the limit to go", lambda: reads_a_second(pid) > 300, timeout=10)
 
 
 def test_a_named_cgroup_gets_its_own_limit_back(memory, folder):
