@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -11,10 +12,12 @@
 #define BUSY_TICK_MS 20
 #define IDLE_TICK_MS 250
 #define IDLE_AFTER SECOND
+#define BUSY_SHRINK_EVERY (3 * SECOND)
 #define IDLE_RECORD_EVERY (60 * SECOND)
 /* A call is divided this long after it ends: all its evidence is in by then, and so is an echo. */
 #define LOCAL_LAG (100 * MILLISECOND)
 #define REMOTE_LAG (300 * MILLISECOND)
+#define OWN_MAPPING_FROM (128 << 10)
 #define MOST_GROUPS_A_SECOND 512
 #define FIRST_ECHOES (120 * MILLISECOND)
 
@@ -30,7 +33,7 @@ struct collector {
     atomic_bool stopping, run_changed;
     _Atomic uint64_t slow_threshold;
     _Atomic uint64_t flush_to; /* or 0 */
-    uint64_t busy_since, last_busy, last_drain, last_close, last_recorded;
+    uint64_t busy_since, last_busy, last_drain, last_close, last_recorded, last_shrink;
     int recording_error;
 };
 
@@ -168,6 +171,17 @@ static void wait_for_tick(struct collector *collector)
     poll(fds, LENGTH(fds), MIN(busy ? BUSY_TICK_MS : IDLE_TICK_MS, (int)until_close));
 }
 
+/* Under load too, or each rare stall of this thread would raise the memory for good. */
+static void give_back_memory(struct collector *collector, uint64_t now)
+{
+    bool idle = elapsed(collector->last_busy, now) > IDLE_AFTER;
+    if (!idle && elapsed(collector->last_shrink, now) < BUSY_SHRINK_EVERY)
+        return;
+    collector->last_shrink = now;
+    if (inbox_shrink(collector->parts.inbox) && idle) /* trimming locks every thread's heap */
+        malloc_trim(0);
+}
+
 static void finish(struct collector *collector)
 {
     uint64_t end = clock_now();
@@ -201,8 +215,7 @@ static void *collect(void *argument)
         gather(collector, now);
         if (elapsed(collector->busy_since, now) >= lag)
             release(collector, now - lag);
-        if (elapsed(collector->last_busy, now) > IDLE_AFTER)
-            inbox_shrink(collector->parts.inbox);
+        give_back_memory(collector, now);
         record_run(collector, false);
         bool flushes = collector->flush_to && now >= collector->flush_to + lag;
         if (flushes)
@@ -218,6 +231,8 @@ static void *collect(void *argument)
 
 struct collector *collector_start(const struct collector_parts *parts)
 {
+    /* Left to rise, this threshold has growing lists of spans copied, and the old ones kept. */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
     struct collector *collector = NEW(struct collector);
     collector->parts = *parts;
     collector->splitter = splitter_new(&parts->conditions, parts->servers);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -103,16 +102,22 @@ static int by_end(const void *a, const void *b)
     return COMPARE(first->end, second->end) ?: COMPARE(second->span->kind, first->span->kind);
 }
 
+static void drop_released(struct inbox *inbox)
+{
+    spans *ordered = &inbox->ordered;
+    if (!inbox->released)
+        return;
+    ordered->count -= inbox->released;
+    memmove(ordered->items, ordered->items + inbox->released, ordered->count * sizeof(struct span));
+    inbox->released = 0;
+}
+
 /* Merges from the back: new spans end later than all but a few of the old. */
 static void merge_keys(struct inbox *inbox)
 {
     spans *ordered = &inbox->ordered;
-    if (inbox->released > ordered->count / 2) {
-        ordered->count -= inbox->released;
-        memmove(ordered->items, ordered->items + inbox->released,
-                ordered->count * sizeof(struct span));
-        inbox->released = 0;
-    }
+    if (inbox->released > ordered->count / 4)
+        drop_released(inbox);
     size_t old = ordered->count, fresh = inbox->keys.count;
     ordered->count += fresh;
     ordered->items =
@@ -162,26 +167,24 @@ void inbox_release(struct inbox *inbox, uint64_t time, const struct span_sink *t
         sink_put(to, &inbox->ordered.items[inbox->released++]);
 }
 
-static bool shrink(spans *list, size_t used)
+static bool shrink(spans *list)
 {
-    bool oversized = list->capacity > SMALL && list->count == used;
-    if (oversized) {
-        free(list->items);
-        *list = (spans){0};
-    }
-    return oversized;
+    size_t enough = MAX(list->count + list->count / 2, SMALL);
+    if (list->capacity < 2 * enough)
+        return false;
+    list->items = must(reallocarray(list->items, enough, sizeof(struct span)));
+    list->capacity = enough;
+    return true;
 }
 
-void inbox_shrink(struct inbox *inbox)
+bool inbox_shrink(struct inbox *inbox)
 {
-    bool freed = shrink(&inbox->ordered, inbox->released);
-    if (freed)
-        inbox->released = 0;
+    drop_released(inbox);
+    bool shrunk = shrink(&inbox->ordered);
     /* The two lists of a shard change places each time. */
     for (struct shard *shard = inbox->shards; shard < inbox->shards + SHARDS; shard++)
-        freed |= shrink(&shard->spare, shard->spare.count);
-    if (freed)
-        malloc_trim(0);
+        shrunk |= shrink(&shard->spare);
+    return shrunk;
 }
 
 void inbox_free(struct inbox *inbox)

@@ -26,8 +26,8 @@ struct arrivals {
 struct arrivals inbox_gather(struct inbox *inbox, bool (*urgent)(const struct span *span),
                              const struct span_sink *to);
 
-/* Gives back the memory of a burst. */
-void inbox_shrink(struct inbox *inbox);
+/* Gives back the memory of a burst that is over. True if there was any. */
+bool inbox_shrink(struct inbox *inbox);
 
 /* Hands over the gathered spans that ended by `time`. */
 void inbox_release(struct inbox *inbox, uint64_t time, const struct span_sink *to);

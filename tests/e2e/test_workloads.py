@@ -218,7 +218,6 @@ def read_report(stream):
             return
 
 
-@pytest.mark.timing  # the peak differs from run to run
 def test_memory_stays_small_with_many_threads_and_files(memory, folder):
     text = "operation: [create, stat, read, delete]\nthreads: 100\nfiles: 1000\n"
     text += "file-size: 4\nfinish: y"

@@ -29,6 +29,8 @@ TEST(spans_that_arrive_late_still_come_out_in_order)
         if (random_below(&seed, 100) == 0) {
             inbox_gather(inbox, never, &out);
             inbox_release(inbox, now - 500, &out);
+            if (random_below(&seed, 10) == 0)
+                inbox_shrink(inbox);
         }
     }
     inbox_gather(inbox, never, &out);
@@ -51,4 +53,22 @@ TEST(what_does_not_fit_is_counted)
     inbox_free(inbox);
 }
 
-RUN(CASE(spans_that_arrive_late_still_come_out_in_order), CASE(what_does_not_fit_is_counted))
+TEST(a_burst_is_given_back_while_other_spans_wait)
+{
+    struct inbox *inbox = inbox_new();
+    struct span_sink in = inbox_sink(inbox);
+    struct seen seen = {0};
+    struct span_sink out = {expect_in_order, &seen};
+    for (uint64_t i = 1; i <= 100000; i++)
+        sink_put(&in, &(struct span){.end = i, .kind = SPAN_SLEEP});
+    inbox_gather(inbox, never, &out);
+    assert_false(inbox_shrink(inbox));
+    inbox_release(inbox, 99000, &out);
+    assert_true(inbox_shrink(inbox));
+    inbox_release(inbox, UINT64_MAX, &out);
+    assert_int_equal(seen.count, 100000);
+    inbox_free(inbox);
+}
+
+RUN(CASE(spans_that_arrive_late_still_come_out_in_order), CASE(what_does_not_fit_is_counted),
+    CASE(a_burst_is_given_back_while_other_spans_wait))
