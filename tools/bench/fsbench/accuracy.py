@@ -38,7 +38,7 @@ class Outcome:
 
     def landed(self, *parts: str) -> float:
         """The share of all growth that these parts got. A part that shrank excuses no other."""
-        return sum(self.growth[part] for part in parts) / sum(self.growth.values())
+        return sum(self.growth[part] for part in parts) / (sum(self.growth.values()) or 1)
 
     def balance(self, one: str, other: str) -> float:
         """Of two equal delays on the same requests, the smaller growth against the larger."""
