@@ -13,7 +13,7 @@ from support import fsprism, long
 
 RECIPES = (REPOSITORY / "docs/studies.md").read_text().split("## Recipes")[1].split("\n## ")[0]
 BLOCKS = re.findall(r"```sh\n(.*?)```", RECIPES.replace("\\\n", ""), re.S)
-SHRUNK = ["--scale", "0.00002", "--duration", "20ms", "--threads", "2", "--samples", "1"]
+SHRUNK = ["--scale", "0.00002", "--threads", "2", "--samples", "1"]
 
 
 def run_recipe(block, lab, host_folder):
@@ -26,6 +26,8 @@ def run_recipe(block, lab, host_folder):
             words[i] = lab.mount if i == mounts[-1] else host_folder
         words = [str(lab.pid("data0")) if word == "ceph-osd" else word for word in words]
         words += ["--vary", "threads=1,2"] * ("--until-saturated" in words)
+        # A phase of 20 ms can be over before its files are open, so a lone one gets longer.
+        words += ["--duration", "200ms" if "--phases" in words else "20ms"]
         prefix = Hosts(lab, 2).launcher(2) if "mpirun" in before else lab.network.inside("wire", [])
         runs = json.loads(fsprism(*words, *SHRUNK, "--format", "json", prefix=prefix).stdout)[
             "runs"
