@@ -250,7 +250,7 @@ static void end_exchange(struct connection *connection, uint64_t time)
         .received = exchange->received,
         .upload = microseconds(elapsed(span.start, flow->out.prompt_ack)),
         .download = microseconds(flow->in.run_transfer),
-        .stalled = microseconds(flow->in.run_stalled),
+        .stalled = span.start <= flow->in.stall_ended ? microseconds(flow->in.run_stalled) : 0,
     };
     emit(connection, span, time);
     *exchange = (struct exchange){.crowded_until = exchange->crowded_until};

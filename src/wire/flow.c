@@ -5,6 +5,7 @@
 #define MAX_EARLY_RANGES 256
 #define SHORTEST_DELAYED_ACK (35 * MILLISECOND)
 #define LONGEST_FIRST_TIMEOUT (400 * MILLISECOND)
+#define STALLS_PER_RECOVERY 8
 #define BURST (200 * MICROSECOND)
 
 uint64_t flow_held(const struct flow *flow, uint64_t now)
@@ -118,8 +119,30 @@ static unsigned count_unseen(struct receiving *in, const struct packet *packet)
     return trusted ? skipped : 0;
 }
 
+/* A packet with no data still tells how far the server has sent. */
+static void note_announcement(struct receiving *in, const struct packet *packet)
+{
+    if (!in->started || !sequence_before(in->delivered, packet->sequence))
+        return;
+    in->announced = packet->sequence;
+    in->announced_at = in->announced_at ?: packet->time;
+}
+
+/* An ACK may overtake the data before it, but not by much. */
+static bool was_announced(struct receiving *in, const struct packet *packet)
+{
+    bool missed = in->announced_at && sequence_before(packet->sequence, in->announced) &&
+                  elapsed(in->announced_at, packet->time) > BURST;
+    in->announced_at = 0;
+    return missed;
+}
+
 static void count_wait(struct receiving *in, uint64_t transfer, uint64_t stalled)
 {
+    if (stalled) {
+        in->stall_ended = in->last;
+        in->recovering_until = MAX(in->recovering_until, in->last + stalled / STALLS_PER_RECOVERY);
+    }
     in->transfer += transfer;
     in->run_transfer += transfer;
     in->stalled += stalled;
@@ -131,8 +154,10 @@ static struct flow_news add_inbound(struct flow *flow, const struct packet *pack
     struct receiving *in = &flow->in;
     struct flow_news news = {.round_trip = add_acknowledgement(&flow->out, packet)};
     unsigned unseen = count_unseen(in, packet);
-    if (!packet->length)
+    if (!packet->length) {
+        note_announcement(in, packet);
         return news;
+    }
     if (!in->started) {
         in->started = true;
         in->delivered = packet->sequence;
@@ -144,17 +169,22 @@ static struct flow_news add_inbound(struct flow *flow, const struct packet *pack
 
     uint64_t gap = in->last ? elapsed(in->last, packet->time) : 0;
     bool in_order = !sequence_before(in->delivered, range.start);
+    if (was_announced(in, packet))
+        unseen = MAX(unseen, 1);
     news.fresh = true;
     news.retransmission = unseen && in_order && !in->early.count;
+    in->last = packet->time;
     if (!in->expecting)
-        in->run_transfer = in->run_stalled = 0;
+        in->run_transfer = 0;
+    /* A sender that waits for a loss to be mended sends nothing new, so replies queue behind it. */
+    if (!in->expecting && packet->time > in->recovering_until)
+        in->run_stalled = 0;
     if (in->early.count || (news.retransmission && in->expecting))
         count_wait(in, 0, gap);
     else if (in->expecting)
         count_wait(in, gap, 0);
     else if (news.retransmission)
         count_wait(in, 0, MIN(gap, unseen * LONGEST_FIRST_TIMEOUT));
-    in->last = packet->time;
     if (in_order)
         deliver_up_to(in, range.end);
     else

@@ -30,6 +30,10 @@ struct receiving {
     bool expecting;                     /* more was on its way after it */
     uint64_t transfer, stalled;         /* totals */
     uint64_t run_transfer, run_stalled; /* the same, since the link was last quiet */
+    uint64_t stall_ended;
+    uint64_t recovering_until; /* what a loss held back in the server arrives by then */
+    uint32_t announced;        /* an ACK showed that the server had sent up to here */
+    uint64_t announced_at;     /* the first such ACK, while bytes are missing; or 0 */
     uint16_t next_ip_id;
     unsigned ids_in_order;
 };

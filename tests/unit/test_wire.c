@@ -193,6 +193,56 @@ TEST(a_reply_behind_a_lost_packet_waits_for_it)
     }
 }
 
+/* Three requests. The first reply is lost for 200 ms, and the third comes `later` after it. */
+static const struct request *third_after_a_loss(uint64_t later)
+{
+    dial(PROTOCOL_CEPH);
+    ask(compose_msgr2, 9, 0);
+    answer(compose_msgr2, 9, 0, MILLISECOND, 0);
+    uint32_t starts[4] = {lab.sent[INBOUND]};
+    for (uint32_t id = 1; id <= 3; id++) {
+        ask(compose_msgr2, id, 0);
+        compose_msgr2(&lab.data[INBOUND], INBOUND, id, 0);
+        starts[id] = (uint32_t)lab.data[INBOUND].count;
+    }
+    const uint32_t order[] = {1, 0, 2};
+    const uint64_t delays[] = {MILLISECOND, 200 * MILLISECOND, later};
+    for (size_t i = 0; i < LENGTH(order); i++) {
+        lab.now += delays[i];
+        transmit(INBOUND, starts[order[i]], starts[order[i] + 1] - starts[order[i]]);
+    }
+    assert_int_equal(lab.requests.count, 4);
+    return &lab.requests.items[3].request;
+}
+
+TEST(a_reply_that_follows_a_mended_loss_at_once_was_held_back_by_it)
+{
+    assert_int_equal(third_after_a_loss(MILLISECOND)->stalled, 200000);
+    assert_int_equal(third_after_a_loss(100 * MILLISECOND)->stalled, 0);
+}
+
+/* An ACK from beyond the reply comes after 40 ms, and the reply `later` after that. */
+static const struct request *reply_after_its_ack(uint64_t later)
+{
+    dial(PROTOCOL_CEPH);
+    ask(compose_msgr2, 9, 0);
+    answer(compose_msgr2, 9, 0, MILLISECOND, 0);
+    ask(compose_msgr2, 1, 0);
+    compose_msgr2(&lab.data[INBOUND], INBOUND, 1, 0);
+    lab.now += 40 * MILLISECOND;
+    transmit(INBOUND, (uint32_t)lab.data[INBOUND].count, 0);
+    lab.now += later;
+    flush(INBOUND, NULL, 0);
+    assert_int_equal(lab.requests.count, 2);
+    return &lab.requests.items[1].request;
+}
+
+TEST(an_ack_from_beyond_a_reply_shows_that_it_was_lost)
+{
+    assert_int_equal(reply_after_its_ack(160 * MILLISECOND)->stalled, 200000);
+    assert_int_equal(reply_after_its_ack(20 * MICROSECOND)->stalled, 0);
+}
+
 TEST(a_request_that_is_sent_again_has_stalled)
 {
     dial(PROTOCOL_MOOSEFS);
@@ -287,6 +337,7 @@ TEST(decoders_survive_any_header)
 RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut),
     CASE(a_live_connection_is_picked_up_at_the_next_message),
     CASE(a_reply_behind_a_lost_packet_waits_for_it), CASE(a_request_that_is_sent_again_has_stalled),
-    CASE(a_slow_server_is_not_a_slow_link), CASE(a_safe_reply_ends_no_second_request),
-    CASE(encrypted_traffic_is_timed_and_never_decoded),
+    CASE(a_reply_that_follows_a_mended_loss_at_once_was_held_back_by_it),
+    CASE(an_ack_from_beyond_a_reply_shows_that_it_was_lost), CASE(a_slow_server_is_not_a_slow_link),
+    CASE(a_safe_reply_ends_no_second_request), CASE(encrypted_traffic_is_timed_and_never_decoded),
     cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))
