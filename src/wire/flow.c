@@ -28,6 +28,8 @@ static struct flow_news add_outbound(struct flow *flow, const struct packet *pac
         return (struct flow_news){0};
     if (!sequence_before(out->sent, end)) {
         struct flow_news news = {.retransmission = true, .stalled_from = out->progress};
+        if (sequence_before(out->sent, packet->written)) /* during the stall, and held back by it */
+            out->backlog_since = out->backlog_since ?: out->progress;
         out->progress = packet->time;
         out->lone_burst = 0;
         return news;

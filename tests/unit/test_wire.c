@@ -26,7 +26,7 @@ static struct {
     struct connection *connection;
     struct stream streams[2];
     bytes data[2];
-    uint32_t first[2], sent[2], acknowledged;
+    uint32_t first[2], sent[2], acknowledged, written;
     uint8_t dialect;
     uint64_t now;
     VECTOR(struct span) requests, guesses;
@@ -81,7 +81,7 @@ static void transmit(enum direction direction, uint32_t offset, uint32_t length)
         .length = length,
         .acknowledged = lab.first[OUTBOUND] + lab.acknowledged,
         .settled = lab.first[INBOUND],
-        .written = lab.first[OUTBOUND] + offset + length,
+        .written = lab.first[OUTBOUND] + MAX(offset + length, lab.written),
         .segment_size = SEGMENT,
     };
     struct stream *stream = &lab.streams[direction];
@@ -255,6 +255,19 @@ TEST(a_request_that_is_sent_again_has_stalled)
     assert_int_equal(lab.requests.items[0].request.retransmissions, 1);
 }
 
+TEST(a_request_that_a_loss_kept_in_the_socket_was_queued)
+{
+    dial(PROTOCOL_MOOSEFS);
+    ask(compose_mfs_lookup, 1, 5);
+    lab.now += 204 * MILLISECOND;
+    lab.written = 2 * lab.sent[OUTBOUND];
+    transmit(OUTBOUND, 0, lab.sent[OUTBOUND]);
+    ask(compose_mfs_lookup, 2, 5);
+    answer(compose_mfs_lookup, 2, 5, MILLISECOND, 0);
+    assert_int_equal(lab.requests.count, 1);
+    assert_int_equal(lab.requests.items[0].request.queued, 204000);
+}
+
 TEST(a_slow_server_is_not_a_slow_link)
 {
     dial(PROTOCOL_CEPH);
@@ -338,6 +351,8 @@ RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut),
     CASE(a_live_connection_is_picked_up_at_the_next_message),
     CASE(a_reply_behind_a_lost_packet_waits_for_it), CASE(a_request_that_is_sent_again_has_stalled),
     CASE(a_reply_that_follows_a_mended_loss_at_once_was_held_back_by_it),
-    CASE(an_ack_from_beyond_a_reply_shows_that_it_was_lost), CASE(a_slow_server_is_not_a_slow_link),
-    CASE(a_safe_reply_ends_no_second_request), CASE(encrypted_traffic_is_timed_and_never_decoded),
+    CASE(an_ack_from_beyond_a_reply_shows_that_it_was_lost),
+    CASE(a_request_that_a_loss_kept_in_the_socket_was_queued),
+    CASE(a_slow_server_is_not_a_slow_link), CASE(a_safe_reply_ends_no_second_request),
+    CASE(encrypted_traffic_is_timed_and_never_decoded),
     cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))
