@@ -4,6 +4,7 @@
 
 #define MAX_EARLY_RANGES 256
 #define SHORTEST_DELAYED_ACK (35 * MILLISECOND)
+#define SHORTEST_TIMEOUT (150 * MILLISECOND)
 #define LONGEST_FIRST_TIMEOUT (400 * MILLISECOND)
 #define STALLS_PER_RECOVERY 8
 #define BURST (200 * MICROSECOND)
@@ -166,10 +167,19 @@ static struct flow_news add_inbound(struct flow *flow, const struct packet *pack
     }
     deliver_up_to(in, packet->settled); /* mends the count after lost events */
     struct byte_range range = {packet->sequence, packet->sequence + packet->length};
-    if (!sequence_before(in->delivered, range.end))
-        return news;
-
     uint64_t gap = in->last ? elapsed(in->last, packet->time) : 0;
+    if (!sequence_before(in->delivered, range.end)) {
+        /* Our ACK was lost, and the server waited out its timeout for it. */
+        news.retransmission = gap >= SHORTEST_TIMEOUT && gap <= LONGEST_FIRST_TIMEOUT;
+        if (news.retransmission) {
+            in->last = packet->time;
+            if (!in->expecting)
+                in->run_stalled = 0;
+            count_wait(in, 0, gap);
+        }
+        return news;
+    }
+
     bool in_order = !sequence_before(in->delivered, range.start);
     if (was_announced(in, packet))
         unseen = MAX(unseen, 1);

@@ -243,6 +243,22 @@ TEST(an_ack_from_beyond_a_reply_shows_that_it_was_lost)
     assert_int_equal(reply_after_its_ack(20 * MICROSECOND)->stalled, 0);
 }
 
+TEST(a_reply_that_follows_an_old_one_sent_again_waited_for_our_ack)
+{
+    const uint64_t laters[] = {MILLISECOND, 100 * MILLISECOND}, stalls[] = {200000, 0};
+    for (size_t i = 0; i < LENGTH(laters); i++) {
+        dial(PROTOCOL_CEPH);
+        ask(compose_msgr2, 1, 0);
+        answer(compose_msgr2, 1, 0, MILLISECOND, 0);
+        ask(compose_msgr2, 3, 0);
+        lab.now += 200 * MILLISECOND;
+        transmit(INBOUND, 0, lab.sent[INBOUND]);
+        answer(compose_msgr2, 3, 0, laters[i], 0);
+        assert_int_equal(lab.requests.count, 2);
+        assert_int_equal(lab.requests.items[1].request.stalled, stalls[i]);
+    }
+}
+
 TEST(a_request_that_is_sent_again_has_stalled)
 {
     dial(PROTOCOL_MOOSEFS);
@@ -353,6 +369,7 @@ RUN(CASE(every_reply_finds_its_request_however_the_stream_is_cut),
     CASE(a_reply_that_follows_a_mended_loss_at_once_was_held_back_by_it),
     CASE(an_ack_from_beyond_a_reply_shows_that_it_was_lost),
     CASE(a_request_that_a_loss_kept_in_the_socket_was_queued),
+    CASE(a_reply_that_follows_an_old_one_sent_again_waited_for_our_ack),
     CASE(a_slow_server_is_not_a_slow_link), CASE(a_safe_reply_ends_no_second_request),
     CASE(encrypted_traffic_is_timed_and_never_decoded),
     cmocka_unit_test_teardown(decoders_survive_any_header, hang_up))
