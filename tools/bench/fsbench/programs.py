@@ -46,13 +46,18 @@ def build(folder: Path, scratch: Path, size: int) -> list[str]:
 
 
 def sqlite(folder: Path, scratch: Path, size: int) -> list[str]:
-    """Two processes write at once, in WAL mode."""
+    """Two processes write at once, in WAL mode.
+
+    A third keeps the log in place. A look at its name that races with its creation or removal has
+    no order that a recording could show.
+    """
     run(["sqlite3", folder / "db", "pragma journal_mode=wal; create table t(x)"])
     (scratch / "inserts").write_text(
         ".timeout 60000\n" + "insert into t values(randomblob(3000));\n" * size
     )
     writer = f"sqlite3 db < {scratch}/inserts"
-    return _shell(folder, f"{writer} & {writer}; wait $!")
+    (scratch / "writers").write_text(f"{writer} & {writer}; wait $!")
+    return _shell(folder, f"sqlite3 db 'select x from t' '.shell sh {scratch}/writers'")
 
 
 def pgbench(folder: Path, scratch: Path, size: int, clients: int = 1) -> list[str]:
