@@ -1,6 +1,5 @@
 """Mounting and unmounting, and what the daemon does when things around it fail."""
 
-import ctypes
 import os
 import signal
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from fsbench.common import FSPRISM, mounted_filesystem
+from fsbench.layers import Mounted
 from fslab.system import mounts_under, wait_for
 from support import NOBODY, Child, Mount, findings_of, fsprism, ops_of, report_of
 
@@ -128,21 +128,15 @@ def test_a_hung_backing_server_blocks_only_its_own_requests(source, point, folde
         server.wait()
 
 
-def cpu_seconds_of(pid):
-    """From its CPU clock: /proc rounds user and system time to 10 ms each."""
-    clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
-    return time.clock_gettime(clock.value)
-
-
 @pytest.mark.timing
 def test_an_idle_mount_uses_no_cpu(source, point):
     with Mount(source, point) as layer:
         (point / "f").write_text("x")
         time.sleep(1.5)
-        before = cpu_seconds_of(layer.daemon.pid)
+        daemon = Mounted(point, layer.daemon.pid)
+        before = daemon.cpu_seconds()
         time.sleep(3)
-        assert cpu_seconds_of(layer.daemon.pid) - before < 0.015
+        assert daemon.cpu_seconds() - before < 0.015
 
 
 def memory_of(pid):

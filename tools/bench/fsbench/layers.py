@@ -1,8 +1,10 @@
 """The layer and its peers, each with all caching off."""
 
+import ctypes
 import os
 import shlex
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,8 +34,10 @@ class Mounted:
     def cpu_seconds(self) -> float:
         if self.pid is None:
             return 0
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        clock = ctypes.c_int()  # /proc rounds user and system time to 10 ms each
+        if code := ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock)):
+            raise OSError(code, os.strerror(code))
+        return time.clock_gettime(clock.value)
 
 
 @contextmanager

@@ -48,8 +48,8 @@ def build(folder: Path, scratch: Path, size: int) -> list[str]:
 def sqlite(folder: Path, scratch: Path, size: int) -> list[str]:
     """Two processes write at once, in WAL mode.
 
-    A third keeps the log in place. A look at its name that races with its creation or removal has
-    no order that a recording could show.
+    A third keeps the log in place. A look at its name that races with its creation or removal can
+    replay with another result.
     """
     run(["sqlite3", folder / "db", "pragma journal_mode=wal; create table t(x)"])
     (scratch / "inserts").write_text(
