@@ -126,7 +126,7 @@ static __always_inline bool follow_load(void *source, __u32 offset, __u8 *to, __
            bpf_skb_load_bytes(payload->buffer, payload->offset + offset, to, last + 1) == 0;
 }
 
-static __always_inline enum verdict frame_message(const __u8 *head, __u32 have, bool guess,
+static __always_inline enum framing frame_message(const __u8 *head, __u32 have, bool guess,
                                                   __u8 *dialect, struct frame *out)
 {
 #define FRAME_CASE(name)                                                                           \

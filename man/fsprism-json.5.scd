@@ -94,7 +94,14 @@ A _stage_ of a request inside a server is one of these:
 	bytes read; and *generator_share* of the threads' time.
 
 *findings*
-	Each has *id*, *severity* ("warning" or "note"), *text* and *advice*.
+	Each has *id*, *severity* ("warning" or "note"), *text*, *advice* and *manual*, the
+	page and section that explain it. A finding that is a cause of waiting also has
+	*culprit* and *share*, its part of all the waiting; for the others these are null.
+	*explained_by* is the id of another finding that tells why this one happened, or null.
+
+*verdict*
+	The most specific finding that explains a fifth or more of the waiting, with the
+	same keys. It is null if no fault was found.
 
 *best_change*
 	The one that would buy most, or null: *text*, *what_if*, and *saving*, a share of

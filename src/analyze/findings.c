@@ -27,6 +27,9 @@ void findings_free(findings *list)
     FOR_EACH (finding, *list) {
         free(finding->text);
         free(finding->advice);
+        free(finding->headline);
+        free(finding->evidence);
+        free(finding->culprit);
     }
     free(list->items);
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'advice.c',
   'choice.c',
   'comparison.c',
   'comparison_summary.c',
@@ -12,6 +13,7 @@ sources += files(
   'replayed.c',
   'samples.c',
   'summary.c',
+  'verdict.c',
   'what_if.c',
 )
 subdir('finders')

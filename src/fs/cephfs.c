@@ -9,7 +9,7 @@ static inline __u32 ceph_front_to_keep(__u16 type, __u32 front)
     return type == CEPH_MDS_REQUEST || type == CEPH_OSD_REQUEST || front < keep ? front : keep;
 }
 
-static inline enum verdict frame_msgr1(const __u8 *head, __u32 have, struct frame *out)
+static inline enum framing frame_msgr1(const __u8 *head, __u32 have, struct frame *out)
 {
     if (head[0] == MSGR1_ACK || head[0] == MSGR1_KEEPALIVE2 || head[0] == MSGR1_KEEPALIVE2_ACK)
         return frame_found(out, 9, 1);
@@ -29,7 +29,7 @@ static inline enum verdict frame_msgr1(const __u8 *head, __u32 have, struct fram
 }
 
 /* Revision 2.1 in crc mode. Secure mode is noise to this, as it should be. */
-static inline enum verdict frame_msgr2(const __u8 *head, __u32 have, struct frame *out)
+static inline enum framing frame_msgr2(const __u8 *head, __u32 have, struct frame *out)
 {
     if (have >= 8 && big64(head) == 0x636570682076320aULL) /* "ceph v2\n" */
         return frame_found(out, MSGR2_BANNER, 8);
@@ -54,23 +54,23 @@ static inline enum verdict frame_msgr2(const __u8 *head, __u32 have, struct fram
     return frame_found(out, length, MSGR2_FRONT + ceph_front_to_keep(little16(head + 48), front));
 }
 
-static inline enum verdict frame_cephfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
+static inline enum framing frame_cephfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
                                         struct frame *out)
 {
     if (*dialect != CEPH_MSGR1) {
-        enum verdict verdict = frame_msgr2(head, have, out);
-        if (verdict == FRAME_FOUND)
+        enum framing found = frame_msgr2(head, have, out);
+        if (found == FRAME_FOUND)
             *dialect = CEPH_MSGR2;
         if (*dialect == CEPH_MSGR2)
-            return verdict;
+            return found;
         /* The short frames of msgr1 prove nothing: it takes a message to settle the dialect. */
         if (head[0] != MSGR1_MESSAGE)
             return FRAME_INVALID;
     }
-    enum verdict verdict = frame_msgr1(head, have, out);
-    if (verdict == FRAME_FOUND)
+    enum framing found = frame_msgr1(head, have, out);
+    if (found == FRAME_FOUND)
         *dialect = CEPH_MSGR1;
-    return verdict;
+    return found;
 }
 
 #ifndef __bpf__

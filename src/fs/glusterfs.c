@@ -1,7 +1,7 @@
 /* GlusterFS over ONC RPC. A brick holds names and contents alike, and counts as a data server. */
 #include "fs/rpc.h"
 
-static inline enum verdict frame_glusterfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
+static inline enum framing frame_glusterfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
                                            struct frame *out)
 {
     return frame_rpc(head, have, out);

@@ -17,7 +17,7 @@ enum {
     MFS_LAST_MASTER_TYPE = 799,
 };
 
-static inline enum verdict frame_moosefs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
+static inline enum framing frame_moosefs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
                                          struct frame *out)
 {
     if (have < MFS_HEADER)

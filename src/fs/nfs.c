@@ -43,12 +43,12 @@ static inline __u32 arguments_at(const __u8 *head, __u32 have)
  * An NFS 4 call is a list of operations, of which the first few only set the scene. It is kept up
  * to the code of the one that does the work, and so short of any file contents.
  */
-static inline enum verdict frame_nfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
+static inline enum framing frame_nfs(const __u8 *head, __u32 have, bool guess, __u8 *dialect,
                                      struct frame *out)
 {
-    enum verdict verdict = frame_rpc(head, have, out);
-    if (verdict != FRAME_FOUND || big32(head + 8) != RPC_CALL)
-        return verdict;
+    enum framing found = frame_rpc(head, have, out);
+    if (found != FRAME_FOUND || big32(head + 8) != RPC_CALL)
+        return found;
     __u32 length = out->length, most = length < HEAD_MAX ? length : HEAD_MAX;
     if (have < most && have < GSS_SERVICE_AT + 4)
         return FRAME_SHORT;

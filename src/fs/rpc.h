@@ -6,7 +6,7 @@
 enum { RPC_CALL = 0, RPC_REPLY = 1, RPC_REPLY_KEEP = 16, RPC_CALL_KEEP = 40 };
 
 /* ONC RPC records of one fragment, which is all that GlusterFS and Linux's NFS client send. */
-static inline enum verdict frame_rpc(const __u8 *head, __u32 have, struct frame *out)
+static inline enum framing frame_rpc(const __u8 *head, __u32 have, struct frame *out)
 {
     if (have < RPC_REPLY_KEEP)
         return FRAME_SHORT;

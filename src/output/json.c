@@ -7,6 +7,7 @@
 #include "analyze/replayed.h"
 #include "analyze/samples.h"
 #include "analyze/summary.h"
+#include "analyze/verdict.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "output/agents_json.h"
@@ -321,20 +322,28 @@ static json_t *probes_json(const struct run *run)
                      problems, "lost_events", integer(run->profile.lost_events));
 }
 
-static json_t *findings_json(const study *runs, const struct run *run)
+static json_t *finding_json(const struct finding *finding)
+{
+    return json_pack("{ss ss ss ss ss? so ss? ss++}", "id", finding->id, "severity",
+                     finding->warning ? "warning" : "note", "text", finding->text, "advice",
+                     finding->advice, "culprit", finding->culprit, "share",
+                     real_if(finding->specificity, finding->share), "explained_by",
+                     finding->explained_by, "manual", CAUSES_PAGE, "#", finding->id);
+}
+
+static void add_findings(json_t *json, const study *runs, const struct run *run)
 {
     CLEANUP(findings_free) findings list = findings_among(runs, run);
-    return ARRAY_OF(finding, list,
-                    json_pack("{ss ss ss ss}", "id", finding->id, "severity",
-                              finding->warning ? "warning" : "note", "text", finding->text,
-                              "advice", finding->advice));
+    CLEANUP(verdict_free) struct verdict verdict = verdict_of(run, &list);
+    json_object_set_new(json, "verdict", verdict.cause ? finding_json(verdict.cause) : json_null());
+    json_object_set_new(json, "findings", ARRAY_OF(finding, list, finding_json(finding)));
 }
 
 static void add_lists(json_t *json, const study *runs, const struct run *run)
 {
     const struct profile *profile = &run->profile;
     json_object_set_new(json, "phases", phases_json(run));
-    json_object_set_new(json, "findings", findings_json(runs, run));
+    add_findings(json, runs, run);
     json_object_set_new(json, "servers", ARRAY_OF(each, profile->servers, server_json(run, each)));
     json_object_set_new(json, "agents", agents_json(run));
     json_object_set_new(json, "stages", culprits_json(run));

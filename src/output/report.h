@@ -13,6 +13,7 @@ struct report_options {
     bool details;       /* all of the slowest operations, the groups and the intervals */
     bool explain;       /* each of the slowest operations, stretch by stretch */
     unsigned groupings; /* the bit 1 << grouping for each table that the user asked for */
+    const char *title;  /* from --title; or NULL */
     struct what_if what_if;
     condition_list needs;
     price_list prices;

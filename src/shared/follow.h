@@ -69,15 +69,15 @@ follow_next(struct cursor *cursor, framer *measure, __u8 *dialect, const struct 
         return false;
     __u32 size = packet->length - offset;
     size = size < HEAD_MAX - have ? size : HEAD_MAX - have;
-    enum verdict verdict = FRAME_INVALID;
+    enum framing found = FRAME_INVALID;
     if (follow_load(source, offset, cursor->head + have, size))
-        verdict = measure(cursor->head, have + size, !cursor->synced, dialect, frame);
-    if (verdict == FRAME_INVALID || (verdict == FRAME_SHORT && !cursor->synced)) {
+        found = measure(cursor->head, have + size, !cursor->synced, dialect, frame);
+    if (found == FRAME_INVALID || (found == FRAME_SHORT && !cursor->synced)) {
         cursor->synced = false;
         return false;
     }
     cursor->synced = true;
-    if (verdict == FRAME_SHORT || have + size < frame->keep) {
+    if (found == FRAME_SHORT || have + size < frame->keep) {
         cursor->have += size;
         cursor->next += size;
         return false;

@@ -68,9 +68,9 @@ static struct request request_of(const struct compound *call)
     for (uint32_t have = 1;; have++) {
         assert_true(have <= MIN(whole.count, HEAD_MAX));
         message.head[have - 1] = whole.items[have - 1];
-        enum verdict verdict = nfs->frame(message.head, have, false, &message.dialect, &frame);
-        assert_int_not_equal(verdict, FRAME_INVALID);
-        if (verdict == FRAME_FOUND && have >= frame.keep)
+        enum framing found = nfs->frame(message.head, have, false, &message.dialect, &frame);
+        assert_int_not_equal(found, FRAME_INVALID);
+        if (found == FRAME_FOUND && have >= frame.keep)
             break;
     }
     assert_int_equal(frame.length, whole.count);

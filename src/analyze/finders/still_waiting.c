@@ -1,7 +1,7 @@
 /* Calls that have not returned. */
 #include "analyze/finders/finders.h"
 
-static const char *advice_on(const struct run *run, const struct slow_call *call)
+static const char *next_step(const struct run *run, const struct slow_call *call)
 {
     if (call->steps.count)
         return "Check that this server is running and can be reached.";
@@ -36,5 +36,5 @@ void find_still_waiting(struct examination *exam)
                 waiting->count == 1 ? "operation has" : "operations have",
                 show_duration((double)oldest->length).text, op_name(oldest->op),
                 oldest->path ?: "(path not known)", oldest->process, oldest->pid, server),
-         advice_on(exam->run, with_request ?: oldest));
+         next_step(exam->run, with_request ?: oldest));
 }
