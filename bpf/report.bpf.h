@@ -108,6 +108,7 @@ static __always_inline __u64 aggregate_key(struct scratch *scratch, const struct
     __u64 key = stir(call->cgroup << 32, (__u64)call->pid << 8 | call->op << 1 | call->direct);
     key ^= stir(stir((__u64)dentry, 0), READ(dentry, d_name.hash_len));
     key += stir(*(const __u64 *)call->process, 0);
+    key = stir(key, call->result & (call->result >> 63)); /* its errno, with no branch to verify */
     barrier_var(given);
     if (!given || given > AGGREGATE_NAME_BYTES)
         return key;

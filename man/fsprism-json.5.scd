@@ -6,7 +6,8 @@ fsprism-json - the JSON report of fsprism
 
 # DESCRIPTION
 
-The report is one object with *format* ("fsprism-report"), *version* (1), *runs*,
+The report is one object with *format* ("fsprism-report"), *version* (1), *title* (from
+*--title*, or null), *runs*,
 *comparisons* and *sweep*.
 Later releases add keys and rename none. What was not measured is null, never 0.
 In paths and names, a byte that is not valid UTF-8 is written as \\xNN.
@@ -57,7 +58,7 @@ A _stage_ of a request inside a server is one of these:
 	nfs or the kernel's name for it; and *client*, the name of its daemon.
 
 *label*, *point*, *setup*
-	Its name among other runs, or null; its settings in a sweep; and the *command*,
+	Its name from *--label* or among other runs, or null; its settings in a sweep; and the *command*,
 	*version*, *host*, *kernel* and *cpus* that it takes to repeat it.
 
 *clients*
@@ -188,6 +189,13 @@ Where requests to the layer stand in for system calls, there is also lookup.
 
 *count*, *errors*, *bytes*
 	Totals.
+
+*errors_by_errno*, *unexpected_errors*
+	The errors by name, as in {"ENOENT": 12}, and how many of them are trouble. An expected
+	error is an answer that programs ask for, such as ENOENT from stat or open, ENODATA from
+	getxattr, EEXIST from mkdir, EINVAL from readlink or ENOTTY from ioctl. An older
+	recording has only the number of errors. They are then under "unknown", and
+	*unexpected_errors* is null.
 
 *latency_us*, *split_us*
 	_latencies_ and a _split_.

@@ -118,6 +118,14 @@ report counts and latencies, and say what is missing and how to get it.
 	0600, and under *sudo*(8) belong to its user. Another user's file or link is
 	refused, also for *--record*.
 
+*--title* _TEXT_
+	A heading for the text and the HTML page. The JSON has it as *title*.
+
+*--label* _NAME_
+	A name for a run in this report, in place of its path or file. Give one for each run,
+	or for each _DIR_ of *bench* and *sweep*, in order. A recording keeps neither these
+	nor the title.
+
 *--by* _LIST_
 	Add tables by process, cgroup (or container), directory or file, of the 25 that
 	took the most time. *bench* has only the first.

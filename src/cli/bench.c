@@ -56,7 +56,8 @@ static int open_rank(struct mpi_bench *mpi, const struct options *options, struc
         return refuse_capture_of_ranks(error);
     unrecorded = *session;
     unrecorded.record = NULL;
-    int result = open_bench(&mpi->rank.bench, options, &unrecorded, error);
+    int result = output_check_labels(options, 1, error)
+                     ?: open_bench(&mpi->rank.bench, options, &unrecorded, error);
     if (result < 0 || mpi->rank.world.rank > 0)
         return result;
     result = check_plan(&mpi->rank.bench, options, mpi->rank.world.size, error);

@@ -44,6 +44,7 @@ static enum exit_status run_compare(const struct options *options)
         result = fail(&error, -EINVAL,
                       "there is only one run; name a second recording, or use `fsprism report`");
     if (result < 0 || output_check_runs(options, runs.count, &error) < 0 ||
+        output_check_labels(options, runs.count, &error) < 0 ||
         output_open(&output, options, stdout, NULL, &error) < 0)
         return complain(EXIT_USAGE, &error);
     return output_report(&output, options, &runs, &error) < 0 ? complain(EXIT_FAILED, &error)

@@ -1,6 +1,7 @@
 #include "cli/option_table.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -161,6 +162,22 @@ static OPTION_SETTER(add_texts)
     for (char *each; result == 0 && (each = strsep(&value, ","));)
         result = add_text(options, spec, each, error);
     return result;
+}
+
+static OPTION_SETTER(set_title)
+{
+    free((char *)options->report.title);
+    options->report.title = text_as_utf8(value);
+    return value[0] ? 0 : fail(error, -EINVAL, "it must not be empty");
+}
+
+static OPTION_SETTER(add_label)
+{
+    AUTO_FREE char *label = text_as_utf8(value);
+    FOR_EACH (earlier, options->labels)
+        if (equal(*earlier, label))
+            return fail(error, -EINVAL, "another run has that name; give each its own");
+    return add_text(options, spec, COPY_TEXT(label), error);
 }
 
 static OPTION_SETTER(add_pid)
@@ -362,6 +379,9 @@ static const struct option_spec specs[] = {
     {"format", 0, FOR_REPORTS, REPORT_FORMAT_NAMES, set_format, 0, 0,
      "of the report (by --output's extension, or text)"},
     {"output", 0, FOR_REPORTS, "FILE", set_text, FIELD(output), 0, "write the report there"},
+    {"title", 0, FOR_REPORTS, "TEXT", set_title, 0, 0, "a heading for the report"},
+    {"label", 0, FOR_REPORTS, "NAME", add_label, FIELD(labels), 0,
+     "a name for a run; give one for each run or DIR, in order"},
     {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
      "add tables by process, cgroup, directory or file"},
     {"details", 0, FOR_REPORTS, NULL, set_switch, FIELD(report.details), 0,

@@ -54,6 +54,7 @@ struct options {
     const struct report_format *format;
     struct report_options report;
     const char *output;
+    text_list labels; /* in UTF-8 */
     condition_list fail_if;
     enum live_view view;
     enum live_order order;

@@ -53,9 +53,54 @@ int output_open_with_recorder(struct output *output, const struct options *optio
     return result;
 }
 
+/* Each directory's points stand together in a sweep. */
+static bool takes_next_label(const study *runs, const struct run *run)
+{
+    return run == runs->items || !is_sweep(runs) || !equal(label_of(run), label_of(run - 1));
+}
+
+size_t count_labels(const study *runs)
+{
+    size_t count = 0;
+    FOR_EACH (run, *runs)
+        count += takes_next_label(runs, run);
+    return count;
+}
+
+int output_check_labels(const struct options *options, size_t count, struct error *error)
+{
+    size_t given = options->labels.count;
+    if (given && given != count)
+        return fail(error, -EINVAL,
+                    "--label is given %zu time%s, for %zu %s; give one for each, in order", given,
+                    given == 1 ? "" : "s", count, count == 1 ? "run" : "runs or directories");
+    return 0;
+}
+
+/* The runs under the names from --label. The copies borrow all that they point to. */
+static study with_labels(const struct options *options, const study *runs)
+{
+    study named = {0};
+    size_t used = 0;
+    FOR_EACH (run, *runs) {
+        struct run *copy = PUSH(named);
+        *copy = *run;
+        used += takes_next_label(runs, run);
+        if (used <= options->labels.count)
+            copy->label = options->labels.items[used - 1];
+    }
+    return named;
+}
+
+static void copies_free(study *copies)
+{
+    free(copies->items);
+}
+
 int output_report(struct output *output, const struct options *options, const study *runs,
                   struct error *error)
 {
+    CLEANUP(copies_free) study named = with_labels(options, runs);
     struct stat about;
     int fd = fileno(output->file);
     bool replaces = output->path && fstat(fd, &about) == 0 && S_ISREG(about.st_mode);
@@ -71,9 +116,9 @@ int output_report(struct output *output, const struct options *options, const st
                      options->resplit ? "lacks the short calls that were only added up"
                                       : "has only the slowest operations");
         if (options->format->write_study)
-            options->format->write_study(output->file, runs, &wanted);
+            options->format->write_study(output->file, &named, &wanted);
         else
-            options->format->write(output->file, runs->items, &wanted);
+            options->format->write(output->file, named.items, &wanted);
         if (fflush(output->file) == 0 && !ferror(output->file))
             return 0;
     }
@@ -130,6 +175,7 @@ static enum exit_status judge_run(const struct condition *condition, const struc
 
 enum exit_status judge_runs(const struct options *options, const study *runs)
 {
+    CLEANUP(copies_free) study named = with_labels(options, runs);
     enum exit_status status = EXIT_DONE;
     FOR_EACH (condition, options->fail_if) {
         /* The first of several is what the others are held against, unless it is a sweep's. */
@@ -141,7 +187,7 @@ enum exit_status judge_runs(const struct options *options, const study *runs)
             status = EXIT_USAGE;
         }
         for (size_t i = from; i < runs->count; i++) {
-            enum exit_status own = judge_run(condition, &runs->items[i], runs->items);
+            enum exit_status own = judge_run(condition, &named.items[i], named.items);
             status = MAX(status, own);
         }
     }

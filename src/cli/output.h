@@ -32,5 +32,11 @@ int output_check_recording(const struct options *options, struct error *error);
 /* Not every format can hold several runs. */
 int output_check_runs(const struct options *options, size_t count, struct error *error);
 
+/* --label is given once for each of the runs or directories, or not at all. */
+int output_check_labels(const struct options *options, size_t count, struct error *error);
+
+/* How many labels the runs take. The points of a sweep share that of their directory. */
+size_t count_labels(const study *runs);
+
 /* Logs each --fail-if that holds or cannot be judged, and gives the exit status. */
 enum exit_status judge_runs(const struct options *options, const study *runs);

@@ -6,7 +6,7 @@ int reporter_open(struct reporter *reporter, struct session *session, struct err
 {
     const struct options *options = reporter->options;
     reporter->session = session;
-    int result = output_check_recording(options, error)
+    int result = output_check_recording(options, error) ?: output_check_labels(options, 1, error)
                      ?: output_open(&reporter->output, options, reporter->usual,
                                     options->session.record, error);
     if (result == 0 && options->metrics.port)

@@ -59,7 +59,8 @@ static int check_point(struct sweep *sweep, const struct options *options, size_
 
 static int check_plan(struct sweep *sweep, const struct options *options, struct error *error)
 {
-    int result = sweep_plan(sweep, &options->sweep, &options->arguments, error);
+    int result = sweep_plan(sweep, &options->sweep, &options->arguments, error)
+                     ?: output_check_labels(options, options->arguments.count, error);
     if (result == 0 && options->session.events)
         return fail(error, -EINVAL,
                     "--events keeps the operations of one run; leave it out, or run `fsprism "

@@ -56,7 +56,7 @@ static void add_to_totals(struct runner *runner, uint64_t bytes)
     histogram_add(&(*totals)->latency, span_length(span));
     (*totals)->split.ns[CAUSE_BACKLOG] += span->call.backlog;
     (*totals)->split.ns[CAUSE_UNEXPLAINED] += span_length(span) - span->call.backlog;
-    (*totals)->errors += span->call.result < 0;
+    op_stats_count_errors(*totals, span->call.result, 1);
     (*totals)->bytes += bytes;
     (*totals)->direct += span->call.direct;
     if (span->end >= runner->totals_due)

@@ -8,7 +8,7 @@
 #include "model/histogram.h"
 #include "model/span.h"
 
-/* Of one kind, by one process, on one file. */
+/* Of one kind, by one process, on one file, and with the same errno or none. */
 struct aggregated_calls {
     struct call call; /* what they have in common; the batch owns the path */
     uint64_t errors, bytes, ns;

@@ -15,6 +15,7 @@
 
 #include "base/util.h"
 #include "model/cause.h"
+#include "model/errno_counts.h"
 #include "model/histogram.h"
 #include "model/slow_call.h"
 
@@ -32,6 +33,7 @@ enum figure_style {
     AS_PER_CALL,     /* requests by role, and by type */
     AS_REQUESTS,     /* requests in all, and by type */
     AS_ROLE,
+    AS_ERRNOS, /* a count for each errno, and unexpected_errors */
 };
 
 /* A count of operations and where their time went. */
@@ -86,17 +88,20 @@ static inline uint64_t owns_nothing(const void *figure)
         struct sketch: sketch_merge,                                                               \
         struct split: split_add,                                                                   \
         struct tally: tally_merge,                                                                 \
+        errno_counts: errnos_merge,                                                                \
         request_counts: requests_merge)(&sum->member, &more->member);
 
 #define FREE_FIGURE(type, member, ...)                                                             \
     _Generic(owner->member,                                                                        \
         struct histogram: histogram_free,                                                          \
+        errno_counts: errnos_free,                                                                 \
         request_counts: requests_free,                                                             \
         default: owns_nothing)(&owner->member);
 
 #define MEASURE_FIGURE(type, member, ...)                                                          \
     memory += _Generic(owner->member,                                                              \
         struct histogram: histogram_memory,                                                        \
+        errno_counts: errnos_memory,                                                               \
         request_counts: requests_memory,                                                           \
         default: owns_nothing)(&owner->member);
 // clang-format on

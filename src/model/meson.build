@@ -6,6 +6,7 @@ sources += files(
   'cause.c',
   'culprit.c',
   'detail.c',
+  'errno_counts.c',
   'figure.c',
   'group.c',
   'histogram.c',

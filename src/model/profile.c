@@ -93,6 +93,14 @@ void profile_keep_if_slow(struct profile *profile, const struct slow_call *slow)
     SORT(profile->slowest, slowest_first);
 }
 
+void op_stats_count_errors(struct op_stats *stats, int64_t result, uint64_t calls)
+{
+    if (result >= 0)
+        return;
+    stats->errors += calls;
+    errnos_add(&stats->errnos, -(uint64_t)result, calls);
+}
+
 void op_stats_merge(struct op_stats *sum, const struct op_stats *more)
 {
     OP_FIGURES(MERGE_FIGURE)

@@ -41,7 +41,9 @@
     /* Of a server's time: that in which the call also waited for one of the other role. */        \
     X(struct split, overlapped, "overlapped")                                                      \
     /* The latencies of the estimated calls, added up. */                                          \
-    X(uint64_t, estimated_time, "estimated_time")
+    X(uint64_t, estimated_time, "estimated_time")                                                  \
+    /* Of `errors`. An older recording has only their number. */                                   \
+    X(errno_counts, errnos, "errnos", AS_ERRNOS, "errors_by_errno")
 
 #define SERVER_FIGURES(X)                                                                          \
     X(enum role, role, "role", AS_ROLE, "role")                                                    \
@@ -124,6 +126,8 @@ void profile_keep_if_slow(struct profile *profile, const struct slow_call *slow)
 void profile_merge(struct profile *sum, const struct profile *more);
 void profile_free(struct profile *owner);
 
+/* Counts this many calls as failed, if their result is an error. */
+void op_stats_count_errors(struct op_stats *stats, int64_t result, uint64_t calls);
 void op_stats_merge(struct op_stats *sum, const struct op_stats *more);
 void op_stats_free(struct op_stats *owner);
 void server_stats_merge(struct server_stats *sum, const struct server_stats *more);

@@ -79,6 +79,8 @@ struct figures_json {
     const struct run *run;
     uint64_t count;                    /* of the calls, or of the server's requests */
     const struct server_stats *server; /* or NULL */
+    enum op op;
+    uint64_t errors;
 };
 
 /* The end of a figure's row. */
@@ -159,6 +161,19 @@ static void show_requests(struct figures_json *to, struct shown shown, const req
          !per || sees_requests(to->run) ? by_type(counts, per) : json_null());
 }
 
+static void show_errnos(struct figures_json *to, struct shown shown, const errno_counts *counts)
+{
+    json_t *json = json_object();
+    uint64_t unknown = to->errors - MIN(errnos_total(counts), to->errors);
+    FOR_EACH (each, *counts)
+        json_object_set_new(json, show_errno(each->code).text, integer(each->count));
+    if (unknown)
+        json_object_set_new(json, "unknown", integer(unknown));
+    show(to, shown.key, json);
+    show(to, "unexpected_errors",
+         unknown ? json_null() : integer(errnos_unexpected(counts, to->op)));
+}
+
 // clang-format off
 #define SHOW_FIGURE(type, member, ...)                                                             \
     if ((struct shown){__VA_ARGS__}.style != AS_NOTHING)                                           \
@@ -169,13 +184,15 @@ static void show_requests(struct figures_json *to, struct shown shown, const req
             struct sketch: show_sketch,                                                            \
             struct split: show_split,                                                              \
             struct tally: show_tally,                                                              \
+            errno_counts: show_errnos,                                                             \
             request_counts: show_requests)(&to, (struct shown){__VA_ARGS__}, &owner->member);
 // clang-format on
 
-static json_t *op_json(const struct run *run, const struct op_stats *owner)
+static json_t *op_json(const struct run *run, enum op op, const struct op_stats *owner)
 {
     uint64_t count = owner->latency.count;
-    struct figures_json to = {json_pack("{so}", "count", integer(count)), run, count};
+    struct figures_json to = {json_pack("{so}", "count", integer(count)), run, count, .op = op,
+                              .errors = owner->errors};
     OP_FIGURES(SHOW_FIGURE)
     return to.json;
 }
@@ -253,7 +270,7 @@ static json_t *phase_json(const struct run *run, size_t phase)
     struct phase_rates rates = phase_rates(run, phase);
     json_t *ops = json_object();
     FOR_OPS (op, stats, &run->profile, phase)
-        json_object_set_new(ops, op_name(op), op_json(run, stats));
+        json_object_set_new(ops, op_name(op), op_json(run, op, stats));
     bool timed = rates.seconds > 0, counted = rates.has_files;
     json_t *json = json_pack("{ss so sf so so so so so}", "name", about->name, "start_seconds",
                              seconds(about->start), "seconds", rates.seconds, "files",
@@ -553,9 +570,9 @@ static json_t *sweep_json(const study *runs, const struct report_options *option
 json_t *study_json(const study *runs, const struct report_options *options)
 {
     json_t *all = ARRAY_OF(run, *runs, run_json(runs, run, options));
-    return json_pack("{ss si so so so}", "format", "fsprism-report", "version", REPORT_VERSION,
-                     "runs", all, "comparisons", comparisons_json(runs), "sweep",
-                     sweep_json(runs, options));
+    return json_pack("{ss si ss? so so so}", "format", "fsprism-report", "version", REPORT_VERSION,
+                     "title", options->title, "runs", all, "comparisons", comparisons_json(runs),
+                     "sweep", sweep_json(runs, options));
 }
 
 void study_as_json(FILE *out, const study *runs, const struct report_options *options)

@@ -24,6 +24,22 @@ static void code_requests(struct coder coder, const char *key, request_counts *c
     coder_require(coder, counts->count <= MAX_REQUEST_TYPES);
 }
 
+static void code_errnos(struct coder coder, const char *key, errno_counts *counts)
+{
+    if (!coder_has(coder, key, counts->count))
+        return;
+    for (struct coder list = code_array(coder, key);
+         coder_has_item(list, coder.reading ? 0 : counts->count); list.index++) {
+        struct coder item = code_object(list, NULL);
+        struct errno_count row =
+            coder.reading ? (struct errno_count){0} : counts->items[list.index];
+        code_integer(item, "errno", &row.code);
+        code_integer(item, "count", &row.count);
+        if (coder.reading)
+            errnos_add(counts, row.code, row.count);
+    }
+}
+
 /* Its two keys stand among its owner's. */
 static void code_tally(struct coder coder, const char *key, struct tally *tally)
 {
@@ -40,6 +56,7 @@ static void code_tally(struct coder coder, const char *key, struct tally *tally)
         struct sketch: code_sketch,                                                                \
         struct split: code_split,                                                                  \
         struct tally: code_tally,                                                                  \
+        errno_counts: code_errnos,                                                                 \
         request_counts: code_requests)(coder, key, &(member))
 // clang-format on
 

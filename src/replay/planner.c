@@ -282,7 +282,7 @@ static void count_recorded(struct planner *planner, const struct operation *oper
     struct op_stats *stats = profile_op(planner->recorded, 0, operation->op);
     histogram_add(&stats->latency, operation->length);
     split_add(&stats->split, &operation->split);
-    stats->errors += operation->result < 0;
+    op_stats_count_errors(stats, operation->result, 1);
     stats->bytes += op_moves_bytes(operation->op) ? (uint64_t)MAX(operation->result, 0) : 0;
     stats->estimated += operation->estimated;
     stats->estimated_time += operation->estimated ? operation->length : 0;

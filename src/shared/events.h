@@ -203,7 +203,8 @@ struct submission {
 
 #define AGGREGATE_NAME_BYTES 256
 
-/* Calls that waited for nothing: of one kind, by one process, on one file. */
+/* Calls that waited for nothing: of one kind, by one process, on one file, with one errno or none.
+ */
 struct aggregate_totals {
     __u64 errors, bytes, ns;
     __u32 sketch[AGGREGATE_SKETCH_BUCKETS];

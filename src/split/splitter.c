@@ -163,7 +163,7 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
         split->ns[CAUSE_UNEXPLAINED] + call->unseen < span_length(span) / LOCAL_CALL_DIVISOR;
     histogram_add(&stats->latency, span_length(span));
     split_add(&stats->split, split);
-    stats->errors += call->result < 0;
+    op_stats_count_errors(stats, call->result, 1);
     stats->bytes += bytes;
     stats->local += local;
     stats->direct += call->direct;
@@ -199,7 +199,7 @@ static void count_aggregates(struct splitter *splitter, const struct aggregated_
     struct op_stats *stats = profile_op(profile, 0, calls->call.op);
     split_add(&stats->split, &split);
     stats->latency.sum += calls->ns;
-    stats->errors += calls->errors;
+    op_stats_count_errors(stats, calls->call.result, calls->errors);
     stats->bytes += calls->bytes;
     stats->local += count;
     stats->direct += calls->call.direct ? count : 0;

@@ -251,6 +251,14 @@ static void invent_requests(request_counts *counts, uint64_t *seed)
     }
 }
 
+static void invent_errnos(errno_counts *counts, uint64_t *seed)
+{
+    for (uint64_t left = random_below(seed, 4); left; left--) {
+        uint64_t code = random_below(seed, 130);
+        errnos_add(counts, code, any_number(seed));
+    }
+}
+
 static void same_bytes(const void *expected, const void *found, size_t size)
 {
     assert_memory_equal(found, expected, size);
@@ -277,6 +285,11 @@ static void same_requests(const request_counts *expected, const request_counts *
     SAME_ITEMS(*expected, *found);
 }
 
+static void same_errnos(const errno_counts *expected, const errno_counts *found, size_t size)
+{
+    SAME_ITEMS(*expected, *found);
+}
+
 // clang-format off
 #define INVENT_FIGURE(type, member, ...)                                                           \
     _Generic(owner->member,                                                                        \
@@ -286,11 +299,13 @@ static void same_requests(const request_counts *expected, const request_counts *
         struct sketch: invent_sketch,                                                              \
         struct split: invent_split,                                                                \
         struct tally: invent_tally,                                                                \
+        errno_counts: invent_errnos,                                                               \
         request_counts: invent_requests)(&owner->member, seed);
 
 #define SAME_FIGURE(type, member, ...)                                                             \
     _Generic(found->member,                                                                        \
         struct histogram: same_histogram,                                                          \
+        errno_counts: same_errnos,                                                                 \
         request_counts: same_requests,                                                             \
         default: same_bytes)(&expected->member, &found->member, sizeof(type));
 // clang-format on

@@ -704,8 +704,8 @@ TEST(aggregate_calls_and_spans_add_up_by_file_and_folder)
         splitter_new(&(struct conditions){.sched = true, .paths = true}, NULL);
     struct span slow = {.end = 9000, .call = {OP_READ, .result = 5, .path = COPY_TEXT("/a/x")}};
     CLEANUP(aggregate_batch_free) struct aggregate_batch batch = {0};
-    *PUSH(batch.groups) =
-        (struct aggregated_calls){{OP_READ, .path = COPY_TEXT("/a/y")}, 1, 20, 300, {3}};
+    *PUSH(batch.groups) = (struct aggregated_calls){
+        {OP_READ, .result = -EIO, .path = COPY_TEXT("/a/y")}, 1, 20, 300, {3}};
     histogram_add_to_bucket(&batch.latency[OP_READ], histogram_bucket(100), 3);
     profile_free(&profile);
     splitter_add(splitter, &slow, &profile);
