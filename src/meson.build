@@ -20,8 +20,8 @@ subdir('output')
 subdir('collect')
 subdir('cli')
 
-page = files('output/page/charts.js', 'output/page/page.css', 'output/page/page.js',
-             'output/page/parts.js')
+page = files('output/page/charts.js', 'output/page/front.js', 'output/page/page.css',
+             'output/page/page.js', 'output/page/parts.js', 'output/page/waterfall.js')
 charts = get_option('charts').require(import('fs').is_file(get_option('chartjs')),
                                       error_message: 'install libjs-chart.js, or set -Dchartjs')
 page_paths = configure_file(output: 'page_paths.h', configuration: {

@@ -42,13 +42,13 @@ function distributionChart(title, curves) {
   }));
   return curves.length > 0 && chart(title, "line", { datasets }, {
     x: { type: "logarithmic", grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 12, callback: (us) => isRound(us) ? duration(us) : null } },
-    y: { min: 0, max: 1, ticks: { stepSize: 0.25, callback: percent }, title: titled("calls at most this slow") },
+    y: { min: 0, max: 1, ticks: { stepSize: 0.25, callback: percent }, title: titled("operations at most this slow") },
   });
 }
 
 function splitChart(title, labels, splits, xTitle) {
   const datasets = PARTS.filter((part) => splits.some((split) => split?.[part] > 0)).map((part) => ({
-    label: part, data: splits.map((split) => split?.[part]), backgroundColor: cssValue(part),
+    label: PART_WORDS[part], data: splits.map((split) => split?.[part]), backgroundColor: cssValue(part),
     barPercentage: labels.length > 40 ? 1 : 0.85, categoryPercentage: 1, maxBarThickness: 64,
   }));
   return chart(title, "bar", { labels: labels.map(visible), datasets }, {
@@ -66,7 +66,7 @@ function timeCharts(run) {
   return [
     splitChart("Mean latency", starts, starts.map((start) => byStart.get(start)?.split_us), "seconds"),
     chart("Operations a second", "line", { labels: starts, datasets: [{ label: "rate", data: rates, ...lineStyle(0), pointRadius: 0 }] },
-      { x: { grid: { display: false }, title: titled("seconds"), ticks: { maxRotation: 0, maxTicksLimit: 12 } }, y: { beginAtZero: true } }, false),
+      { x: { grid: { display: false }, title: titled("seconds"), ticks: { maxRotation: 0, maxTicksLimit: 12 } }, y: { beginAtZero: true, title: titled("operations/s") } }, false),
   ];
 }
 
@@ -92,7 +92,7 @@ function sweepCharts(runs, phaseName) {
   const unit = inBytes ? "MiB" : phases.some((phase) => phase?.files != null) ? "files" : "operations";
   return [
     chart(`${phaseName}: ${unit} a second`, "line", { labels: values.map(visible), datasets },
-      { x: { title: titled(key), offset: true, grid: { display: false } }, y: { beginAtZero: true } }, lines.size > 1),
+      { x: { title: titled(key), offset: true, grid: { display: false } }, y: { beginAtZero: true, title: titled(`${unit}/s`) } }, lines.size > 1),
     splitChart(`${phaseName}: mean latency${label && ` with ${label}`}`, values, splits, key),
   ];
 }

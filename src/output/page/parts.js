@@ -1,19 +1,32 @@
 // The elements that the page is made of. Text only ever goes in as text.
 "use strict";
 
-const PARTS = ["layer", "client", "network", "metadata", "data", "disk", "unknown"];
+const report = JSON.parse(document.getElementById("report").textContent);
+const PART_WORDS = {
+  layer: "fsprism's overhead", client: "client", network: "network", metadata: "servers (metadata)", data: "servers (data)",
+  disk: "local disk", unknown: "unexplained",
+};
+const PARTS = Object.keys(PART_WORDS);
+const STAGE_WORDS = {
+  queue: "queued", cpu: "working", run_queue: "waiting for a CPU", lock: "behind other requests", other_client: "waiting for another client",
+  journal: "writing the journal", fetch: "fetching uncached metadata", disk: "waiting for the disk", replica: "waiting for the next copy",
+  network: "in transit", sending: "in transit", unseen: "not seen",
+};
+const stageWords = (stage) => STAGE_WORDS[stage] ?? stage;
 const cssValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const sum = (values) => values.reduce((total, value) => total + (value || 0), 0);
-const percent = (share) => `${Math.round(100 * share)}%`;
+const unique = (values) => [...new Set(values)];
+const percent = (share) => share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 const number = (value) => value == null ? "" : value.toLocaleString("en", value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // Control characters, and those that reorder a line, are shown by their codes.
 const visible = (text) => String(text).replace(/[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu,
   (letter) => `\\u${letter.codePointAt(0).toString(16).padStart(4, "0")}`);
 
 function duration(us) {
-  if (us == null) return "?";
-  const [size, unit] = us >= 999500 ? [1e6, "s"] : us >= 999.5 ? [1e3, "ms"] : [1, "\u00b5s"];
+  if (us == null) return "";
+  const [size, unit] = us >= 72e8 ? [36e8, "h"] : us >= 3e8 ? [6e7, "min"] : us >= 999500 ? [1e6, "s"] : us >= 999.5 ? [1e3, "ms"] : [1, "\u00b5s"];
   return `${number(us / size)}\u00a0${unit}`;
 }
 
@@ -33,17 +46,29 @@ function totalOf(ops) {
 }
 
 const opsOf = (run) => run.phases.flatMap((phase) => Object.values(phase.ops));
+const phaseNames = (runs) => unique(runs.flatMap((run) => run.phases.map((phase) => phase.name)));
+
+// Only generated load has phases. Any other run is one, whose name says nothing.
+const hasPhases = (runs) => runs.some((run) => run.command === "bench");
+
+function rate(phase) {
+  const mean = phase.samples?.iops.mean ?? phase.iops, margin = phase.samples?.iops.ci95;
+  return mean == null ? "" : `${number(mean)}${margin == null ? "" : `\u00a0\u00b1${number(margin)}`} ${phase.files == null ? "operations" : "files"}/s`;
+}
+
+const byteRate = (phase) => !phase.mib_per_second ? ""
+  : phase.mib_per_second < 0.1 ? `${number(1024 * phase.mib_per_second)}\u00a0KiB/s` : `${number(phase.mib_per_second)}\u00a0MiB/s`;
 
 // `length` is how much of the room it fills.
-function bar(split, { length = 1, large = false, labelled = true } = {}) {
+function bar(split, { length = 1, large = false } = {}) {
   const whole = sum(PARTS.map((part) => split?.[part]));
   const node = make(large ? "div.bar.large" : "div.bar");
   for (const part of PARTS.filter((each) => split?.[each] > 0)) {
     const share = split[part] / whole, width = share * length;
-    const label = large && width > 0.3 ? `${part} ${percent(share)}` : percent(share);
-    const segment = make("span", labelled && width > (large ? 0.1 : 0.22) && label);
+    const label = large && width > 0.55 ? `${PART_WORDS[part]} ${percent(share)}` : percent(share);
+    const segment = make("span", width > (large ? 0.1 : 0.22) && label);
     segment.style.cssText = `width: ${100 * width}%; background: var(--${part})`;
-    segment.title = `${part} ${percent(share)}`;
+    segment.title = `${PART_WORDS[part]} ${percent(share)}`;
     node.append(segment);
   }
   node.setAttribute("role", "img");
@@ -55,17 +80,17 @@ function legend({ split, time }, withShares) {
   return make("div.legend", PARTS.filter((part) => split[part] > 0).map((part) => {
     const swatch = make("span.swatch");
     swatch.style.background = `var(--${part})`;
-    return make("span", swatch, part, withShares && ` ${percent(split[part] / time)}`);
+    return make("span", swatch, PART_WORDS[part], withShares && ` ${percent(split[part] / time)}`);
   }));
 }
 
-// Each column is a heading and its classes. A row whose first cell has text starts a group.
+// Each column is a heading and its classes, and is left out if it is empty. A row whose first cell has text starts a group.
 function table(columns, rows) {
-  const cells = (tag, values) => values.map((value, i) => make(tag + (columns[i][1] || ""), value));
-  const grouped = rows.some((row) => row[0] === "");
+  const shown = columns.map((_, i) => i).filter((i) => rows.some((row) => row[i]));
+  const grouped = rows.some((row) => row[shown[0]] === "");
   return rows.length > 0 && make("div.scroll", make("table",
-    make("tr", columns.map(([heading, classes = ""]) => make(`th${classes.replace(/name|wide/, "text")}`, heading))),
-    rows.map((row) => make(grouped && row[0] !== "" ? "tr.first" : "tr", cells("td", row)))));
+    make("thead", make("tr", shown.map((i) => make(`th${(columns[i][1] ?? "").replace(/name|wide/, "text")}`, columns[i][0])))),
+    make("tbody", rows.map((row) => make(grouped && row[shown[0]] !== "" ? "tr.first" : "tr", shown.map((i) => make(`td${columns[i][1] ?? ""}`, row[i])))))));
 }
 
 function section(title, ...children) {
@@ -74,25 +99,8 @@ function section(title, ...children) {
 
 const serverName = (address, name) => name ? `${address} ${name}` : address;
 
-function waterfall(call) {
-  const from = Math.min(0, ...call.requests.map((step) => step.start_us));
-  const span = Math.max(call.latency_us, ...call.requests.map((step) => step.start_us + step.duration_us)) - from;
-  const line = (text, start, length, split) => {
-    const segment = bar(sum(Object.values(split ?? {})) > 0 ? split : { unknown: 1 }, { labelled: false });
-    segment.style.cssText = `margin-left: ${100 * (start - from) / span}%; width: ${100 * length / span}%`;
-    return make("div.step", make("span", text), make("div.lane", segment));
-  };
-  return make("div.slow-call",
-    make("p", make("strong", `${duration(call.latency_us)} ${call.op}`), ` ${call.path ?? ""} `,
-      make("span.faint", `by ${call.process}[${call.pid}]`)),
-    line("the call", 0, call.latency_us, call.split_us),
-    call.requests.map((step) => [
-      line(`${step.type} #${step.id} at ${serverName(step.server, step.name)}, ${duration(step.duration_us)}`, step.start_us, step.duration_us, step.split_us),
-      step.stages.filter((each) => each.duration_us >= 0.02 * call.latency_us).map((each) => {
-        const travels = each.stage === "network" || each.stage === "sending";
-        const node = line(`${each.stage} ${each.stage === "network" ? "to" : "in"} ${each.daemon} on ${each.host}${each.culprit ? `, for ${each.culprit}` : ""}, ${duration(each.duration_us)}`,
-          each.start_us, each.duration_us, { [travels ? "network" : each.depth || step.role === "data" ? "data" : "metadata"]: 1 });
-        node.firstChild.style.paddingLeft = `${each.depth + 1}em`;
-        return node;
-      })]));
-}
+const grid = (charts) => charts.some((each) => each) && make("div.charts", charts);
+const manual = (finding) => make("span.faint", `More in ${finding.manual}`);
+
+const finding = (each, where) => make(`p.finding.${each.severity}`,
+  make("strong", each.severity === "warning" ? "Warning" : "Note", where && ` (${where})`, ": "), each.text, " ", each.advice, " ", manual(each));
