@@ -56,6 +56,11 @@ A _stage_ of a request inside a server is one of these:
 *target*
 	*path*; *filesystem*, which is cephfs, moosefs, glusterfs, lizardfs, saunafs,
 	nfs or the kernel's name for it; and *client*, the name of its daemon.
+	*client_kind* is kernel or fuse. *client_version* is the kernel's release or the
+	daemon's version, or null if that is not known. *options* has the mount's options that
+	bear on speed, as texts; a flag's is empty. They come from the mount table, the daemon's
+	command line and MooseFS's .params, which only root may read, and not from ceph.conf or
+	Ceph's monitors. All three are null for a recording that lacks them.
 
 *label*, *point*, *setup*
 	Its name from *--label* or among other runs, or null; its settings in a sweep; and the *command*,

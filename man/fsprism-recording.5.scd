@@ -31,7 +31,8 @@ over keys that it does not know.
 *run*
 	The circumstances: the target, the probes, the notes on a job, and the phases
 	with their settings, samples and *stats*, the figures of fio's output. It comes first, and
-	again whenever it changes; the last one counts. Among the probes, *unseen* has a
+	again whenever it changes; the last one counts. *client_kind*, *client_version* and
+	*options* are as in *fsprism-json*(5), and may be missing. Among the probes, *unseen* has a
 	*reason* and a *cure* if the wire probe may miss some traffic. *agents* has each agent's
 	command, host, daemons and troubles. *finished* is true in the one
 	that ends the file. A replay's has *replayed*, with the recording's own run and

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "host/client.h"
 
 #include <assert.h>
 #include <sys/sysmacros.h>
@@ -56,6 +57,7 @@ int session_open_found(struct session *session, const struct session_config *con
         .remote = target->fs->remote,
         .disks_unseen = target->fuse || target->fs->own_cache || access("/proc/self/io", F_OK) < 0,
     };
+    client_describe(target, &session->run);
     FOR_EACH (named, config->named_roles)
         *PUSH(session->servers.named) = *named;
     session->parts.inbox = session->inbox = inbox_new();

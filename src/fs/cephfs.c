@@ -76,6 +76,7 @@ static inline enum framing frame_cephfs(const __u8 *head, __u32 have, bool guess
 #ifndef __bpf__
 
 #include "base/util.h"
+#include "fs/advice.h"
 #include "fs/fs_type.h"
 #include "fs/redact.h"
 
@@ -446,6 +447,21 @@ const struct fs_type fs_cephfs = {
     .nodes_are_inodes = true,
     .rereads_groups = true,
     .kernel_client = KERNEL_CLIENT_CEPH,
+    .client =
+        {
+            .options =
+                "wsync nowsync rasize rsize wsize readdir_max_entries readdir_max_bytes caps_max "
+                "caps_wanted_delay_min caps_wanted_delay_max write_congestion_kb nodcache "
+                "noasyncreaddir rbytes fsc copyfrom nopagecache ms_mode recover_session "
+                "client_cache_size client_caps_release_delay client_oc client_oc_size "
+                "client_oc_max_dirty client_oc_target_dirty client_permissions client_acl_type "
+                "client_readahead_min client_readahead_max_bytes client_readahead_max_periods "
+                "fuse_default_permissions fuse_disable_pagecache fuse_max_write",
+            .library = "libceph-common.so",
+            .before_version = "",
+            .version = "[1-9][0-9].[0-3].[0-9]*",
+        },
+    .advice = cephfs_advice,
     .frame = frame_cephfs,
     .decode = decode,
     .redact = redact,

@@ -28,6 +28,21 @@ struct unseen_traffic {
     bool only_data; /* the requests for all else are seen */
 };
 
+/* Where a client's options and version are found. Any member may be NULL. */
+struct client_type {
+    /*
+     * The only options that are recorded, with spaces between. None may hold a secret or a name,
+     * since --anonymize keeps them.
+     */
+    const char *options;
+    const char *parameters; /* a file in the mount's root that the daemon makes: "name: value" */
+    const char *library;    /* the start of the name of the file with the version; or the program */
+    const char *before_version; /* the text before it there; "" if it is a string of its own */
+    const char *version;        /* a pattern for fnmatch() */
+};
+
+struct advice;
+
 struct fs_type {
     const char
         *name; /* in recordings and JSON; NULL keeps the kernel's name for the mount's type */
@@ -43,6 +58,8 @@ struct fs_type {
     bool own_cache;         /* it bypasses the page cache, so /proc/self/io shows no misses */
     bool may_have_reflinks; /* FICLONE can succeed */
     enum kernel_client kernel_client; /* for its mounts that are not FUSE */
+    struct client_type client;
+    const struct advice *advice; /* a table that comes before the general one; or NULL */
 
     /* The rest is for a filesystem whose traffic can be read. All others leave it zero. */
     framer *frame; /* frame_NAME(), which BPF calls by that name, and the tests through this */

@@ -10,6 +10,7 @@ static inline enum framing frame_glusterfs(const __u8 *head, __u32 have, bool gu
 #ifndef __bpf__
 
 #include "base/util.h"
+#include "fs/advice.h"
 #include "fs/fs_type.h"
 #include "fs/redact.h"
 
@@ -78,6 +79,15 @@ const struct fs_type fs_glusterfs = {
     .mounts = {{"fuse.glusterfs"}},
     .nouns = {"GlusterFS", .data = "brick"},
     .remote = true,
+    .client =
+        {
+            .options =
+                "attribute-timeout entry-timeout negative-timeout direct-io-mode use-readdirp "
+                "lru-limit reader-thread-count background-qlen kernel-writeback-cache",
+            .before_version = "glusterfs ",
+            .version = "*",
+        },
+    .advice = glusterfs_advice,
     .frame = frame_glusterfs,
     .decode = decode,
     .redact = redact,

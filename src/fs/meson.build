@@ -7,7 +7,8 @@ protocols = [
   'nfs',
 ]
 
-sources += files('ceph_servers.c', 'fs_type.c')
+sources += files('advice.c', 'ceph_servers.c', 'fs_type.c')
+sources += files('cephfs_advice.c', 'glusterfs_advice.c', 'moosefs_advice.c', 'nfs_advice.c')
 protocol_rows = []
 protocol_includes = []
 foreach name : protocols

@@ -41,6 +41,7 @@ static inline enum framing frame_moosefs(const __u8 *head, __u32 have, bool gues
 #ifndef __bpf__
 
 #include "base/util.h"
+#include "fs/advice.h"
 #include "fs/fs_type.h"
 #include "fs/redact.h"
 
@@ -370,6 +371,19 @@ const struct fs_type fs_moosefs = {
     .nouns = {"MooseFS", "master", "chunkserver", .data_id = "chunk"},
     .remote = true,
     .nodes_are_inodes = true,
+    .client =
+        {
+            .options =
+                "mfsattrcacheto mfsxattrcacheto mfsentrycacheto mfsdirentrycacheto "
+                "mfsnegentrycacheto mfssymlinkcacheto mfsgroupscacheto mfsreaddirplusminto "
+                "mfscachemode mfswritecachesize mfsreadaheadsize mfsreadaheadleng "
+                "mfsreadaheadtrigger mfsfsyncmintime mfsfsyncbeforeclose mfsioretries mfstimeout "
+                "mfsnoxattrs mfsnoposixlocks mfsnobsdlocks",
+            .parameters = ".params",
+            .before_version = "@(#) version: ",
+            .version = "*",
+        },
+    .advice = moosefs_advice,
     .frame = frame_moosefs,
     .decode = decode,
     .redact = redact,

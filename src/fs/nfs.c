@@ -76,6 +76,7 @@ static inline enum framing frame_nfs(const __u8 *head, __u32 have, bool guess, _
 #ifndef __bpf__
 
 #include "base/util.h"
+#include "fs/advice.h"
 #include "fs/fs_type.h"
 #include "fs/redact.h"
 
@@ -182,6 +183,13 @@ const struct fs_type fs_nfs = {
     .remote = true,
     .may_have_reflinks = true,
     .kernel_client = KERNEL_CLIENT_NFS,
+    .client =
+        {
+            .options =
+                "vers proto nconnect rsize wsize hard soft timeo retrans noac nocto acregmin "
+                "acregmax acdirmin acdirmax lookupcache nordirplus nolock local_lock fsc",
+        },
+    .advice = nfs_advice,
     .frame = frame_nfs,
     .decode = decode,
     .redact = redact,

@@ -1,5 +1,6 @@
 sources += files(
   'cgroups.c',
+  'client.c',
   'daemon.c',
   'mounts.c',
   'namespaces.c',

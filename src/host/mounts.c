@@ -85,6 +85,25 @@ void ask_for_free_space(const char *path)
     child_hangs(child);
 }
 
+char *output_unless_it_hangs(void (*print)(int out, const void *context), const void *context)
+{
+    char text[4096] = "";
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return COPY_TEXT("");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(writer, STDIN_FILENO);
+        closefrom(STDIN_FILENO + 1);
+        print(STDIN_FILENO, context);
+        _exit(0);
+    }
+    child_hangs(child);
+    return COPY_TEXT(read(reader, text, sizeof(text) - 1) > 0 ? text : "");
+}
+
 /* Each mount has a line that names it, and the lines of its statistics are indented or empty. */
 char *mount_statistics(pid_t viewer, const char *mountpoint)
 {

@@ -33,6 +33,12 @@ char *mountpoint_above(pid_t viewer, const char *path);
 /* Makes a network filesystem ask a server. A child process does it, and is not waited for long. */
 void ask_for_free_space(const char *path);
 
+/*
+ * What `print` writes to `out` in a child process, which is not waited for long: the first 4 KiB,
+ * as far as it got. The caller frees it.
+ */
+char *output_unless_it_hangs(void (*print)(int out, const void *context), const void *context);
+
 /* What /proc/PID/mountstats has on the topmost mount at a path, or "". The caller frees it. */
 char *mount_statistics(pid_t viewer, const char *mountpoint);
 

@@ -59,6 +59,8 @@ static void describe(struct target *target, struct libmnt_fs *mount, pid_t viewe
     target->device = mnt_fs_get_devno(mount);
     target->mountpoint = COPY_TEXT(mnt_fs_get_target(mount));
     target->mount_root = COPY_TEXT(mnt_fs_get_root(mount));
+    target->options = COPY_TEXT(mnt_fs_get_options(mount) ?: "");
+    target->viewer = viewer;
     target->fuse = starts_with(type, "fuse") && !equal(type, "fusectl");
     if (target->fuse)
         target->client = daemon_of_mount(target->device);
@@ -123,6 +125,7 @@ void target_free(struct target *target)
     free(target->filesystem);
     free(target->mountpoint);
     free(target->mount_root);
+    free(target->options);
     free(target->client_name);
     free(target->disks.items);
     *target = (struct target){.fd = -1};

@@ -14,6 +14,8 @@ struct target {
     char *path;               /* absolute, without links */
     char *filesystem;         /* cephfs, moosefs, glusterfs, nfs, or the kernel's name for it */
     char *mountpoint, *mount_root; /* the second is the folder of the filesystem that is mounted */
+    char *options;                 /* all that the mount table shows, so not fit for a report */
+    pid_t viewer;                  /* the process that sees it at `mountpoint`, or 0 for this one */
     int fd;                        /* O_PATH. It keeps the mount busy, so a long run closes it. */
     dev_t device;
     bool fuse;

@@ -256,6 +256,12 @@ static char *copy_or_null(const char *text)
     return text ? COPY_TEXT(text) : NULL;
 }
 
+/* The rest of a kernel's release can name whoever built it. */
+static char *version_number(const char *version)
+{
+    return version ? must(strndup(version, strspn(version, "0123456789."))) : NULL;
+}
+
 #define KEEP_TEXT(member) .member = copy_or_null(from->member)
 /* For sentences that may quote a name. That there is one still matters. */
 #define REWORD(member, words) .member = from->member ? COPY_TEXT(words) : NULL
@@ -275,6 +281,9 @@ struct run anonymous_copy(struct anonymizer *anonymizer, const struct run *from)
                       KEEP_TEXT(command),
                       KEEP_TEXT(filesystem),
                       KEEP_TEXT(client),
+                      KEEP_TEXT(client_kind),
+                      .client_version = version_number(from->client_version),
+                      .options = settings_copy(&from->options), /* none holds a name */
                       KEEP_TEXT(unseen_reason),
                       KEEP_TEXT(unseen_cure),
                       KEEP_TEXT(path),

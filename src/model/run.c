@@ -100,6 +100,9 @@ void run_free(struct run *run)
     free(run->path);
     free(run->filesystem);
     free(run->client);
+    free(run->client_kind);
+    free(run->client_version);
+    settings_free(&run->options);
     free(run->filter);
     free(run->incomplete);
     free(run->unseen_reason);

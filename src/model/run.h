@@ -101,10 +101,15 @@ struct replayed {
 
 void replayed_free(struct replayed *replayed); /* it may be NULL */
 
+#define CLIENT_KERNEL "kernel"
+#define CLIENT_FUSE "fuse"
+
 struct run {
     char *command;
     char *path, *filesystem;
-    char *client; /* the name of the mount's daemon, or NULL */
+    char *client;                       /* the name of the mount's daemon, or NULL */
+    char *client_kind, *client_version; /* CLIENT_KERNEL or CLIENT_FUSE; each may be NULL */
+    setting_list options;               /* the mount's that bear on speed; a flag's value is "" */
     bool remote;
     bool disks_unseen; /* reads from its disks are not counted against this process */
     bool via_layer, passthrough;

@@ -463,6 +463,14 @@ static json_t *client_json(const struct run *run, const struct run *client)
         parts(client, &total.split, total.latency.count), "phases", phases_json(client));
 }
 
+static json_t *target_json(const struct run *run)
+{
+    return json_pack("{ss ss ss? ss? ss? so}", "path", run->path, "filesystem", run->filesystem,
+                     "client", run->client, "client_kind", run->client_kind, "client_version",
+                     run->client_version, "options",
+                     run->client_kind ? settings_json(&run->options) : json_null());
+}
+
 static json_t *run_json(const study *runs, const struct run *run,
                         const struct report_options *options)
 {
@@ -470,12 +478,11 @@ static json_t *run_json(const study *runs, const struct run *run,
     json_t *layer = run->via_layer ? json_pack("{sb so}", "kernel_passthrough", run->passthrough,
                                                "cache_seconds", seconds(run->cache))
                                    : json_null();
-    json_t *json =
-        json_pack("{ss s{ss ss ss?} ss so so sI so ss? ss? ss}", "command", run->command, "target",
-                  "path", run->path, "filesystem", run->filesystem, "client", run->client, "via",
-                  run->via_layer ? "layer" : "direct", "layer", layer, "probes", probes_json(run),
-                  "started", (json_int_t)run->started, "seconds", seconds(run->profile.end),
-                  "filter", run->filter, "incomplete", run->incomplete, "summary", summary);
+    json_t *json = json_pack("{ss so ss so so sI so ss? ss? ss}", "command", run->command, "target",
+                             target_json(run), "via", run->via_layer ? "layer" : "direct", "layer",
+                             layer, "probes", probes_json(run), "started", (json_int_t)run->started,
+                             "seconds", seconds(run->profile.end), "filter", run->filter,
+                             "incomplete", run->incomplete, "summary", summary);
     json_object_update_new(
         json, json_pack("{so so so}", "best_change", best_change_json(run), "replay",
                         run->replayed ? replay_json(run) : json_null(), "projection",

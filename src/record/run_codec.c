@@ -197,6 +197,11 @@ static void code_run(struct coder coder, struct run *run, bool *finished)
     code_text(coder, "path", &run->path);
     code_text(coder, "filesystem", &run->filesystem);
     code_text_or_null(coder, "client", &run->client);
+    if (coder_has(coder, "client_kind", run->client_kind)) {
+        code_text(coder, "client_kind", &run->client_kind);
+        code_text_or_null(coder, "client_version", &run->client_version);
+        code_settings(coder, "options", &run->options);
+    }
     code_text_or_null(coder, "incomplete", &run->incomplete);
     code_flag(coder, "remote", &run->remote);
     code_flag(coder, "via_layer", &run->via_layer);

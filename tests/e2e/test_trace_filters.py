@@ -97,7 +97,8 @@ def test_a_mount_that_only_a_container_has(point, how, count):
         words = [f"/proc/{inside.pid}/root{point}"] if how == "/proc" else [point, how, inside.pid]
         with Trace(*words) as trace:
             work(inside)
-    assert trace.report["target"] == {"path": str(point), "filesystem": "tmpfs", "client": None}
+    target = trace.report["target"]
+    assert (target["path"], target["filesystem"], target["client"]) == (str(point), "tmpfs", None)
     assert count_of(trace.report, "mkdir") == count
 
 

@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['agent_peers', 'agent_stages', 'agent_stream', 'capture', 'comparison',
+  foreach name : ['advice', 'client',
+                  'agent_peers', 'agent_stages', 'agent_stream', 'capture', 'comparison',
                   'events', 'findings', 'fs', 'histogram', 'inbox', 'incidents', 'kernel_client',
                   'ledger', 'live_recording', 'map', 'network', 'parsers', 'recording', 'replay',
                   'server_report', 'span_ring', 'split', 'unseen', 'wire', 'workload']

@@ -197,7 +197,7 @@ class Lab(ABC):
         (device,) = disks.devices_under(self.folder / f"{server}.image")
         return device
 
-    def add_client(self, name: str, place: str = "client") -> Path:
+    def add_client(self, name: str, place: str = "client", options: Command = ()) -> Path:
         mountpoint = self.folder / name
         mountpoint.mkdir()
         shim = [
@@ -205,7 +205,8 @@ class Lab(ABC):
             f"LD_PRELOAD={helper('lab-slow-client.so')}",
             f"LAB_SETTINGS={self.folder / 'settings'}",
         ]
-        self.spawn(name, place, self.of_release([*shim, *self.client_command(mountpoint)]))
+        command = [*shim, *self.client_command(mountpoint), *options]
+        self.spawn(name, place, self.of_release(command))
         self.wait_for(f"the mount at {mountpoint}", lambda: mounts_under(mountpoint))
         return mountpoint
 
@@ -246,14 +247,18 @@ class Lab(ABC):
     def set_quota(self, folder: Path, size: int) -> None:
         raise LabError(f"the lab cannot set a quota on {self.name}")
 
-    def mount_again(self) -> None:
-        """With a new client. One that is alive says goodbye, or its session would linger."""
-        run(["umount", "--lazy", "--no-canonicalize", self.mount])
-        if (self.folder / "mnt.process").exists():
-            wait_for("the client to leave", lambda: not birth(self.pid("mnt")))
-            self.end("mnt")
-        self.mount.rmdir()
-        self.add_client("mnt")
+    def remove_client(self, name: str) -> None:
+        """One that is alive says goodbye, or its session would linger."""
+        run(["umount", "--lazy", "--no-canonicalize", self.folder / name])
+        if (self.folder / f"{name}.process").exists():
+            wait_for("the client to leave", lambda: not birth(self.pid(name)))
+            self.end(name)
+        (self.folder / name).rmdir()
+
+    def mount_again(self, *options: str) -> None:
+        """With a new client, which gets these words too."""
+        self.remove_client("mnt")
+        self.add_client("mnt", options=options)
 
     def spawn(self, name: str, place: str, command: Command) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
