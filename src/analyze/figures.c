@@ -3,6 +3,9 @@
 #include "base/clock.h"
 
 #define TRIVIAL_SHARE 0.05
+#define SLOW_UNSEEN_SERVICE                                                                        \
+    (2 * MILLISECOND) /* a server with SSDs and nothing to do takes less                           \
+                       */
 
 struct op_stats phase_total(const struct run *run, size_t phase)
 {
@@ -169,8 +172,7 @@ char *group_label(enum grouping by, const struct group *group)
     return container.text[0] ? format("container %s", container.text) : COPY_TEXT(group->name);
 }
 
-/* Half of all the time in the histogram went to requests at least this long. */
-static uint64_t costly_length(const struct histogram *service)
+uint64_t costly_length(const struct histogram *service)
 {
     double later = 0;
     for (int step = COSTLY_STEPS; step > 0; step--) {
@@ -203,4 +205,19 @@ bool metadata_is_mostly_journal(const struct run *run)
     CLEANUP(op_stats_free) struct op_stats syncs = run_total(run, OP_FSYNC);
     return fs_type_named(run->filesystem)->metadata_on_data_servers &&
            syncs.split.ns[CAUSE_METADATA] > split_part(&total.split, PART_METADATA) / 2;
+}
+
+const struct server_stats *slow_unseen_server(const struct run *run)
+{
+    CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
+    const struct server_stats *worst = NULL;
+    FOR_EACH (server, run->profile.servers)
+        if (!server->host[0] && (!worst || server->waited > worst->waited))
+            worst = server;
+    uint64_t unseen = total.split.ns[CAUSE_METADATA] + total.split.ns[CAUSE_DATA];
+    bool slow = unseen / MAX(total.round_trips, 1) >= SLOW_UNSEEN_SERVICE;
+    return worst && worst->waited && slow && 2 * unseen >= split_total(&total.split) &&
+                   !is_trivial(run, unseen)
+               ? worst
+               : NULL;
 }

@@ -29,6 +29,12 @@ double share_of_cause(const struct split *split, enum cause cause);
 uint64_t typical_round_trip(const struct run *run);
 struct histogram all_round_trips(const struct run *run); /* the caller frees it */
 
+/* Half of all the time in the histogram went to samples at least this long. */
+uint64_t costly_length(const struct histogram *service);
+
+/* Within one building, a round trip is shorter. */
+#define DISTANT_ROUND_TRIP (500 * MICROSECOND)
+
 /* Whether enough of these calls were divided on weaker evidence for a reader to be told. */
 bool is_much_estimated(const struct op_stats *stats);
 
@@ -61,6 +67,9 @@ bool metadata_may_wait_for_data(const struct run *run);
 
 /* Whether most of the metadata time is fsync, which waits for a journal on the data servers. */
 bool metadata_is_mostly_journal(const struct run *run);
+
+/* The server that an agent would tell most about, if much time is unseen and slow; or NULL. */
+const struct server_stats *slow_unseen_server(const struct run *run);
 
 typedef VECTOR(struct server_stats) server_list;
 

@@ -23,7 +23,7 @@ struct finding {
     char *advice; /* what to try next */
     bool warning; /* or just worth knowing */
 
-    /* Only a cause has the rest. Its `text` is these two, with its share between them. */
+    /* Only a cause has the rest. Its `text` is its share and these two. */
     char *headline; /* a clause, such as "the MDS at 10.0.0.5:6801 stopped answering" */
     char *evidence; /* a sentence or two */
     char *culprit;
@@ -31,5 +31,13 @@ struct finding {
     enum specificity specificity;
     const char *explained_by; /* the id of a finding that tells why this one happened; or NULL */
 };
+
+#define LEAST_LEADING_SHARE 0.2
+
+/* Whether it is fit to be the verdict. */
+static inline bool can_lead(const struct finding *finding)
+{
+    return finding->specificity && !finding->explained_by && finding->share >= LEAST_LEADING_SHARE;
+}
 
 typedef VECTOR(struct finding) findings;

@@ -1,6 +1,6 @@
 /*
- * What stands out in a run; finders/ has one file for each kind of finding. The caller owns the
- * list. These only read the runs, so any thread that has those may call them.
+ * What stands out in a run; causes/ and finders/ have one file for each kind of finding. The caller
+ * owns the list. These only read the runs, so any thread that has those may call them.
  */
 #pragma once
 

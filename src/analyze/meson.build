@@ -16,4 +16,5 @@ sources += files(
   'verdict.c',
   'what_if.c',
 )
+subdir('causes')
 subdir('finders')

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/pipeline.h"
+#include "host/cpu_limit.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -34,6 +35,8 @@ struct collector {
     uint64_t lost_events;  /* in this interval */
     struct profile totals; /* from the generator's threads, under `totals_lock` */
     pthread_mutex_t totals_lock;
+    struct throttle_meter throttle;
+    pid_t client;
     pthread_t thread;
     pthread_mutex_t lock;
     int wake;
@@ -187,6 +190,14 @@ static void list_waiting(struct collector *collector)
                         (struct observer){take_observation, collector});
 }
 
+/* What holds an idle daemon back delays no call. */
+static uint64_t read_throttling(struct collector *collector)
+{
+    uint64_t ns =
+        collector->client ? throttle_meter_read(&collector->throttle, collector->client) : 0;
+    return collector->last_busy >= collector->last_close ? ns : 0;
+}
+
 static void close_interval(struct collector *collector, uint64_t now)
 {
     pthread_mutex_lock(&collector->totals_lock);
@@ -202,11 +213,12 @@ static void close_interval(struct collector *collector, uint64_t now)
         agents_take_loads(collector->parts.agents, &totals.loads, collector->finishing);
     if (collector->parts.anonymizer)
         anonymize_loads(collector->parts.anonymizer, &totals.loads);
+    totals.client_throttled = read_throttling(collector);
     totals.lost_events = collector->lost_events;
     collector->lost_events = 0;
     collector->last_close = now;
-    collector->has_totals =
-        differed || totals.phases.count || totals.lost_events || totals.loads.count;
+    collector->has_totals = differed || totals.phases.count || totals.lost_events ||
+                            totals.loads.count || totals.client_throttled;
     feed(collector, OBSERVED_INTERVAL_END,
          &(struct interval_end){now, collector->has_totals ? &totals : NULL});
 }
@@ -348,6 +360,8 @@ struct collector *collector_start(const struct collector_parts *parts)
     collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
         clock_now();
     collector->run_changed = true;
+    collector->client = (pid_t)parts->run->client_pid;
+    read_throttling(collector);
     pthread_mutex_init(&collector->lock, NULL);
     pthread_mutex_init(&collector->totals_lock, NULL);
     record_run(collector, false);
@@ -399,6 +413,7 @@ void collector_stop(struct collector *collector)
 void collector_free(struct collector *collector)
 {
     pipeline_free(collector->pipeline);
+    throttle_meter_free(&collector->throttle);
     close(collector->wake);
     free(collector);
 }

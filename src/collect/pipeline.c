@@ -6,6 +6,7 @@
 #include <assert.h>
 
 #define MOST_GROUPS_AN_INTERVAL 512
+#define MOST_SYMPTOMS_AN_INTERVAL 32
 
 struct pipeline {
     struct pipeline_setup setup;
@@ -92,6 +93,7 @@ static void end_interval(struct pipeline *pipeline, const struct interval_end *e
     interval->end = elapsed(pipeline->origin, end->time);
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         groups_trim(&interval->groups[by], MOST_GROUPS_AN_INTERVAL);
+    symptoms_trim(&interval->symptoms, MOST_SYMPTOMS_AN_INTERVAL);
     pipeline->setup.interval_ended(pipeline->setup.context, interval);
     profile_free(interval);
 }

@@ -51,6 +51,7 @@ int session_open_found(struct session *session, const struct session_config *con
         .filesystem = text_as_utf8(target->filesystem),
         .client = target->client_name ? COPY_TEXT(target->client_name) : NULL,
         .setup = describe_setup(config),
+        .client_pid = (uint32_t)target->client,
         .events = config->events,
         .captured = config->capture,
         .anonymized = config->anonymize,

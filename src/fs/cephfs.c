@@ -92,9 +92,16 @@ enum {
     OSD_REPLY = 43,
     OSD_BACKOFF = 61,
 };
-enum { MDS_LOOKUP = 0x0100, MDS_GETATTR = 0x0101, MDS_SETFILELOCK = 0x1109 };
+enum {
+    MDS_LOOKUP = 0x0100,
+    MDS_GETATTR = 0x0101,
+    MDS_SETFILELOCK = 0x1109,
+    MDS_OP_WRITES = 0x1000,
+    MDS_MKDIR = 0x1220,
+    MDS_CREATE = 0x1301
+};
 enum { LOCK_TYPE_UNLOCK = 4, OSD_FLAG_RETRY = 8, IDENT_TAIL = 48 };
-enum { CAP_GRANT = 0, CAP_IMPORT = 4, CAP_FLUSH_ACK = 8, CAP_FLUSHSNAP_ACK = 10 };
+enum { CAP_GRANT = 0, CAP_REVOKE = 1, CAP_IMPORT = 4, CAP_FLUSH_ACK = 8, CAP_FLUSHSNAP_ACK = 10 };
 
 /* Transaction ids of different kinds run side by side on one connection. */
 #define SESSION_KEY (UINT64_C(1) << 63)
@@ -174,6 +181,7 @@ static struct meaning mds_request(const struct envelope *envelope)
     struct meaning meaning =
         request(envelope->tid, envelope->tid, request_name(mds_names, op), ROLE_METADATA);
     meaning.request.kind = REQUEST_FOREGROUND;
+    meaning.changes = op & MDS_OP_WRITES && op != MDS_CREATE && op != MDS_MKDIR;
     if (waits_for_lock(envelope))
         meaning.request.may_wait = WAITS_FOR_FILE_LOCK;
     meaning.epoch = little32(envelope->front + mds_op_at(envelope) - 12);
@@ -221,6 +229,7 @@ static struct meaning osd_request(const struct envelope *envelope)
         request(envelope->tid, envelope->tid, request_name(osd_names, op), ROLE_DATA);
     meaning.request.inode = object.inode;
     if (envelope->version >= 8) {
+        meaning.pool = little32(envelope->front + 7);
         meaning.epoch = little32(envelope->front + 28);
         meaning.held = little32(envelope->front + 32) & OSD_FLAG_RETRY ? HOLD_RESENT : HOLD_NONE;
     }
@@ -267,7 +276,7 @@ static struct meaning capabilities(const struct decoding *decoding, const struct
     if (op == CAP_FLUSH_ACK || op == CAP_FLUSHSNAP_ACK)
         return reply(FLUSH_KEY | envelope->tid);
     if (op != CAP_GRANT && op != CAP_IMPORT)
-        return (struct meaning){0};
+        return (struct meaning){.recalled = op == CAP_REVOKE ? inode : 0};
     struct meaning grant = notice("grant", REQUEST_GRANT, inode, inode);
     grant.asked = memo_get(decoding->memo, inode);
     return grant;

@@ -260,6 +260,8 @@ static struct meaning decode(const struct decoding *decoding)
         return outbound ? master_request(decoding, type) : master_reply(decoding, type - 1);
     if (outbound && (type == MFS_READ || type == MFS_WRITE || type == MFS_WRITE_DATA))
         return chunk_request(decoding, type);
+    if (!outbound && (type == CHUNK_HAS_CHANGED || type == LENGTH_HAS_CHANGED))
+        return (struct meaning){.recalled = big32(message->head + MFS_HEADER + 4)};
     if (!outbound && type == MFS_READ_STATUS)
         return (struct meaning){.kind = MEANS_REPLY, .key = READ_KEY};
     if (!outbound && type == MFS_WRITE_STATUS)

@@ -268,7 +268,8 @@ static char *version_number(const char *version)
 
 struct run anonymous_copy(struct anonymizer *anonymizer, const struct run *from)
 {
-    struct run run = {KEEP(remote),
+    struct run run = {KEEP(client_pid),
+                      KEEP(remote),
                       KEEP(disks_unseen),
                       KEEP(via_layer),
                       KEEP(passthrough),

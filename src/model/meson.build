@@ -18,5 +18,6 @@ sources += files(
   'slow_call.c',
   'span.c',
   'study.c',
+  'symptom.c',
   'visit.c',
 )

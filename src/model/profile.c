@@ -156,6 +156,8 @@ void profile_merge(struct profile *sum, const struct profile *more)
         daemon_loads_add(&sum->loads, load);
     FOR_EACH (culprit, more->culprits)
         culprits_add(&sum->culprits, culprit);
+    FOR_EACH (symptom, more->symptoms)
+        symptoms_add(&sum->symptoms, symptom);
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         if (more->groups[by].first) {
             groups_merge(&sum->groups[by], &more->groups[by]);
@@ -187,6 +189,7 @@ void profile_free(struct profile *owner)
     free(owner->servers.items);
     daemon_loads_free(&owner->loads);
     culprits_free(&owner->culprits);
+    symptoms_free(&owner->symptoms);
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         groups_free(&owner->groups[by]);
     free(owner->intervals.items);

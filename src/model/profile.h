@@ -12,6 +12,7 @@
 #include "model/group.h"
 #include "model/slow_call.h"
 #include "model/span.h"
+#include "model/symptom.h"
 #include "shared/layer_difference.h"
 
 #define PROFILE_MAX_PHASES 4096
@@ -57,10 +58,19 @@
     X(uint64_t, waited, "waited", AS_SECONDS, "waited_seconds")                                    \
     /* Its requests and notices that an agent could be asked about, and those that one knew. */    \
     X(uint64_t, joinable, "joinable")                                                              \
-    X(uint64_t, joined, "joined")
+    X(uint64_t, joined, "joined")                                                                  \
+    /* Requests that fit one small packet each way, and those of them that had to wait for a */    \
+    /* resend; then the packets of all other requests, and how many of those requests had to. */   \
+    X(uint64_t, small, "small")                                                                    \
+    X(uint64_t, small_resent, "small_resent")                                                      \
+    X(uint64_t, large_packets, "large_packets")                                                    \
+    X(uint64_t, large_resent, "large_resent")
 
-/* Those of the whole profile, for the run in the JSON report. That has this one among `probes`. */
-#define PROFILE_FIGURES(X) X(uint64_t, lost_events, "lost_events")
+/* Those of the whole profile, for the run in the JSON report. That has the first among `probes`. */
+#define PROFILE_FIGURES(X)                                                                         \
+    X(uint64_t, lost_events, "lost_events")                                                        \
+    /* For how long a cgroup's CPU limit held the client daemon back. */                           \
+    X(uint64_t, client_throttled, "client_throttled", AS_SECONDS, "client_throttled_seconds")
 
 struct op_stats {
     OP_FIGURES(DECLARE_FIGURE)
@@ -91,6 +101,7 @@ struct profile {
     VECTOR(struct server_stats) servers;
     daemon_loads loads;
     struct culprits culprits;
+    struct symptoms symptoms;
     struct groups groups[GROUPING_COUNT];
     VECTOR(struct interval) intervals;
     uint64_t interval_length; /* doubles as the run grows */

@@ -110,6 +110,7 @@ struct run {
     char *client;                       /* the name of the mount's daemon, or NULL */
     char *client_kind, *client_version; /* CLIENT_KERNEL or CLIENT_FUSE; each may be NULL */
     setting_list options;               /* the mount's that bear on speed; a flag's value is "" */
+    uint32_t client_pid;                /* of the daemon, or 0 */
     bool remote;
     bool disks_unseen; /* reads from its disks are not counted against this process */
     bool via_layer, passthrough;

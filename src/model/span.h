@@ -30,7 +30,8 @@ enum span_kind {
     SPAN_OUTAGE, /* a server's host ended or refused a connection; the split extends it to a reply
                   */
     SPAN_HOLD, /* the client may have kept a request back; it starts at 0 if its start is unknown */
-    SPAN_STALL, /* a copy of a long SPAN_REQUEST, which the split gets ahead of its turn */
+    SPAN_RECALL, /* a server showed that another client wants an inode, or has changed it */
+    SPAN_STALL,  /* a copy of a long SPAN_REQUEST, which the split gets ahead of its turn */
 };
 
 struct call {
@@ -133,10 +134,12 @@ struct request {
     uint8_t may_wait; /* enum request_wait */
     uint8_t sign;     /* enum life_sign */
     uint16_t retransmissions;
-    uint8_t role;       /* enum role */
-    uint8_t kind;       /* enum request_kind */
-    bool loss_inferred; /* `stalled` rests on a gap in IP ids, and on no resent packet */
-    bool answered;      /* a reply ended it, not the end of its connection */
+    uint8_t role;           /* enum role */
+    uint8_t kind;           /* enum request_kind */
+    bool loss_inferred : 1; /* `stalled` rests on a gap in IP ids, and on no resent packet */
+    bool answered : 1;      /* a reply ended it, not the end of its connection */
+    bool delivered : 1;     /* the server's host acknowledged all of it */
+    bool ignored : 1;       /* for most of its life, the server sent nothing at all */
 };
 
 static inline bool request_is_unreadable(const struct request *request)
@@ -172,6 +175,7 @@ enum hold_reason {
 struct request_hold {
     uint64_t inode;  /* of the request, or 0 */
     uint32_t server; /* that it went to in the end */
+    uint32_t pool;   /* Ceph's number for it, or 0 */
     enum role role;  /* of the servers that could not take it */
     enum hold_reason reason;
 };
@@ -191,6 +195,7 @@ struct span {
         struct server_role role;
         struct outage outage;
         struct request_hold hold;
+        uint64_t recalled; /* the inode */
     };
 };
 

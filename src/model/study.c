@@ -52,6 +52,10 @@ void run_append(struct run *sum, struct run *later)
         interval->start += shift;
     FOR_EACH (slow, later->profile.slowest)
         slow->start += shift;
+    FOR_EACH (symptom, later->profile.symptoms) {
+        symptom->start += shift;
+        symptom->end += shift;
+    }
     later->profile.end += shift;
     merge_rest(sum, later);
     for (size_t i = 0; i < MIN(sum->clients.count, later->clients.count); i++)

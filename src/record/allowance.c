@@ -145,6 +145,14 @@ uint64_t group_memory(const struct group *owner)
     return memory;
 }
 
+uint64_t symptom_memory(const struct symptom *symptom)
+{
+    uint64_t memory = 2 * sizeof(*symptom);
+    for (enum symptom_text text = 0; text < TEXT_COUNT; text++)
+        memory += strlen(symptom->texts[text] ?: "");
+    return memory;
+}
+
 static uint64_t kept_operations_memory(const slow_calls *list)
 {
     uint64_t memory = list->capacity * sizeof(struct slow_call);
@@ -164,6 +172,8 @@ uint64_t profile_memory(const struct profile *owner)
             memory += phase->ops[op] ? op_stats_memory(phase->ops[op]) : 0;
     FOR_EACH (server, owner->servers)
         memory += server_stats_memory(server);
+    FOR_EACH (symptom, owner->symptoms)
+        memory += symptom_memory(symptom);
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         FOR_GROUPS (group, owner->groups[by])
             memory += group_memory(group);

@@ -42,4 +42,5 @@ json_t *parse_allowed(const char *text, size_t size, struct allowance *allowance
 uint64_t op_stats_memory(const struct op_stats *owner);
 uint64_t server_stats_memory(const struct server_stats *owner);
 uint64_t group_memory(const struct group *owner);
+uint64_t symptom_memory(const struct symptom *symptom);
 uint64_t profile_memory(const struct profile *owner);

@@ -217,6 +217,47 @@ static void code_culprits(struct coder coder, const char *key, struct culprits *
     }
 }
 
+static void code_symptom(struct coder coder, struct symptom *symptom)
+{
+    static const char *const keys[TEXT_COUNT] = {[TEXT_ADDRESS] = "address",
+                                                 [TEXT_DAEMON] = "daemon",
+                                                 [TEXT_HOST] = "host",
+                                                 [TEXT_OBJECT] = "object",
+                                                 [TEXT_ACTOR] = "actor"};
+    if (coder.reading)
+        symptom->kind = symptom_named(coder_text(coder, "kind"));
+    else
+        code_text(coder, "kind", &(char *){(char *)symptom_name(symptom->kind)});
+    for (enum symptom_text text = 0; text < TEXT_COUNT; text++)
+        if (coder.reading)
+            symptom->texts[text] = coder_text(coder, keys[text]);
+        else
+            code_text_or_null(coder, keys[text], &(char *){(char *)symptom->texts[text]});
+    code_op(coder, "op", &symptom->op);
+    code_counter(coder, "calls", &symptom->calls);
+    code_counter(coder, "waited", &symptom->waited);
+    code_counter(coder, "in_requests", &symptom->in_requests);
+    code_counter(coder, "amount", &symptom->amount);
+    code_counter(coder, "longest", &symptom->longest);
+    code_counter(coder, "start", &symptom->start);
+    code_counter(coder, "end", &symptom->end);
+    charge_for(coder, symptom_memory(symptom));
+}
+
+/* Reading goes through symptoms_add(), which copies the texts and bounds the number of rows. */
+static void code_symptoms(struct coder coder, const char *key, struct symptoms *symptoms)
+{
+    if (!coder_has(coder, key, symptoms->count))
+        return;
+    for (struct coder list = code_array(coder, key);
+         coder_has_item(list, coder.reading ? 0 : symptoms->count); list.index++) {
+        struct symptom row = coder.reading ? (struct symptom){0} : symptoms->items[list.index];
+        code_symptom(code_object(list, NULL), &row);
+        if (coder.reading && row.kind != SYMPTOM_COUNT)
+            symptoms_add(symptoms, &row);
+    }
+}
+
 static void code_client_load(struct coder coder, const char *key, struct client_load *client)
 {
     coder = code_object(coder, key);
@@ -301,6 +342,7 @@ static void code_profile(struct coder coder, struct profile *owner)
             code_groups(coder, grouping_plural(by), &owner->groups[by]);
     code_fetched(coder, owner);
     code_culprits(coder, "culprits", &owner->culprits);
+    code_symptoms(coder, "symptoms", &owner->symptoms);
     if (coder_has(coder, "loads", owner->loads.count))
         CODE_LIST(coder, "loads", owner->loads, MOST_DAEMON_LOADS, code_daemon_load);
     coder_charge(coder, 0, owner->loads.count * MOST_DAEMON_LOADS);

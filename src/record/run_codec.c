@@ -224,6 +224,7 @@ static void code_run(struct coder coder, struct run *run, bool *finished)
         code_settings(coder, "job_globals", &run->job_globals);
     if (coder_has(coder, "agents", run->agents.count))
         CODE_LIST(coder, "agents", run->agents, MOST_AGENTS, code_agent);
+    CODE_AS(code_counter, coder, "client_pid", run->client_pid);
     code_counter(coder, "ranks", &run->ranks);
     CODE_AS(code_counter, coder, "events", run->events);
     CODE_AS(code_counter, coder, "captured", run->captured);

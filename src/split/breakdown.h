@@ -33,10 +33,18 @@ struct claim {
     uint64_t visit; /* how long an agent saw the server have that request, or 0 */
 };
 
+/* The little of a claim that is always kept, for the symptoms. Requests have their charges. */
+struct blamed {
+    enum rule_id rule;
+    const struct span *evidence;
+    uint64_t ns;
+};
+
 /* How long the call waited in one stage of a server. */
 struct stage_wait {
     struct placed_stage stage;
     uint64_t ns;
+    const struct span *request;
 };
 
 struct breakdown {
@@ -48,6 +56,8 @@ struct breakdown {
     VECTOR(struct charge) charges;
     VECTOR(const struct span *) passed; /* the requests to the layer and the daemon */
     VECTOR(struct claim) claims;
+    VECTOR(struct blamed) blamed;
+    uint64_t throttled; /* for how long the kernel paused it for its dirty pages */
     VECTOR(struct stage_wait) waits;
     placed_stages placed; /* of the visit that was last placed */
     bool estimated, explaining;
@@ -69,6 +79,8 @@ static inline uint64_t blame_cause(struct breakdown *breakdown, struct range ran
 {
     uint64_t ns = ledger_claim(&breakdown->ledger, range);
     breakdown->split.ns[cause] += ns;
+    if (ns && rule != RULE_ON_CPU && rule != RULE_DAEMON_ON_CPU)
+        *PUSH(breakdown->blamed) = (struct blamed){rule, evidence, ns};
     if (breakdown->explaining && ns) {
         struct claim *claim = PUSH(breakdown->claims);
         *claim = (struct claim){rule, range, evidence};

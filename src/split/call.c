@@ -67,6 +67,7 @@ static void attribute_throttle(struct breakdown *breakdown, const struct span *s
     struct evidence *evidence = breakdown->evidence;
     const struct conditions *conditions = &evidence->conditions;
     uint64_t until = wait.to + MIN(LONGEST_THROTTLE, UINT64_MAX - wait.to);
+    breakdown->throttled += ledger_unclaimed(&breakdown->ledger, wait);
     if (!conditions->remote || conditions->served_by_host) {
         blame_cause(breakdown, wait, RULE_DIRTY_THROTTLE, sleep,
                     conditions->remote ? CAUSE_DATA : CAUSE_DISK);
@@ -354,7 +355,7 @@ void attribute_call(struct breakdown *breakdown, const struct span *call)
     breakdown->number++;
     breakdown->split = (struct split){0};
     breakdown->charges.count = breakdown->passed.count = breakdown->claims.count = 0;
-    breakdown->waits.count = 0;
+    breakdown->waits.count = breakdown->blamed.count = breakdown->throttled = 0;
     breakdown->estimated = false;
     struct range rest = range_of(call);
     ledger_reset(&breakdown->ledger, rest);

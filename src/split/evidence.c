@@ -29,12 +29,34 @@ bool is_stall(const struct evidence *evidence, enum role role, uint64_t length)
            (length >= SHORTEST_STALL && usual && length / STALL_FACTOR >= usual);
 }
 
-static void note_stall(struct evidence *evidence, const struct span *span)
+static void keep_if_stall(struct evidence *evidence, const struct span *span)
 {
     struct span copy = *span;
     copy.kind = SPAN_REQUEST;
     if (span->request.role == ROLE_DATA && is_stall(evidence, ROLE_DATA, span_length(span)))
         history_add(&evidence->stalls, &copy);
+}
+
+struct contest {
+    uint64_t inode, last, recalls;
+};
+
+static void note_recall(struct evidence *evidence, const struct span *span)
+{
+    if (!evidence->contests)
+        evidence->contests = must(calloc(CONTEST_SLOTS, sizeof(struct contest)));
+    struct contest *contest = &evidence->contests[span->recalled % CONTEST_SLOTS];
+    bool goes_on =
+        contest->inode == span->recalled && elapsed(contest->last, span->end) <= LONGEST_TRUCE;
+    *contest = (struct contest){span->recalled, span->end, goes_on ? contest->recalls + 1 : 1};
+}
+
+bool is_contested(const struct evidence *evidence, uint64_t inode, uint64_t time)
+{
+    const struct contest *contest =
+        evidence->contests ? &evidence->contests[inode % CONTEST_SLOTS] : NULL;
+    return contest && contest->inode == inode && contest->recalls >= FEWEST_RECALLS &&
+           elapsed(contest->last, time) <= LONGEST_TRUCE;
 }
 
 void evidence_add(struct evidence *evidence, const struct span *span)
@@ -53,7 +75,10 @@ void evidence_add(struct evidence *evidence, const struct span *span)
         history_add(&evidence->disk, span);
         break;
     case SPAN_STALL:
-        note_stall(evidence, span);
+        keep_if_stall(evidence, span);
+        break;
+    case SPAN_RECALL:
+        note_recall(evidence, span);
         break;
     case SPAN_HOLD:
         history_add(&evidence->holds, span);
@@ -80,13 +105,14 @@ void evidence_add(struct evidence *evidence, const struct span *span)
     }
 }
 
-struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span)
+struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span,
+                                                struct entry **entry)
 {
     struct round_trip_estimate round_trip =
         network_judge(&evidence->network, server_of(evidence, span)->host, span);
-    struct entry *entry = history_add(&evidence->requests, span);
-    if (entry)
-        entry->round_trip = round_trip;
+    *entry = history_add(&evidence->requests, span);
+    if (*entry)
+        (*entry)->round_trip = round_trip;
     if (span->request.answered)
         server_log_reply(&evidence->log, span);
     note_length(evidence, span);
@@ -111,6 +137,8 @@ void evidence_free(struct evidence *evidence)
     server_log_free(&evidence->log);
     network_free(&evidence->network);
     visit_log_free(&evidence->visits);
+    paces_free(&evidence->paces);
+    free(evidence->contests);
     free(evidence->unanswered.items);
 }
 

@@ -24,6 +24,8 @@ struct evidence {
     uint64_t usual[ROLE_COUNT]; /* how long a request has been taking of late, or 0 */
     struct network network;
     struct visit_log visits;
+    struct paces paces;
+    struct contest *contests;       /* by inode; NULL until the first recall */
     VECTOR(struct span) unanswered; /* as last listed */
     uint64_t work;                  /* the steps of searches outside the histories */
 };
@@ -31,8 +33,9 @@ struct evidence {
 /* Keeps a copy of any span but a call or a request. */
 void evidence_add(struct evidence *evidence, const struct span *span);
 
-/* The same for a request. Returns what the network did to it. */
-struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span);
+/* The same for a request. Returns what the network did to it, and its entry or NULL. */
+struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span,
+                                                struct entry **entry);
 
 uint64_t evidence_work(const struct evidence *evidence);
 void evidence_free(struct evidence *evidence);
@@ -54,6 +57,9 @@ enum role role_of(const struct evidence *evidence, const struct span *request);
 
 /* A time without evidence that touches `range`, or NULL. */
 const struct span *find_gap(struct evidence *evidence, struct range range);
+
+/* Whether another client kept wanting this inode, or changing it, around that time. */
+bool is_contested(const struct evidence *evidence, uint64_t inode, uint64_t time);
 
 /* Whether a request of this role and length took far longer than usual. */
 bool is_stall(const struct evidence *evidence, enum role role, uint64_t length);

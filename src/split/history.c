@@ -50,6 +50,7 @@ struct entry *history_add(struct history *history, const struct span *span)
     struct entry *added = entry_at(history, place);
     added->span = *span;
     added->charged_to = 0;
+    added->lag = (struct lag){0};
     for (; place <= history->count; place++) {
         struct entry *entry = entry_at(history, place);
         entry->previous = *chain_of(history, entry);

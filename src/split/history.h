@@ -8,6 +8,7 @@
 #pragma once
 
 #include "model/span.h"
+#include "split/lag.h"
 #include "split/network.h"
 
 struct entry {
@@ -15,6 +16,7 @@ struct entry {
     uint64_t previous;   /* the last entry before it on its thread's chain, or 0 */
     uint64_t charged_to; /* of a request: the number of the last call that waited for it, or 0 */
     struct round_trip_estimate round_trip; /* of a request */
+    struct lag lag;                        /* the same */
 };
 
 struct history {

@@ -72,7 +72,7 @@ struct split share_of_visit(struct breakdown *breakdown, const struct entry *ent
         uint64_t ns = ledger_unclaimed(&breakdown->ledger, range_within(stage->range, range));
         share.ns[stage->cause] += stage->counts ? ns : 0;
         if (ns)
-            *PUSH(breakdown->waits) = (struct stage_wait){*stage, ns};
+            *PUSH(breakdown->waits) = (struct stage_wait){*stage, ns, &entry->span};
     }
     seen.length = stay.to - stay.from;
     uint64_t rest = ledger_unclaimed(&breakdown->ledger, range) - split_total(&share);

@@ -178,6 +178,21 @@ static const struct span *awaited_request(struct evidence *evidence, const struc
     return best;
 }
 
+/*
+ * An unanswered request is known to be in a stalled server if that server's host has acknowledged
+ * it, and the server has since sent none of what it owes.
+ */
+static struct split split_so_far(const struct span *span)
+{
+    const struct request *request = &span->request;
+    struct split split = {0};
+    if (request->delivered && request->ignored)
+        split.ns[request->role == ROLE_DATA ? CAUSE_DATA : CAUSE_METADATA] = span_length(span);
+    else if (request->delivered && request->may_wait == WAITS_FOR_FILE_LOCK)
+        split.ns[CAUSE_LOCK] = span_length(span);
+    return split;
+}
+
 struct slow_call slow_call_of_waiting(struct evidence *evidence, const struct span *call)
 {
     struct slow_call slow = begin_slow_call(evidence, call);
@@ -187,6 +202,7 @@ struct slow_call slow_call_of_waiting(struct evidence *evidence, const struct sp
     if (request) {
         slow.requests = 1;
         *PUSH(slow.steps) = make_step(evidence, call, request);
+        slow.steps.items[0].split = split_so_far(request);
     }
     return slow;
 }

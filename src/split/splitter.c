@@ -2,11 +2,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "split/breakdown.h"
+#include "split/symptoms.h"
 
 struct splitter {
     struct evidence evidence;
     struct breakdown breakdown;
+    struct examiner examiner;
     uint64_t slow_threshold;
     struct slow_call_listener listener;
     operation_visitor *visit;
@@ -57,11 +58,23 @@ static void name_server(struct evidence *evidence, const struct span *span,
     }
 }
 
+static void count_losses(const struct request *request, struct server_stats *stats)
+{
+    if (MAX(request->sent, request->received) <= LARGEST_SMALL_PACKET) {
+        stats->small++;
+        stats->small_resent += request->stalled > 0;
+    } else {
+        stats->large_packets += ((uint64_t)request->sent + request->received) / FULL_PACKET + 1;
+        stats->large_resent += request->stalled > 0;
+    }
+}
+
 static void count_request(struct splitter *splitter, const struct span *span,
                           struct profile *profile)
 {
     const struct request *request = &span->request;
-    struct round_trip_estimate round_trip = evidence_add_request(&splitter->evidence, span);
+    struct entry *entry;
+    struct round_trip_estimate round_trip = evidence_add_request(&splitter->evidence, span, &entry);
     const struct server *server = server_of(&splitter->evidence, span);
     struct server_stats *stats = profile_server(profile, server->name);
     enum role role = role_of(&splitter->evidence, span);
@@ -76,14 +89,18 @@ static void count_request(struct splitter *splitter, const struct span *span,
     if (!is_countable(request))
         return;
     requests_add(&stats->requests, request->type, role, 1);
+    count_losses(request, stats);
     stats->joinable += request->stream != 0;
     stats->joined += visit != NULL;
     uint64_t service = visit ? MIN(visit->length - visit->sending, span_length(span))
                              : service_time(request, span_length(span), &round_trip);
     if (round_trip.length)
         histogram_add(&stats->round_trip, round_trip.length);
-    if (service && !was_kept_waiting(&splitter->evidence, span))
-        histogram_add(&stats->service, service);
+    if (!service || was_kept_waiting(&splitter->evidence, span))
+        return;
+    histogram_add(&stats->service, service);
+    if (entry && request->role)
+        entry->lag = judge_lag(&splitter->evidence.paces, span, service);
 }
 
 static void count_charges(struct splitter *splitter, struct op_stats *stats,
@@ -173,6 +190,8 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
     stats->round_trips += count_round_trips(&splitter->breakdown);
     count_charges(splitter, stats, profile);
     add_overlapped_time(&splitter->breakdown, &stats->overlapped);
+    examine_call(&splitter->examiner, &splitter->breakdown, process_name(splitter, call),
+                 &profile->symptoms);
 
     struct group *groups[GROUPING_COUNT + 1];
     find_groups(splitter, call, profile, groups);
@@ -243,7 +262,7 @@ bool splitter_wants_early(const struct span *span)
 {
     return span->kind == SPAN_ROUND_TRIP || span->kind == SPAN_ROLE || span->kind == SPAN_GAP ||
            span->kind == SPAN_WAITING || span->kind == SPAN_UNANSWERED || span->kind == SPAN_HOLD ||
-           span->kind == SPAN_STALL;
+           span->kind == SPAN_STALL || span->kind == SPAN_RECALL;
 }
 
 void splitter_add(struct splitter *splitter, const struct span *span, struct profile *profile)
@@ -300,6 +319,8 @@ void splitter_free(struct splitter *splitter)
     free(splitter->breakdown.charges.items);
     free(splitter->breakdown.passed.items);
     free(splitter->breakdown.claims.items);
+    free(splitter->breakdown.blamed.items);
+    examiner_free(&splitter->examiner);
     free(splitter->breakdown.waits.items);
     free(splitter->breakdown.placed.items);
     free(splitter);

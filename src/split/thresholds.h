@@ -189,6 +189,64 @@
 /* No further hop is followed for a request with this many stages. */
 #define MOST_PLACED_STAGES 128
 
+/* Symptoms */
+
+/* Not even a hard disk with a long queue keeps one request this long. */
+#define SHORTEST_FREEZE (500 * MILLISECOND)
+
+/* An SSD's flush, or a hop between two servers, is over sooner. A queue of one or two is, too. */
+#define SHORTEST_SLOW_STAGE (3 * MILLISECOND)
+#define SHORTEST_QUEUE MILLISECOND
+
+/* A stage that takes less than this share of its call says nothing of why that was slow. */
+#define MINOR_STAGE_DIVISOR 100
+
+/* Interrupts and idle CPUs at the two ends hold a packet up for less. */
+#define SHORTEST_SPIKE MILLISECOND
+
+/* A shorter wait for a CPU is the waker finishing its turn, and no competition. */
+#define SHORTEST_TIME_SLICE (500 * MICROSECOND)
+
+/* No tunnel's MTU is below the first. The second is TCP's payload in an Ethernet frame. */
+#define LARGEST_SMALL_PACKET 1000
+#define FULL_PACKET 1448
+
+/* A smaller request leaves in one burst, whatever the link's rate. */
+#define SMALLEST_BULK 16384
+
+/* A server lags at this many times its peers' time, or its own best, and this much longer. */
+#define PEER_LAG_FACTOR 3
+#define OWN_LAG_FACTOR 8
+#define LEAST_LAG MILLISECOND
+
+/* A pace is a mean over about this many requests. A hiccup slows less than that share of them. */
+#define PACE_MEMORY 4
+#define LEAST_SLOW_SHARE 0.3
+
+/* Requests take a steady time if one differs from the next by less than this share of it. */
+#define STEADY_SWING_DIVISOR 5
+
+/* An inode goes back and forth if it is recalled this often, with no longer pause than this. */
+#define FEWEST_RECALLS 3
+#define LONGEST_TRUCE (3 * SECOND)
+#define CONTEST_SLOTS 4093
+
+/* A walk visits this many names, and reads, makes or removes at most this share of them. */
+#define FEWEST_VISITS 100
+#define OTHER_WORK_DIVISOR 4
+
+/* A cache that admins would accept could have answered a question that comes again this soon. */
+#define LONGEST_REPEAT (60 * SECOND)
+
+/* A file's first few syncs, reads or writes show no habit. */
+#define FEWEST_REPEATS 4
+
+/* Below these sizes, a call costs about what one of twice the size would. */
+#define LARGEST_SMALL_SYNC 65536
+#define LARGEST_SMALL_IO 8192
+#define LARGEST_TINY_IO 1024
+#define SMALL_IO_PAGE UINT64_C(4096)
+
 /* Counting */
 
 /* A call is not said to have been served locally if this share of it is unknown. */

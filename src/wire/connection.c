@@ -13,7 +13,7 @@ struct pending {
     uint64_t key;
     struct span span;
     uint32_t end; /* the sequence number after its last byte */
-    bool streamed, reads_on, in_flight;
+    bool streamed, reads_on, in_flight, changes;
     uint64_t held, transfer, stalled, late; /* the flow's totals when it began */
     uint64_t uploading;                     /* and when it reached the server */
     struct pending *prev, *next;            /* among those in flight */
@@ -157,6 +157,7 @@ static uint64_t note_hold(struct connection *connection, const struct meaning *m
 {
     struct request_hold hold = {
         .inode = meaning->request.inode,
+        .pool = meaning->pool,
         .role = meaning->held == HOLD_REFUSED ? ROLE_DATA : meaning->request.role,
         .reason = why_held(&connection->wire->maps, connection->times, meaning, time),
     };
@@ -183,6 +184,7 @@ static void begin_request(struct connection *connection, const struct message *m
         .streamed = meaning->streamed,
         .reads_on = meaning->reads_on,
         .in_flight = true,
+        .changes = meaning->changes,
         .held = flow_held(flow, message->time),
         .transfer = flow->in.transfer,
         .stalled = flow->in.stalled,
@@ -243,6 +245,7 @@ static void end_request(struct connection *connection, struct pending *pending, 
     request->unplaced =
         microseconds(MIN(in->run_unplaced, elapsed(pending->span.start, in->run_began)));
     request->loss_inferred = request->stalled && in->run_inferred;
+    request->ignored = liveness_ignored(&connection->liveness, &pending->span, time);
     request->received = length + (pending->streamed ? connection->unclaimed : 0);
     emit(connection, pending->span, time);
     drop(connection, pending);
@@ -284,6 +287,18 @@ static void take_notice(struct connection *connection, const struct meaning *mea
     emit(connection, span, time);
 }
 
+/* A server also takes capabilities back for the client's own requests. */
+static void take_recall(struct connection *connection, uint64_t inode, uint64_t time)
+{
+    for (const struct pending *each = connection->pending; each; each = each->hh.next) {
+        connection->wire->work++;
+        if (each->span.request.kind == REQUEST_FOREGROUND && each->changes)
+            return;
+    }
+    sink_put(&connection->wire->sink,
+             &(struct span){time, time, .kind = SPAN_RECALL, .recalled = inode});
+}
+
 static void decode(struct connection *connection, const struct message *message, uint64_t time)
 {
     struct decoding decoding = {message, &connection->wire->memo, pending_request, connection,
@@ -295,6 +310,8 @@ static void decode(struct connection *connection, const struct message *message,
                  meaning.server.kind, meaning.server.number);
     if (message->direction == INBOUND)
         liveness_heard(&connection->liveness, time, connection->flow.in.late);
+    if (meaning.recalled)
+        take_recall(connection, meaning.recalled, time);
     if (meaning.kind == MEANS_MAP)
         connection->wire->maps.arrived = time;
     if (meaning.kind == MEANS_BACKOFF)
@@ -486,6 +503,8 @@ size_t connection_list_unanswered(const struct connection *connection, uint64_t 
         span.start = pending->span.start;
         span.request = pending->span.request;
         span.request.server = connection->server;
+        span.request.delivered = !pending->in_flight;
+        span.request.ignored = liveness_ignored(&connection->liveness, &pending->span, now);
         sink_put(&connection->wire->sink, &span);
         count++;
     }

@@ -33,11 +33,14 @@ struct meaning {
     uint32_t thread;
     bool streamed; /* the connection carries nothing but this request's replies until it ends */
     bool reads_on; /* the server may wait for all of a later request before it answers this one */
+    bool changes;  /* the server may have to take the client's own capabilities back for it */
     enum role server_role;
     struct entity server;  /* if the message tells the server's name */
     uint32_t epoch;        /* of the map by which a request found its server, or 0 */
     enum hold_reason held; /* if a request is a further try: HOLD_RESENT or HOLD_REFUSED */
     uint64_t held_since;   /* when the last try was refused, or 0 */
+    uint32_t pool;         /* that a request is for, or 0 */
+    uint64_t recalled;     /* an inode that the server takes back, or says has changed; or 0 */
 };
 
 /* Forgetful tables, shared by a mount's connections: a collision costs one link, never an error. */

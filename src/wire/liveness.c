@@ -44,6 +44,27 @@ static uint64_t microseconds_since(const struct span *request, uint64_t since, u
     return MIN(elapsed(MAX(since, request->start), time) / MICROSECOND, UINT32_MAX);
 }
 
+/* After a freeze, new requests may be confirmed before the old ones are answered. */
+static void note_ignored(struct liveness *liveness, uint64_t time)
+{
+    uint64_t longest = elapsed(liveness->ignored_from, liveness->ignored_until);
+    if (!liveness->prompted ||
+        elapsed(liveness->prompted, time) + elapsed(liveness->ignored_until, time) < longest)
+        return;
+    liveness->ignored_from = liveness->prompted;
+    liveness->ignored_until = time;
+}
+
+bool liveness_ignored(const struct liveness *liveness, const struct span *request, uint64_t now)
+{
+    uint64_t start = request->start;
+    uint64_t earlier = elapsed(MAX(liveness->ignored_from, start), liveness->ignored_until);
+    uint64_t since = may_be_parked(&request->request) ? stopped_since(liveness, request, now) : liveness->prompted ?: now;
+    uint64_t still = elapsed(MAX(since, start), now);
+    return MAX(MAX(earlier, still), request->request.stopped * MICROSECOND) >
+           elapsed(start, now) / 2;
+}
+
 void liveness_heard(struct liveness *liveness, uint64_t arrived, uint64_t late)
 {
     uint64_t time = MAX(elapsed(elapsed(liveness->late, late), arrived), liveness->heard);
@@ -54,6 +75,7 @@ void liveness_heard(struct liveness *liveness, uint64_t arrived, uint64_t late)
         request->silence = (uint32_t)MAX(request->silence, silent);
         request->stopped = (uint32_t)MIN(request->stopped + stopped, UINT32_MAX);
     }
+    note_ignored(liveness, time);
     liveness->heard = arrived;
     liveness->late = late;
     liveness->prompted = 0;

@@ -339,7 +339,13 @@ def expected_findings(case):
     no_fuse_probe = "fuse" in case.command or vm_client == "fuse"
     delayed = "network" in faults or case.incident[0].startswith("network=")
     least_network, most_network = case.true_share("network") if delayed else (0, 0)
+    action, *victims = case.incident
+    kills_data = action == "kill" and victims[0].startswith("data")
+    # The lab's own machine held a server or the relay up for over a second in a few captures.
+    had_hiccup = case.run()["slowest"][0]["latency_us"] > 1e6 and not action
     must = {
+        "server-stalled": action in ("stop", "kill") and not kills_data,
+        "cluster-blocked": kills_data,
         "slow-server": "data1" in faults,
         "link-limit": "megabits" in faults,
         "packet-loss": case.loses_packets,
@@ -352,6 +358,8 @@ def expected_findings(case):
         "cost-deferred": case.name == "moosefs-full-link",
     }
     may = {
+        "server-stalled": had_hiccup,
+        "network-jitter": had_hiccup,
         "packet-loss": "megabits" in faults and case.truth["resent"] >= 3,  # its queue overflows
         "network-or-server": "megabits" in faults or case.loses_packets,
         "round-trips-dominate": most_network > 0.5 - TOLERANCE,

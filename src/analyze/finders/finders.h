@@ -18,6 +18,8 @@ struct examination {
     const struct op_stats *total;
     bool compared; /* the run is shown beside others */
     findings list;
+    uint64_t waited; /* by all calls, also those that have not returned */
+    struct symptoms symptoms;
 };
 
 /* These take over `text`, and copy `advice`. The id is a constant, and JSON readers rely on it. */
@@ -76,11 +78,6 @@ bool misses_traffic(const struct run *run);
     X(unexplained) \
     X(layer_differs) \
     X(layer_cache) \
-    X(slow_server) \
-    X(link_limit) \
-    X(packet_loss) \
-    X(client_cpu_bound) \
-    X(round_trips_dominate) \
     X(direct_io_cached) \
     X(reads_cached) \
     X(writes_cached) \

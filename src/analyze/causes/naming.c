@@ -1,0 +1,79 @@
+/* Turns a diagnosis into a finding, and holds the bars that several causes must pass. */
+#include "analyze/causes/causes.h"
+
+#include "analyze/advice.h"
+
+/* Nobody notices less, however large a share of the waiting it is. */
+#define LEAST_NAMED_WAIT (50 * MILLISECOND)
+
+/* Every program looks names up. That is a cause once it takes this long, or each request does. */
+#define LONG_LOOK_UPS SECOND
+#define SLOW_LOOK_UP (2 * MILLISECOND)
+
+bool is_worth_naming(const struct examination *exam, uint64_t ns)
+{
+    return ns >= LEAST_NAMED_WAIT && share_of(exam, ns) >= LEAST_NAMED_SHARE &&
+           !is_trivial(exam->run, ns);
+}
+
+/* A cause explains an effect only if it is of about that size. Else they are two troubles. */
+static void explain_effects(struct examination *exam, const struct diagnosis *diagnosis)
+{
+    double share = share_of(exam, diagnosis->sum.waited);
+    for (size_t i = 0; i < LENGTH(diagnosis->explains) && diagnosis->explains[i]; i++)
+        FOR_EACH (effect, exam->list)
+            if (equal(effect->id, diagnosis->explains[i]) && 2 * share >= effect->share &&
+                share >= LEAST_LEADING_SHARE)
+                effect->explained_by = diagnosis->id;
+}
+
+/* A habit costs more on a slow server, and the user should hear of both. */
+static char *describe_unseen_server(const struct examination *exam)
+{
+    const struct server_stats *server = slow_unseen_server(exam->run);
+    if (!server)
+        return COPY_TEXT("");
+    struct suspect suspect = suspect_of(exam, &(struct symptom){.address = server->address});
+    return format(" Much of it is inside the %s; an agent on %s would show why.",
+                  server_word(exam->run, server->role), suspect.ip);
+}
+
+void name_cause(struct examination *exam, struct diagnosis diagnosis)
+{
+    struct finding finding = {diagnosis.id,
+                              .warning = diagnosis.specificity != NO_CAUSE,
+                              .headline = diagnosis.headline,
+                              .culprit = diagnosis.culprit,
+                              .share = share_of(exam, diagnosis.sum.waited),
+                              .specificity = diagnosis.specificity};
+    AUTO_FREE char *evidence = diagnosis.evidence;
+    AUTO_FREE char *unseen =
+        finding.specificity == HABIT_CAUSE ? describe_unseen_server(exam) : COPY_TEXT("");
+    finding.evidence = format("%s%s", evidence, unseen);
+    /* A headline may begin with a program's name, which must keep its case. */
+    finding.text = format("%s of the waiting is because %s. %s", percent(finding.share).text,
+                          finding.headline, finding.evidence);
+    diagnosis.trouble.share = finding.share;
+    diagnosis.trouble.share_in_requests = share_of(exam, diagnosis.sum.in_requests);
+    finding.advice = advice_on(exam->run, &diagnosis.trouble);
+    if (finding.specificity)
+        explain_effects(exam, &diagnosis);
+    *PUSH(exam->list) = finding;
+}
+
+const struct daemon_load *load_of(const struct examination *exam, const struct suspect *suspect)
+{
+    FOR_EACH (load, exam->run->profile.loads)
+        if (equal(load->name, suspect->daemon ?: "") && equal(load->host, suspect->host ?: ""))
+            return load;
+    return NULL;
+}
+
+enum specificity weigh_look_ups(const struct examination *exam, const struct symptom *sum)
+{
+    const struct split *split = &exam->total->split;
+    uint64_t in_requests = split_part(split, PART_NETWORK) + split_part(split, PART_METADATA);
+    bool slow = typical_round_trip(exam->run) >= DISTANT_ROUND_TRIP ||
+                in_requests / MAX(exam->total->round_trips, 1) >= SLOW_LOOK_UP;
+    return slow || sum->waited >= LONG_LOOK_UPS ? HABIT_CAUSE : NO_CAUSE;
+}

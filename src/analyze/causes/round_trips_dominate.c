@@ -1,0 +1,36 @@
+/* The servers are far away, and calls wait for one round trip after another. */
+#include "analyze/causes/causes.h"
+
+#include <math.h>
+
+#define LEAST_SHARE 0.4
+
+void find_round_trips_dominate(struct examination *exam)
+{
+    const struct run *run = exam->run;
+    CLEANUP(histogram_free) struct histogram all = all_round_trips(run);
+    uint64_t typical = costly_length(&all), least = histogram_percentile(&all, 0);
+    uint64_t ns = exam->total->split.ns[CAUSE_ROUND_TRIP];
+    if (notable_share(exam, CAUSE_ROUND_TRIP) < LEAST_SHARE || typical < DISTANT_ROUND_TRIP)
+        return;
+    const struct server_stats *farthest = run->profile.servers.items;
+    FOR_EACH (server, run->profile.servers)
+        farthest = server->round_trip.sum > farthest->round_trip.sum ? server : farthest;
+    struct symptom sum = {.address = farthest->address, .waited = ns, .in_requests = ns};
+    struct suspect suspect = suspect_of(exam, &sum);
+    struct trouble trouble = trouble_with(TROUBLE_ROUND_TRIPS, &suspect);
+    trouble.amount = (uint64_t)ceil(ratio((double)exam->waited, (double)run->profile.end));
+    AUTO_FREE char *remark =
+        typical > 3 * least + MILLISECOND
+            ? format("It was as short as %s at other times, so the path changed or has a queue",
+                     show_duration((double)least).text)
+            : COPY_TEXT("Faster servers would change little");
+    name_cause(
+        exam, (struct diagnosis){"round-trips-dominate", GENERAL_CAUSE,
+                                 format("each round trip to the servers takes %s",
+                                        show_duration((double)typical).text),
+                                 format("%" PRIu64 " calls waited for %" PRIu64 " round trips. %s.",
+                                        exam->total->latency.count - exam->total->local,
+                                        exam->total->round_trips, remark),
+                                 COPY_TEXT(farthest->address), sum, trouble});
+}

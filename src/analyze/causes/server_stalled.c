@@ -1,0 +1,50 @@
+/* A server froze, failed over or was away. */
+#include "analyze/causes/causes.h"
+
+#define STALLS (OF(STALL) | OF(CONFIRMED_STALL) | OF(OUTAGE) | OF(FAILOVER))
+
+static char *describe_evidence(const struct symptom *worst, const struct suspect *suspect)
+{
+    AUTO_FREE char *waits = describe_waits(worst);
+    if (worst->kind == SYMPTOM_OUTAGE)
+        return format("%s while its host broke or refused connections, so the network was working.",
+                      waits);
+    if (worst->kind == SYMPTOM_FAILOVER)
+        return format("%s, until the client had connected to it anew.", waits);
+    AUTO_FREE char *agent = suggest_agent(
+        suspect, worst->kind == SYMPTOM_CONFIRMED_STALL
+                     ? "whether it froze, or waited for an OSD or another client"
+                     : (suspect->address ? "whether it froze or its disk did" : "which one"));
+    bool may_wait = worst->kind == SYMPTOM_CONFIRMED_STALL || suspect->role == ROLE_DATA;
+    return format("%s for it, and the network does not account for that.%s", waits,
+                  may_wait ? agent : "");
+}
+
+void find_server_stalled(struct examination *exam)
+{
+    struct symptom all = sum_of(exam, STALLS), worst = worst_of(exam, STALLS, TEXT_ADDRESS);
+    if (!is_worth_naming(exam, all.waited))
+        return;
+    struct suspect suspect = suspect_of(exam, &worst);
+    AUTO_FREE char *server = describe_suspect(exam, &suspect);
+    size_t others = MAX(count_of(exam, STALLS, TEXT_ADDRESS), 1) - 1;
+    AUTO_FREE char *too = others ? format(", as did %zu more", others) : COPY_TEXT("");
+    enum trouble_kind kind = TROUBLE_SERVER_FROZE;
+    const char *deed = "stopped answering";
+    if (worst.kind == SYMPTOM_OUTAGE) {
+        kind = TROUBLE_SERVER_AWAY;
+        deed = "went away";
+    } else if (worst.kind == SYMPTOM_FAILOVER) {
+        kind = TROUBLE_FAILOVER;
+        deed = "had to take over or start again";
+        too[0] = '\0';
+    }
+    name_cause(exam, (struct diagnosis){"server-stalled",
+                                        SPECIFIC_CAUSE,
+                                        format("%s %s%s", server, deed, too),
+                                        describe_evidence(&worst, &suspect),
+                                        name_suspect(exam, &suspect),
+                                        all,
+                                        trouble_with(kind, &suspect),
+                                        {"slow-server", "dirty-throttle", "folder-lock"}});
+}
