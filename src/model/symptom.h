@@ -21,8 +21,8 @@
 #define SYMPTOMS(X)                                                                                \
     /* address, and with an agent daemon and host. The server gave no answer for long. */          \
     X(STALL, "stall")                                                                              \
-    /* The same, but it had confirmed the request, so it may have been waiting in turn. */         \
-    X(CONFIRMED_STALL, "confirmed_stall")                                                          \
+    /* The same, but it may have been waiting for another server or client in turn. */             \
+    X(STALL_OR_WAIT, "stall_or_wait")                                                              \
     X(OUTAGE, "outage")     /* address */                                                          \
     X(FAILOVER, "failover") /* address, of the server that took over */                            \
     X(PAUSED, "paused")     /* object: the pool. A new map let the request go. */                  \

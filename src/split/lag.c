@@ -10,7 +10,6 @@ struct pace {
     uint64_t best, last, usual;
     uint64_t swing;      /* the usual difference between one request and the next */
     uint64_t slow_since; /* the start of its present run of slow requests, or 0 */
-    double slow_share;   /* of its latest requests, those far above `best` */
 };
 
 /* The last two servers that answered a class of request, the latest first. */
@@ -64,13 +63,12 @@ static struct lag judge_by_peer(struct pace *own, const struct peer_pace *peer,
  * Only a metadata server's requests are short enough for this: a data server's best is its cache.
  * An MDS that confirmed a request at once was running, and may have waited for its OSDs.
  */
-static struct lag judge_by_best(struct pace *own, const struct request *request, uint64_t service)
+static struct lag judge_by_best(const struct pace *own, const struct request *request,
+                                uint64_t service)
 {
     bool slow = is_far_above(service, own->best, OWN_LAG_FACTOR) &&
                 (request->sign != SIGN_ACKNOWLEDGEMENT || request->ignored);
-    own->slow_share += (slow - own->slow_share) / USUAL_MEMORY;
-    if (!slow || request->role != ROLE_METADATA || request->kind != REQUEST_FOREGROUND ||
-        own->slow_share < LEAST_SLOW_SHARE)
+    if (!slow || request->role != ROLE_METADATA || request->kind != REQUEST_FOREGROUND)
         return (struct lag){0};
     return lag_of(own->swing < own->usual / STEADY_SWING_DIVISOR ? LAG_STEADY : LAG_ERRATIC,
                   own->best);

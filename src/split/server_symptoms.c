@@ -77,10 +77,12 @@ static void note_silence(struct examiner *examiner, const struct span *span,
         (confirmed && !changes))
         return;
     uint64_t of_metadata = split->ns[CAUSE_METADATA], of_data = split->ns[CAUSE_DATA];
+    /* A data server answers a write only when the servers with the other copies have. */
+    bool passed_on = request->role == ROLE_DATA && !starts_with(request->type, "read");
     bool behind_master = request->role == ROLE_METADATA && of_data > of_metadata;
     note_stall(
         examiner,
-        (struct symptom){confirmed ? SYMPTOM_CONFIRMED_STALL : SYMPTOM_STALL,
+        (struct symptom){confirmed || passed_on ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL,
                          .address = behind_master ? NULL : address_of(examiner, request->server),
                          .waited = of_metadata + of_data});
 }

@@ -219,9 +219,8 @@
 #define OWN_LAG_FACTOR 8
 #define LEAST_LAG MILLISECOND
 
-/* A pace is a mean over about this many requests. A hiccup slows less than that share of them. */
+/* A pace is a mean over about this many requests. */
 #define PACE_MEMORY 4
-#define LEAST_SLOW_SHARE 0.3
 
 /* Requests take a steady time if one differs from the next by less than this share of it. */
 #define STEADY_SWING_DIVISOR 5

@@ -12,7 +12,8 @@
 struct pending {
     uint64_t key;
     struct span span;
-    uint32_t end; /* the sequence number after its last byte */
+    uint32_t end;       /* the sequence number after its last byte */
+    uint32_t delivered; /* the inbound sequence number when it began */
     bool streamed, reads_on, in_flight, changes;
     uint64_t held, transfer, stalled, late; /* the flow's totals when it began */
     uint64_t uploading;                     /* and when it reached the server */
@@ -35,6 +36,7 @@ struct connection {
     VECTOR(struct message) arriving; /* in order of sequence, until all their bytes are here */
     uint32_t boundary;               /* the end of the last whole message */
     bool has_boundary;
+    uint64_t last_bulk;       /* when the latest large packet of data came in */
     uint32_t unclaimed;       /* bytes of messages that end no request */
     uint16_t retransmissions; /* not yet reported with a request */
     uint64_t connecting;      /* when the first SYN left, or 0 */
@@ -181,6 +183,7 @@ static void begin_request(struct connection *connection, const struct message *m
         .key = meaning->key,
         .span = {.start = message->time, .thread = meaning->thread, .request = meaning->request},
         .end = message->sequence + message->length,
+        .delivered = flow->in.delivered,
         .streamed = meaning->streamed,
         .reads_on = meaning->reads_on,
         .in_flight = true,
@@ -249,6 +252,20 @@ static void end_request(struct connection *connection, struct pending *pending, 
     request->received = length + (pending->streamed ? connection->unclaimed : 0);
     emit(connection, pending->span, time);
     drop(connection, pending);
+}
+
+/*
+ * After several lost packets, the message that ends a stream of data may not be found. But such
+ * requests go one at a time, so the next one shows that the last was answered.
+ */
+static void end_unseen_stream(struct connection *connection, uint64_t key)
+{
+    struct pending *pending = find_pending(connection, key);
+    if (!pending || pending->in_flight || connection->last_bulk <= pending->span.start)
+        return;
+    pending->span.request.answered = true;
+    connection->unclaimed = connection->flow.in.delivered - pending->delivered;
+    end_request(connection, pending, 0, connection->last_bulk);
 }
 
 /* A client keeps its connection to a metadata server for good, unless it loses that server. */
@@ -325,6 +342,8 @@ static void decode(struct connection *connection, const struct message *message,
     }
     if (answered && answered->span.request.may_wait == WAITS_FOR_CHUNK) /* its reply may say more */
         answered->span.request.may_wait = meaning.request.may_wait ?: WAITS_FOR_CHUNK;
+    if (meaning.streamed && message->direction == OUTBOUND)
+        end_unseen_stream(connection, meaning.key);
     if (answered)
         end_request(connection, answered, message->length, time);
     else if (meaning.kind == MEANS_REQUEST && message->direction == OUTBOUND)
@@ -414,6 +433,8 @@ static void receive(struct connection *connection, const struct packet *packet)
     struct flow *flow = &connection->flow;
     if (server_of(connection)->role == ROLE_MONITOR)
         connection->wire->maps.arrived = packet->time;
+    if (packet->length >= SMALLEST_BULK_PACKET)
+        connection->last_bulk = packet->time;
     deliver_messages(connection, packet->time);
     bool at_boundary = connection->has_boundary && connection->boundary == flow->in.delivered;
     if (packet->framed || at_boundary) {

@@ -74,3 +74,6 @@
 #define MOST_ARRIVING_MESSAGES 4096
 #define MOST_EARLY_RANGES 256
 #define MOST_PARKED_REQUESTS 1024
+
+/* A smaller packet may be a heartbeat, and so no part of a stream of data. */
+#define SMALLEST_BULK_PACKET 256

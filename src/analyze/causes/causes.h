@@ -69,6 +69,8 @@ void name_cause(struct examination *exam, struct diagnosis diagnosis);
 /* The daemon's load as its agent saw it, or NULL. */
 const struct daemon_load *load_of(const struct examination *exam, const struct suspect *suspect);
 
+bool is_short_of_cpu(const struct daemon_load *load); /* which may be NULL */
+
 /* HABIT_CAUSE, or NO_CAUSE if the names were few and the cluster is near and prompt. */
 enum specificity weigh_look_ups(const struct examination *exam, const struct symptom *sum);
 

@@ -69,6 +69,11 @@ const struct daemon_load *load_of(const struct examination *exam, const struct s
     return NULL;
 }
 
+bool is_short_of_cpu(const struct daemon_load *load)
+{
+    return load && load->run_queue > 2 * load->cpu;
+}
+
 enum specificity weigh_look_ups(const struct examination *exam, const struct symptom *sum)
 {
     const struct split *split = &exam->total->split;

@@ -8,6 +8,13 @@
 
 #define FEWEST_QUEUED 20
 
+/* Any server has to let others on its host take a turn on the CPU now and then. */
+#define SHORTEST_MEAN_WAIT (3 * MILLISECOND)
+
+/* A client that sends all it can always fills some queue. That is a fault if it is most of the
+ * wait. */
+#define LEAST_OWN_SHARE 0.5
+
 static const struct client_load *busiest_client(const struct daemon_load *load)
 {
     const struct client_load *busiest = NULL;
@@ -25,6 +32,10 @@ static void name_with_agent(struct examination *exam, const struct symptom *queu
     if (!client || (double)(load->cpu + load->run_queue) <
                        LEAST_BUSY_SHARE * (double)elapsed(queued->start, queued->end))
         return;
+    /* With one request at a time there is no queue: the server is just slow. */
+    bool crowded = daemon_total(load).time >= 2 * elapsed(queued->start, queued->end);
+    if (client->own && (!crowded || share_of(exam, queued->waited) < LEAST_OWN_SHARE))
+        return;
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
     AUTO_FREE char *waits = describe_waits(queued);
     struct trouble trouble =
@@ -37,7 +48,7 @@ static void name_with_agent(struct examination *exam, const struct symptom *queu
             SPECIFIC_CAUSE,
             format("%s has more requests than it can serve", server),
             format("%s in its queue%s. %s sent %s of its %.0f requests a second.", waits,
-                   load->run_queue > load->cpu ? ", and it is short of CPU" : "",
+                   is_short_of_cpu(load) ? ", and it is short of CPU" : "",
                    client->own ? "This host" : client->name,
                    show_percent((double)client->requests, (double)daemon_total(load).requests).text,
                    per_second(load, daemon_total(load).requests)),
@@ -51,7 +62,7 @@ static void name_with_agent(struct examination *exam, const struct symptom *queu
 static void name_alone(struct examination *exam, const struct symptom *erratic)
 {
     struct suspect suspect = suspect_of(exam, erratic);
-    if (suspect.has_agent)
+    if (suspect.has_agent || mean_wait(erratic) < SHORTEST_MEAN_WAIT)
         return;
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
     AUTO_FREE char *waits = describe_waits(erratic);
@@ -60,7 +71,7 @@ static void name_alone(struct examination *exam, const struct symptom *erratic)
         exam, (struct diagnosis){
                   "server-busy",
                   SPECIFIC_CAUSE,
-                  format("requests wait their turn at %s", server),
+                  format("%s is often busy with other work", server),
                   format("%s for it, although it can answer such a request in %s.%s", waits,
                          show_duration(ratio((double)erratic->amount, (double)erratic->calls)).text,
                          agent),

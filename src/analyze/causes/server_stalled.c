@@ -1,7 +1,18 @@
 /* A server froze, failed over or was away. */
 #include "analyze/causes/causes.h"
 
-#define STALLS (OF(STALL) | OF(CONFIRMED_STALL) | OF(OUTAGE) | OF(FAILOVER))
+#define STALLS (OF(STALL) | OF(STALL_OR_WAIT) | OF(OUTAGE) | OF(FAILOVER))
+
+/* What the client alone cannot tell, or NULL. */
+static const char *doubt_about(const struct symptom *worst, const struct suspect *suspect)
+{
+    if (!suspect->address)
+        return "which one it was";
+    if (worst->kind != SYMPTOM_STALL_OR_WAIT)
+        return suspect->role == ROLE_DATA ? "whether it froze or its disk did" : NULL;
+    return suspect->role == ROLE_DATA ? "whether it froze, or its disk or another copy's server did"
+                                      : "whether it froze, or waited for an OSD or another client";
+}
 
 static char *describe_evidence(const struct symptom *worst, const struct suspect *suspect)
 {
@@ -11,13 +22,9 @@ static char *describe_evidence(const struct symptom *worst, const struct suspect
                       waits);
     if (worst->kind == SYMPTOM_FAILOVER)
         return format("%s, until the client had connected to it anew.", waits);
-    AUTO_FREE char *agent = suggest_agent(
-        suspect, worst->kind == SYMPTOM_CONFIRMED_STALL
-                     ? "whether it froze, or waited for an OSD or another client"
-                     : (suspect->address ? "whether it froze or its disk did" : "which one"));
-    bool may_wait = worst->kind == SYMPTOM_CONFIRMED_STALL || suspect->role == ROLE_DATA;
-    return format("%s for it, and the network does not account for that.%s", waits,
-                  may_wait ? agent : "");
+    const char *doubt = doubt_about(worst, suspect);
+    AUTO_FREE char *agent = doubt ? suggest_agent(suspect, doubt) : COPY_TEXT("");
+    return format("%s for it, and the network does not account for that.%s", waits, agent);
 }
 
 void find_server_stalled(struct examination *exam)
@@ -31,7 +38,9 @@ void find_server_stalled(struct examination *exam)
     AUTO_FREE char *too = others ? format(", as did %zu more", others) : COPY_TEXT("");
     enum trouble_kind kind = TROUBLE_SERVER_FROZE;
     const char *deed = "stopped answering";
-    if (worst.kind == SYMPTOM_OUTAGE) {
+    if (worst.kind == SYMPTOM_STALL_OR_WAIT) {
+        deed = "stopped answering, or was itself kept waiting";
+    } else if (worst.kind == SYMPTOM_OUTAGE) {
         kind = TROUBLE_SERVER_AWAY;
         deed = "went away";
     } else if (worst.kind == SYMPTOM_FAILOVER) {

@@ -2,6 +2,8 @@
 #include "analyze/causes/causes.h"
 
 #define SPELL_FACTOR 5
+#define SHORTEST_STARVED_WAIT (5 * MILLISECOND) /* longer than another process's turn on the CPU   \
+                                                 */
 
 /* Whether what the server does most is a fair part of what the peer does. */
 static bool does_like_work(const struct server_stats *server, const struct server_stats *peer)
@@ -53,7 +55,7 @@ static bool is_slower_than(const struct server_stats *server, const struct serve
 struct slowness {
     struct symptom sum;
     char *evidence; /* NULL if there is none */
-    bool has_peers;
+    const char *claim;
 };
 
 static struct slowness judge_whole_run(const struct examination *exam,
@@ -74,7 +76,7 @@ static struct slowness judge_whole_run(const struct examination *exam,
         format("It answers in %s, and its peers in %s (medians, without the network).",
                show_duration((double)histogram_percentile(&server->service, 50)).text,
                show_duration((double)histogram_percentile(&others, 50)).text),
-        true};
+        "is slower than its peers"};
 }
 
 /* Noise on a busy cluster makes each server lag in turn, so one must have most of the lag. */
@@ -93,7 +95,20 @@ static struct slowness judge_spell(const struct examination *exam, symptom_set k
         format("%s for it, while %s such a request in %s.", waits,
                has_peers ? "its peers answered" : "at other times it answered",
                show_duration(ratio((double)worst.amount, (double)worst.calls)).text),
-        has_peers};
+        has_peers ? "is slower than its peers" : "was slow for a spell"};
+}
+
+/* With no peer to go by, an agent can still see that a daemon gets too little CPU. */
+static struct slowness judge_cpu(const struct examination *exam)
+{
+    struct symptom queued = worst_of(exam, OF(QUEUE), TEXT_ADDRESS);
+    struct suspect suspect = suspect_of(exam, &queued);
+    if (queued.calls < ENOUGH_SAMPLES || !is_worth_naming(exam, queued.waited) ||
+        mean_wait(&queued) < SHORTEST_STARVED_WAIT || !is_short_of_cpu(load_of(exam, &suspect)))
+        return (struct slowness){0};
+    AUTO_FREE char *waits = describe_waits(&queued);
+    return (struct slowness){queued, format("%s for it to get to their requests.", waits),
+                             "is slow"};
 }
 
 static void name_slow_server(struct examination *exam, struct slowness slowness)
@@ -101,14 +116,13 @@ static void name_slow_server(struct examination *exam, struct slowness slowness)
     AUTO_FREE char *evidence = slowness.evidence;
     struct suspect suspect = suspect_of(exam, &slowness.sum);
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
-    AUTO_FREE char *agent = suggest_agent(&suspect, "why");
-    name_cause(exam,
-               (struct diagnosis){
-                   "slow-server", SPECIFIC_CAUSE,
-                   format("%s %s", server,
-                          slowness.has_peers ? "is slower than its peers" : "was slow for a spell"),
-                   format("%s%s", evidence, agent), name_suspect(exam, &suspect), slowness.sum,
-                   trouble_with(TROUBLE_SLOW_SERVER, &suspect)});
+    AUTO_FREE char *agent = is_short_of_cpu(load_of(exam, &suspect))
+                                ? COPY_TEXT(" It spends longer waiting for a CPU than on one.")
+                                : suggest_agent(&suspect, "why");
+    name_cause(exam, (struct diagnosis){
+                         "slow-server", SPECIFIC_CAUSE, format("%s %s", server, slowness.claim),
+                         format("%s%s", evidence, agent), name_suspect(exam, &suspect),
+                         slowness.sum, trouble_with(TROUBLE_SLOW_SERVER, &suspect)});
 }
 
 void find_slow_server(struct examination *exam)
@@ -119,10 +133,13 @@ void find_slow_server(struct examination *exam)
         if (slowness.evidence)
             name_slow_server(exam, slowness);
     }
-    const symptom_set spells[] = {OF(BEHIND_PEERS), OF(SLOWED_DOWN)};
-    for (size_t i = 0; i < LENGTH(spells) && exam->list.count == before; i++) {
-        struct slowness slowness = judge_spell(exam, spells[i]);
-        if (slowness.evidence)
-            name_slow_server(exam, slowness);
-    }
+    if (exam->list.count > before)
+        return;
+    struct slowness slowness = judge_spell(exam, OF(BEHIND_PEERS));
+    if (!slowness.evidence)
+        slowness = judge_cpu(exam);
+    if (!slowness.evidence)
+        slowness = judge_spell(exam, OF(SLOWED_DOWN));
+    if (slowness.evidence)
+        name_slow_server(exam, slowness);
 }
