@@ -1,6 +1,5 @@
 """Agents put a delay behind the lab's servers in its stage, and name its culprit."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -84,13 +83,7 @@ def test_an_mds_that_has_nothing_cached_waits_for_its_fetches(cephfs, folder):
         file.parent.mkdir()
         file.touch()
     cephfs.mount_again()
-    cephfs.ask("metadata0", "flush", "journal")
-    cephfs.ask("metadata0", "cache", "drop", "1")
-    # Until it is compacted, RocksDB serves the folders from memory and the slow disk is idle.
-    cephfs.ask("journal", "compact")
-    with cephfs.disk_of("journal").open("rb") as disk:
-        os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    cephfs.ask("journal", "cache", "drop")
+    cephfs.forget_metadata()
     cephfs.set_faults(journal=20)
     inside = cephfs.network.inside("wire", [])
     report = traced(folder, cephfs.mount, "stat", *files, words=agents_on(cephfs), prefix=inside)

@@ -37,6 +37,11 @@ def bench(lab: Lab, *words: str, folder: Path | None = None) -> Report:
     return report
 
 
+def resplit(capture: Path, *words: str) -> Report:
+    report = run([FSPRISM, "report", capture, "--resplit", "--format", "json", *words])
+    return dict(json.loads(report)["runs"][0])
+
+
 @contextmanager
 def mounted_filesystem(*words: str | Path) -> Iterator[Path]:
     """The words are those of mount(8), with the mount point last."""

@@ -14,8 +14,8 @@ def _shell(folder: Path, script: str) -> list[str]:
     return ["sh", "-ec", f"cd {folder}; {script}"]
 
 
-def git(folder: Path, scratch: Path, size: int) -> list[str]:
-    """Clones two commits of `size` files, and checks the first out."""
+def git_origin(scratch: Path, size: int) -> Path:
+    """A repository with two commits of `size` files."""
     origin = scratch / "origin"
     if not origin.exists():
         chance = random.Random(1)
@@ -30,6 +30,12 @@ def git(folder: Path, scratch: Path, size: int) -> list[str]:
                     origin, f"{GIT} checkout -qB {branch}; {GIT} add .; {GIT} commit -qm {branch}"
                 )
             )
+    return origin
+
+
+def git(folder: Path, scratch: Path, size: int) -> list[str]:
+    """Clones that repository, and checks the first commit out."""
+    origin = git_origin(scratch, size)
     return _shell(
         folder, f"{GIT} clone -qn --no-local {origin} work; cd work; {GIT} checkout -q main"
     )
@@ -60,8 +66,8 @@ def sqlite(folder: Path, scratch: Path, size: int) -> list[str]:
     return _shell(folder, f"sqlite3 db 'select x from t' '.shell sh {scratch}/writers'")
 
 
-def pgbench(folder: Path, scratch: Path, size: int, clients: int = 1) -> list[str]:
-    """Starts PostgreSQL, runs `size` transactions from each client, and stops it."""
+def postgres(folder: Path, scratch: Path, client: str, settings: str = "") -> list[str]:
+    """Starts PostgreSQL with pgbench's tables, runs the `client` command, and stops it."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     home = scratch / "postgres"
     user = [
@@ -75,7 +81,8 @@ def pgbench(folder: Path, scratch: Path, size: int, clients: int = 1) -> list[st
     ]
 
     def served(data: Path, command: str) -> list[str]:
-        control = f"pg_ctl -s -D {data} -l {home}/log -o \"-k {home} -h '' -c autovacuum=off\""
+        options = f"-k {home} -h '' -c autovacuum=off {settings}"
+        control = f'pg_ctl -s -D {data} -l {home}/log -o "{options}"'
         stop = f"trap 'pg_ctl -s -D {data} stop' EXIT"
         return [*user, *_shell(home, f"{control} start; {stop}; {command} >> {home}/log 2>&1")]
 
@@ -87,7 +94,12 @@ def pgbench(folder: Path, scratch: Path, size: int, clients: int = 1) -> list[st
         for template in ("1", "4"):  # unused, and slow to copy to a cluster
             shutil.rmtree(home / "data/base" / template)
     run(["cp", "-a", home / "data", folder], timeout=300)
-    return served(folder / "data", f"pgbench -n --random-seed=1 -c{clients} -t{size}")
+    return served(folder / "data", client)
+
+
+def pgbench(folder: Path, scratch: Path, size: int, clients: int = 1) -> list[str]:
+    """Runs `size` transactions from each client."""
+    return postgres(folder, scratch, f"pgbench -n --random-seed=1 -c{clients} -t{size}")
 
 
 Program = Callable[[Path, Path, int], list[str]]

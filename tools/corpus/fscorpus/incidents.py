@@ -7,7 +7,6 @@ Times are whole microseconds.
 
 import fcntl
 import json
-import os
 import signal
 import subprocess
 import time
@@ -20,12 +19,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fsbench.common import FSPRISM, print_table
+from fsbench.common import FSPRISM, print_table, resplit
 from fslab import CLUSTERS, Lab, LabError
 from fslab.cephfs import CephFS
 from fslab.lab import HOME
 from fslab.oracle import Interval, Oracle, time_by_part
-from fslab.processes import stopped
+from fslab.processes import few_dirty_pages, killed, stopped
 from fslab.system import Command, run
 
 from .accuracy import THREADS, Score
@@ -58,25 +57,13 @@ def _stopped(servers: str, lab: Lab, _: list[Path]) -> AbstractContextManager[No
     return stopped(*map(lab.pid, servers.split()))
 
 
-@contextmanager
-def _killed(servers: str, lab: Lab, _: list[Path]) -> Iterator[None]:
-    for server in servers.split():
-        lab.end(server)
-    yield
-    for server in servers.split():
-        lab.start_again(server)
+def _killed(servers: str, lab: Lab, _: list[Path]) -> AbstractContextManager[None]:
+    return killed(lab, *servers.split())
 
 
-@contextmanager
-def _failover(death: signal.Signals, lab: CephFS, _: list[Path]) -> Iterator[None]:
-    """The monitor would take 15 s to notice by itself."""
+def _failover(death: signal.Signals, lab: CephFS, _: list[Path]) -> AbstractContextManager[None]:
     lab.add_standby()
-    active = lab.active_mds()
-    os.kill(lab.pid(active), death)
-    yield
-    lab.ceph("mds", "fail", "0")
-    time.sleep(1)
-    lab.end(active)
+    return lab.failing_over(death)
 
 
 @contextmanager
@@ -94,14 +81,10 @@ def _locked(lock: Callable[[Any, int], object], lab: Lab, files: list[Path]) -> 
 @contextmanager
 def _slow_writeback(lab: Lab, _: list[Path]) -> Iterator[None]:
     """The mount may have few dirty pages, and its daemon takes 20 ms over each request."""
-    device = lab.mount.stat().st_dev
-    limit = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}/max_bytes")
-    before = limit.with_name("max_ratio_fine").read_text()
-    limit.write_text(str(1 << 20))
-    lab.set_faults(client=20)
-    yield
-    lab.set_faults()
-    limit.with_name("max_ratio_fine").write_text(before)
+    with few_dirty_pages(lab.mount, 1 << 20):
+        lab.set_faults(client=20)
+        yield
+        lab.set_faults()
 
 
 def _of_both(cluster: str) -> list[Incident]:
@@ -205,11 +188,6 @@ def stage(incident: Incident, threads: int, lab: Lab, capture: Path) -> Json:
     if fsprism.returncode:
         raise LabError(f"{capture.stem}: the trace failed")
     return _truth(incident, threads, [Call(*each) for each in json.loads(calls)], oracle)
-
-
-def resplit(capture: Path, *words: str) -> Json:
-    report = run([FSPRISM, "report", capture, "--resplit", "--format", "json", *words])
-    return dict(json.loads(report)["runs"][0])
 
 
 def spent(report: Json, within: str = "split_us") -> Counter[str]:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -197,6 +199,26 @@ class CephFS(Lab):
         self.end(spare)
         self._start(spare, "ceph-mds", spare)
         self.wait_for("a standby MDS", lambda: "up:standby" in self.ceph("mds", "stat"))
+
+    @contextmanager
+    def failing_over(self, death: signal.Signals) -> Iterator[None]:
+        """After add_standby(). The monitor would take 15 s to notice by itself."""
+        active = self.active_mds()
+        os.kill(self.pid(active), death)
+        yield
+        self.ceph("mds", "fail", "0")
+        time.sleep(1)
+        self.end(active)
+
+    def forget_metadata(self) -> None:
+        """With slow disks. What no client holds must then come from the disk of the third OSD."""
+        self.ask("metadata0", "flush", "journal")
+        self.ask("metadata0", "cache", "drop", "1")
+        # Until it is compacted, RocksDB serves the folders from memory and the slow disk is idle.
+        self.ask("journal", "compact")
+        with self.disk_of("journal").open("rb") as disk:
+            os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        self.ask("journal", "cache", "drop")
 
     def set_quota(self, folder: Path, size: int) -> None:
         os.setxattr(folder, "ceph.quota.max_bytes", str(size).encode())

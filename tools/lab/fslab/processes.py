@@ -2,9 +2,13 @@
 
 import os
 import signal
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+
+from .lab import Lab
+from .system import run
 
 
 @contextmanager
@@ -16,6 +20,43 @@ def stopped(*pids: int) -> Iterator[None]:
     finally:
         for pid in pids:
             os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def killed(lab: Lab, *servers: str) -> Iterator[None]:
+    for server in servers:
+        lab.end(server)
+    yield
+    for server in servers:
+        lab.start_again(server)
+
+
+@contextmanager
+def hogs_on(cpu: int, count: int, pid: int) -> Iterator[None]:
+    """Busy loops on one CPU, which the process `pid` has to share with them from now on."""
+    run(["taskset", "--all-tasks", "--pid", "--cpu-list", str(cpu), str(pid)])
+    loop = ["taskset", "--cpu-list", str(cpu), "sh", "-c", "while kill -0 $PPID; do :; done"]
+    # Where the scheduler groups by session, all in one session would count as one.
+    hogs = [subprocess.Popen(loop, start_new_session=True) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for hog in hogs:
+            hog.kill()
+        for hog in hogs:
+            hog.wait()
+
+
+@contextmanager
+def few_dirty_pages(mount: Path, most_bytes: int) -> Iterator[None]:
+    device = mount.stat().st_dev
+    limit = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}/max_bytes")
+    before = limit.with_name("max_ratio_fine").read_text()
+    limit.write_text(str(most_bytes))
+    try:
+        yield
+    finally:
+        limit.with_name("max_ratio_fine").write_text(before)
 
 
 @contextmanager

@@ -1,0 +1,178 @@
+"""Stages the drill's runs. Two traces watch each one: with agents, and from the client alone."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fslab import CLUSTERS, Lab, LabError
+from fslab.lab import HOME
+from fslab.system import Command, mounts_under, wait_for
+
+from ..common import agents_on, cpus_awake, fsprism_in, scratch_folder
+from .cases import CASES, PAIRS, SLOW_DISKS, Case
+from .scene import Plan, Scene, end_session, in_session, together
+
+VIEWS = ("agents", "alone")
+SECONDS = 3.0
+AFTER_SPELL = 0.5
+LONGEST_RECOVERY = 90
+Truth = dict[str, Any]
+
+
+class Run(NamedTuple):
+    name: str
+    cluster: str
+    cases: tuple[Case, ...]
+
+
+def all_runs() -> list[Run]:
+    groups = [*((name,) for name in CASES), *PAIRS]
+    return [
+        Run(f"{cluster}-{'+'.join(group)}", cluster, tuple(CASES[name] for name in group))
+        for cluster in ("cephfs", "moosefs")
+        for group in groups
+        if all(cluster in CASES[name].clusters for name in group)
+    ]
+
+
+def _script(scenes: Sequence[Scene], plans: Sequence[Plan], log: Path) -> str:
+    """It waits for a line, and then runs the programs side by side. It fails if one does."""
+    lines = [f"exec >{log} 2>&1", "read go"]
+    for scene, plan in zip(scenes, plans, strict=True):
+        body = plan.work.script
+        if plan.work.repeats:
+            body = f"while :; do {body}; n=$((n + 1)); done"
+        lines.append(f'(cd {scene.folder}; n=0; {body}) & all="$all $!"')
+    return "\n".join([*lines, "for each in $all; do wait $each; done"])
+
+
+@contextmanager
+def _traced(lab: Lab, pid: int, options: Sequence[Command]) -> Iterator[None]:
+    """A trace's own command only says that the trace has begun, and ends it on demand."""
+    if not mounts_under(lab.mount):
+        raise LabError(f"{lab.mount} is not mounted")
+    common: Command = ["trace", lab.mount, "--tree", str(pid), "--capture", "--output", "/dev/null"]
+    commands = [fsprism_in(lab, *common, *own, "--", "sh", "-c", "echo; cat") for own in options]
+    with ExitStack() as stack:
+        traces = [stack.enter_context(in_session(command)) for command in commands]
+        if all(trace.stdout and trace.stdout.readline() for trace in traces):
+            yield
+            for trace in traces:
+                trace.communicate(timeout=LONGEST_RECOVERY)
+        if any(trace.returncode != 0 for trace in traces):
+            raise LabError("a trace failed")
+
+
+def _happen(plan: Plan) -> None:
+    assert plan.spell
+    time.sleep(plan.spell.start)
+    with plan.fault:
+        time.sleep(plan.spell.seconds)
+    time.sleep(AFTER_SPELL)
+
+
+def _wait_for_calls(program: subprocess.Popen[bytes]) -> None:
+    """The shell ends at once, but its programs may be in the middle of a call."""
+
+    def has_ended() -> bool:
+        try:
+            os.killpg(program.pid, 0)
+        except ProcessLookupError:
+            return True
+        return False
+
+    program.wait(LONGEST_RECOVERY)
+    wait_for("the programs to end", has_ended, LONGEST_RECOVERY)
+
+
+def _play(program: subprocess.Popen[bytes], plans: Sequence[Plan], seconds: float) -> bool:
+    """Returns whether the programs worked."""
+    assert program.stdin
+    end = time.monotonic() + seconds
+    program.stdin.write(b"\n")
+    program.stdin.flush()
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(_happen, [plan for plan in plans if plan.spell]))
+    repeats = any(plan.work.repeats for plan in plans)
+    with suppress(subprocess.TimeoutExpired):
+        program.wait(max(end - time.monotonic(), 0) if repeats else LONGEST_RECOVERY)
+    failed = bool(program.returncode)
+    end_session(program, signal.SIGTERM)
+    _wait_for_calls(program)
+    return not failed
+
+
+def _truth(case: Case, scene: Scene, plan: Plan) -> Truth:
+    alone = plan.culprit if plan.culprit_alone is None else plan.culprit_alone
+    return {
+        "id": case.cause,
+        "program": plan.work.name,
+        "drawn": scene.drawn,
+        "spell": plan.spell and plan.spell._asdict(),
+        "seen_alone": case.seen_alone,
+        "culprit": {"agents": plan.culprit, "alone": alone},
+        "text": plan.text,
+        "also_true": {"agents": plan.also_true, "alone": [*plan.also_true, *plan.also_true_alone]},
+    }
+
+
+def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
+    chance = random.Random(f"{seed} {run.name}")
+    settings = {"seed": float(chance.randrange(1, 1 << 20))}
+    scenes = []
+    for _ in run.cases:
+        own = Path(tempfile.mkdtemp(prefix="job-", dir=lab.mount))
+        own.chmod(0o755)
+        scenes.append(Scene(lab, own, scratch, chance, settings))
+    plans = [case.plan(scene) for case, scene in zip(run.cases, scenes, strict=True)]
+    lab.mount_again()  # so that nothing is cached, and nothing of the last run is being written
+    captures = [folder / f"{run.name}.{view}.fsprism" for view in VIEWS]
+    for capture in captures:
+        capture.unlink(missing_ok=True)
+    options: list[Command] = [["--record", captures[0], *agents_on(lab)], ["--record", captures[1]]]
+    log = scratch / "programs.log"
+    shell = lab.network.inside("client", ["sh", "-ec", _script(scenes, plans, log)])
+    with (
+        in_session(shell) as program,
+        together(*(plan.fault for plan in plans if not plan.spell)),
+        _traced(lab, program.pid, options),
+    ):
+        if not _play(program, plans, SECONDS):
+            raise LabError(f"a program of {run.name} failed:\n{log.read_text()[-2000:]}")
+    for capture in captures:
+        capture.chmod(0o644)  # scoring needs no root
+    cases = list(map(_truth, run.cases, scenes, plans))
+    truth = {"cluster": run.cluster, "seed": seed, "cases": cases}
+    (folder / f"{run.name}.json").write_text(json.dumps(truth, indent=1) + "\n")
+
+
+def _in_one_lab(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    """A run that spoils its lab is the last in it."""
+    for kind in dict.fromkeys((run.cluster, run.cases[0].lab) for run in runs):
+        alike = [run for run in runs if (run.cluster, run.cases[0].lab) == kind]
+        spoilers = [run for run in alike if run.cases[0].spoils_lab]
+        yield [run for run in alike if run not in spoilers] + spoilers[:1]
+        yield from ([run] for run in spoilers[1:])
+
+
+def stage_all(runs: Sequence[Run], seed: int, folder: Path) -> None:
+    for group in _in_one_lab(runs):
+        cluster, options = group[0].cluster, group[0].cases[0].lab
+        # Without it, no write would wait for a chunkserver's disk.
+        synced = ["fsync"] if (cluster, options) == ("moosefs", SLOW_DISKS) else []
+        lab = CLUSTERS[cluster](*options.split(), *synced, folder=HOME / f"drill-{cluster}")
+        with scratch_folder() as scratch, lab, cpus_awake():
+            for run in group:
+                began = time.monotonic()
+                stage(run, seed, lab, scratch, folder)
+                print(f"{run.name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
