@@ -105,6 +105,9 @@ A _stage_ of a request inside a server is one of these:
 	*culprit* and *share*, its part of all the waiting; for the others these are null.
 	*explained_by* is the id of another finding that tells why this one happened, or null.
 
+*client_throttled_seconds*
+	For how long a cgroup's CPU limit held the client daemon back, over all CPUs.
+
 *verdict*
 	The most specific finding that explains a fifth or more of the waiting, with the
 	same keys. It is null if no fault was found.

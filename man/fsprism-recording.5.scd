@@ -46,6 +46,11 @@ over keys that it does not know.
 	calls by kind, if there were any), *interval_length* (if over a second) and *end*. The run
 	is the sum of its profiles. *waiting* is no sum: the last one counts. Each of *ops* may have
 	*errnos*, a list with an *errno* and a *count* for each kind of its *errors*.
+	A profile may also have *client_throttled*, the nanoseconds for which a cgroup's CPU limit
+	held the client daemon back, and *symptoms*, the evidence for causes. Each of those has a
+	*kind*; any of the texts *address*, *daemon*, *host*, *object* and *actor*; the counters
+	*calls*, *waited*, *in_requests* and *amount*, which add up; *longest*, with its *op*; and
+	*start* and *end*. A reader passes over a kind that it does not know.
 
 *next*
 	What follows is another run, of at most 1,024.

@@ -135,3 +135,12 @@ def test_the_method_lists_every_rule_of_the_split():
     section = (ROOT / "docs/method.md").read_text().split("## Rules")[1].split("\n## ")[0]
     assert len(rules) > 30
     assert re.findall(r"^\| `([a-z-]+)` \|", section, re.M) == rules
+
+
+def test_every_finding_has_a_section_in_the_page_of_causes():
+    code = "".join(path.read_text() for path in (ROOT / "src/analyze").rglob("*.c"))
+    ids = re.findall(r'(?:diagnosis\)\{|(?:warn|note)\)?\(\s*exam,)\s*"([a-z-]+)"', code)
+    sections = re.findall(r"^### (\S+)$", (ROOT / "docs/causes.md").read_text(), re.M)
+    assert len(set(ids)) > 45
+    assert set(ids) <= set(sections)
+    assert [name for name in sections if f'"{name}"' not in code] == []

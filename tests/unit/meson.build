@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['advice', 'client',
+  foreach name : ['advice', 'causes', 'client',
                   'agent_peers', 'agent_stages', 'agent_stream', 'capture', 'comparison',
                   'events', 'findings', 'fs', 'histogram', 'inbox', 'incidents', 'kernel_client',
                   'ledger', 'live_recording', 'map', 'network', 'parsers', 'recording', 'replay',

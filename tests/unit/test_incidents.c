@@ -192,6 +192,46 @@ TEST(an_mds_that_acknowledges_a_lock_request_is_running)
     assert_int_equal(count_of(SPAN_STALL), 1);
 }
 
+static void ceph_ack(uint64_t time)
+{
+    pass("cephfs", METADATA, time,
+         (struct message){.length = 44, .direction = INBOUND, .dialect = CEPH_MSGR2, .head = {20}});
+}
+
+static bool is_ignored(uint64_t acknowledged)
+{
+    dial("cephfs");
+    ceph(METADATA, 0, MDS_REQUEST, 1, (struct front){{1, [22] = 0x01, 0x01}});
+    ceph_ack(acknowledged);
+    ceph(METADATA, acknowledged, MDS_REQUEST, 2, (struct front){{1, [22] = 0x01, 0x01}});
+    ceph_ack(acknowledged + 1);
+    ceph(METADATA, 3000, MDS_REPLY, 1, (struct front){0});
+    return last(SPAN_REQUEST)->request.ignored;
+}
+
+TEST(a_request_was_ignored_if_not_even_its_acknowledgement_came_for_long)
+{
+    assert_false(is_ignored(1));
+    assert_true(is_ignored(2990));
+}
+
+TEST(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending)
+{
+    const struct front revoke = {{1, [4] = INODE}};
+    struct message message = {.length = MSGR2_FRONT + sizeof(revoke),
+                              .dialect = CEPH_MSGR2,
+                              .direction = INBOUND,
+                              .head = {MSGR2_MESSAGE, [32 + 16] = 0x10, 0x03}};
+    memcpy(message.head + MSGR2_FRONT, &revoke, sizeof(revoke));
+    dial("cephfs");
+    ceph(METADATA, 0, MDS_REQUEST, 1, (struct front){{1, [22] = 0x08, 0x11}}); /* setattr */
+    pass("cephfs", METADATA, 1, message);
+    assert_int_equal(count_of(SPAN_RECALL), 0);
+    ceph(METADATA, 2, MDS_REPLY, 1, (struct front){0});
+    pass("cephfs", METADATA, 3, message);
+    assert_int_equal(last(SPAN_RECALL)->recalled, INODE);
+}
+
 /* MooseFS */
 
 static void master(uint64_t time, uint16_t type, uint8_t size, struct front body)
@@ -234,6 +274,20 @@ TEST(a_nop_that_the_network_held_up_was_not_missing)
     assert_true(lock.request.stopped == 0 && lock.request.silence == 1000000);
     liveness_heard(&liveness, at(4000), SECOND);
     assert_int_equal(lock.request.stopped, 2000000);
+}
+
+TEST(a_read_whose_status_went_unseen_ends_with_its_last_data)
+{
+    const struct message read = {
+        .length = 29, .direction = OUTBOUND, .head = {[3] = 200, [7] = 21}};
+    dial("moosefs");
+    pass("moosefs", DATA, 0, read);
+    pass_packet(DATA, 1, (struct packet){.direction = INBOUND, .length = 1448, .framed = true});
+    pass_packet(DATA, 400, (struct packet){.direction = INBOUND, .length = 1448, .framed = true});
+    pass_packet(DATA, 450, (struct packet){.direction = INBOUND, .length = 8, .framed = true});
+    pass("moosefs", DATA, 500, read);
+    assert_int_equal(count_of(SPAN_REQUEST), 1);
+    assert_int_equal(span_length(last(SPAN_REQUEST)), 400 * MILLISECOND);
 }
 
 static enum request_wait wait_of(uint16_t type, uint8_t size, struct front body, uint8_t reply_size,
@@ -300,6 +354,9 @@ RUN(CASE(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives)
     CASE(a_new_connection_to_an_mds_and_a_count_of_retries_show_a_failover),
     CASE(an_mds_that_acknowledges_a_lock_request_is_running),
     CASE(a_master_has_stopped_while_its_nops_or_its_other_replies_are_missing),
+    CASE(a_request_was_ignored_if_not_even_its_acknowledgement_came_for_long),
+    CASE(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending),
+    CASE(a_read_whose_status_went_unseen_ends_with_its_last_data),
     CASE(a_nop_that_the_network_held_up_was_not_missing),
     CASE(a_masters_headers_show_what_a_request_may_wait_for),
     CASE(the_time_after_a_refusal_for_want_of_chunkservers_is_a_hold),
