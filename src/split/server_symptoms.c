@@ -157,8 +157,8 @@ void note_server_symptoms(struct examiner *examiner)
     struct split in_silence = {0};
     FOR_EACH (charge, examiner->breakdown->charges) {
         const struct entry *entry = charge->request;
-        if (span_length(&entry->span) >= SHORTEST_FREEZE &&
-            (charge->split.ns[CAUSE_METADATA] || charge->split.ns[CAUSE_DATA])) {
+        if ((charge->split.ns[CAUSE_METADATA] || charge->split.ns[CAUSE_DATA]) &&
+            stood_still(examiner->breakdown->evidence, &entry->span)) {
             add_wait(&silent, charge, time_inside(&charge->split));
             split_add(&in_silence, &charge->split);
         } else if (entry->lag.kind) {

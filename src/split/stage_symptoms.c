@@ -92,7 +92,7 @@ static void classify(const struct examiner *examiner, const struct nested_wait *
         .object = inner->kind == STAGE_DISK ? inner->culprit : NULL,
         .waited = wait->ns};
     struct symptom of_outer = {.daemon = outer->daemon, .host = outer->host, .waited = wait->ns};
-    if (is_freeze(inner)) {
+    if (is_freeze(inner) && stood_still(examiner->breakdown->evidence, wait->path[0]->request)) {
         here.kind = SYMPTOM_STALL;
         add_place(places, here, asker);
     } else if (outer->kind == STAGE_FETCH) {

@@ -6,6 +6,23 @@ uint64_t time_in_requests(const struct split *split)
            split_part(split, PART_DATA) + split->ns[CAUSE_UNDIVIDED];
 }
 
+bool stood_still(struct evidence *evidence, const struct span *request)
+{
+    if (span_length(request) < SHORTEST_FREEZE)
+        return false;
+    uint64_t heard = request->end;
+    FOR_SPANS (entry, search_all(&evidence->requests, request->start, request->end)) {
+        const struct request *other = &entry->span.request;
+        if (other->server != request->request.server || !other->answered ||
+            other->inode != request->request.inode)
+            continue;
+        if (heard - entry->span.end >= SHORTEST_FREEZE)
+            return true;
+        heard = entry->span.end;
+    }
+    return elapsed(request->start, heard) >= SHORTEST_FREEZE;
+}
+
 char *folder_of(const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;

@@ -29,6 +29,12 @@ void examiner_free(struct examiner *examiner);
 void note_symptom(struct examiner *examiner, struct symptom symptom);
 void note_stall(struct examiner *examiner, struct symptom symptom);
 
+/*
+ * Whether a request lasted long, and its server answered nothing else for that file meanwhile. The
+ * last of many writes to a slow server also lasts long, but behind others that are being answered.
+ */
+bool stood_still(struct evidence *evidence, const struct span *request);
+
 /* The call's time on the network and in servers. */
 uint64_t time_in_requests(const struct split *split);
 

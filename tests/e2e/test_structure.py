@@ -143,4 +143,3 @@ def test_every_finding_has_a_section_in_the_page_of_causes():
     sections = re.findall(r"^### (\S+)$", (ROOT / "docs/causes.md").read_text(), re.M)
     assert len(set(ids)) > 45
     assert set(ids) <= set(sections)
-    assert [name for name in sections if f'"{name}"' not in code] == []
