@@ -2,7 +2,7 @@ fsprism-compare(1)
 
 # NAME
 
-fsprism-compare - hold recordings against the first
+fsprism-compare - say how much slower or faster than the first recording each is
 
 # SYNOPSIS
 
@@ -13,7 +13,7 @@ fsprism-compare - hold recordings against the first
 Gives each phase's ratio to the first recording's, and says what it is a ratio of:
 elapsed time for commands and for the same amount of load, the rate for other load,
 and otherwise latency per call. The number of calls and their latency follow, with
-the part that explains the gap in latency. Where it can, it gives a 95% confidence
+the part that explains the difference in latency. Where it can, it gives a 95% confidence
 interval, and says when a difference is within noise.
 
 It needs no privileges beyond reading the files.

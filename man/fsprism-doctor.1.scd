@@ -10,7 +10,7 @@ fsprism-doctor - say what works on this host
 
 # DESCRIPTION
 
-Tries the layer, each probe and io_uring, and says how to mend what fails. With
+Tries the layer, each probe and io_uring, and says how to fix what fails. With
 _DIR_ it also finds the client daemon and its servers, and sends them echoes.
 
 Two lines appear only when something is wrong:

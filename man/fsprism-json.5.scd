@@ -113,7 +113,8 @@ A _stage_ of a request inside a server is one of these:
 	same keys. It is null if no fault was found.
 
 *best_change*
-	The one that would buy most, or null: *text*, *what_if*, and *saving*, a share of
+	The part that would save most at twice its speed, or null. It is a projection and not
+	advice: *text*, *what_if*, and *saving*, a share of
 	the time.
 
 *projection*
@@ -201,7 +202,7 @@ Where requests to the layer stand in for system calls, there is also lookup.
 *errors_by_errno*, *unexpected_errors*
 	The errors by name, as in {"ENOENT": 12}, and how many of them are trouble. An expected
 	error is an answer that programs ask for, such as ENOENT from stat or open, ENODATA from
-	getxattr, EEXIST from mkdir, EINVAL from readlink or ENOTTY from ioctl. An older
+	getxattr, EEXIST from mkdir, EINVAL from readlink, ENOTTY from ioctl, or EINTR. An older
 	recording has only the number of errors. They are then under "unknown", and
 	*unexpected_errors* is null.
 

@@ -16,6 +16,9 @@ watches that and its descendants, unless a filter names other processes, and
 reports on standard error when it ends. It needs root. If _DIR_ is served by
 *mount*, it attaches to that.
 
+It says on standard error when it has started, unless a report in another format than
+text is to go there.
+
 The systemd unit *fsprism-trace@*_DIR_ does it as a service, and records to
 /var/log/fsprism. Write _DIR_ there as *systemd-escape --path* does.
 

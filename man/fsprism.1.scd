@@ -10,8 +10,11 @@ fsprism - say who spent each file operation's time
 
 # DESCRIPTION
 
+If a mount is slow, run *sudo fsprism trace* _DIR_ *--duration 30s* while it is. The report
+names the cause and what to try.
+
 fsprism divides the latency of each file operation on CephFS, MooseFS, GlusterFS,
-NFS, virtiofs or a host directory into *layer* (its own FUSE layer), *client*, *network*,
+NFS, virtiofs or a host directory into *layer* (its own FUSE mount, called *fsprism* in the text), *client*, *network*,
 *metadata*, *data*, *disk* and *unknown*. It needs only the client. With agents on
 the servers, it also divides their time into stages.
 
@@ -24,7 +27,7 @@ report counts and latencies, and say what is missing and how to get it.
 	Generate load in a fresh subfolder of one directory or several.
 
 *fsprism-run*(1), *fsprism-mount*(1)
-	Measure one command, or everything, through the layer.
+	Measure one command, or everything, through fsprism's own mount, the layer.
 
 *fsprism-trace*(1), *fsprism-top*(1)
 	Watch a filesystem as it is mounted.
@@ -42,7 +45,7 @@ report counts and latencies, and say what is missing and how to get it.
 	Repeat a workload over settings or limits.
 
 *fsprism-doctor*(1)
-	Say what works on this host, and how to mend the rest.
+	Say what works on this host, and how to fix the rest.
 
 *--help* after a command lists its options. *fsprism --version* shows the version.
 
@@ -131,17 +134,44 @@ report counts and latencies, and say what is missing and how to get it.
 	took the most time. *bench* has only the first.
 
 *--details*
-	Add request types, those tables, intervals, all servers and the ten slowest
-	operations to the text. JSON always has them.
+	In place of the one screen, give every finding whole, and all the tables: each phase's
+	operations, rates, servers, agents, processes, files, request types, intervals and
+	the ten slowest operations. JSON always has them.
 
-In the text, *-* is a part that took no time, *?* one that was not measured, and
-*~* marks an operation whose split is estimated. REQ/OP counts the server requests
-that an operation waited for. LOCAL is the share of operations that waited for no
-server and no disk. FIRST is the rate until the first thread finished, and CACHED
-the share of bytes read that came from memory. A server's SERVICE is its own time
-for a request, and is *?* if that could not be told from the network's for most
-requests, as on a full link. RESENT counts the times that TCP sent packets again,
-or that they came out of order.
+# THE TEXT REPORT
+
+The report of one run fits a screen of 80 columns and 24 lines. From the top, it has:
+
+- The mount, the times, the number of operations, and the waiting, which is their
+  latencies added up.
+- The verdict: the cause with its evidence, what to try, and its section of causes.md in
+  the documentation. If no fault was found, it says where the time goes.
+- Other causes with a tenth of the waiting or more.
+- Errors by errno, but for those that programs expect, such as ENOENT from stat.
+- Warnings about the measurement itself. The last line counts those that did not fit.
+- The operations that took 1% of the time or more. For *bench*, a row is a phase: its rate,
+  with the 95% interval if there were several samples, and its costliest operation.
+
+Text that was cut short ends in "...". *--by* and *--explain* add their tables below.
+
+The part called *fsprism* is the time in its own mount, which the JSON calls *layer*.
+"(estimated)" marks an operation whose time was divided on weaker evidence. In a table, *-*
+is nothing and *?* was not measured, and a column that has only those is left out.
+
+[[ *Column*
+:[ *Is*
+|  REQUESTS-EACH
+:  The requests to servers or disks that an operation waited for
+|  NEEDED-NO-I/O
+:  The share of operations that waited for no server and no disk
+|  READ-FROM-CACHE
+:  The share of the bytes read that came from memory
+|  UNTIL-FIRST-DONE
+:  The rate until the first thread finished
+|  FINISHED-LAST
+:  The phases in which all others had to wait for this host
+|  RESENT
+:  How often TCP sent packets again, or they came out of order
 
 # EXIT STATUS
 

@@ -2,15 +2,16 @@
 #include "analyze/comparison.h"
 
 #include "analyze/figures.h"
+#include "analyze/words.h"
 
 #include <math.h>
 
 char *describe_gap(const struct contrast *contrast)
 {
     if (contrast->part == PART_UNKNOWN || contrast->share <= 0)
-        return COPY_TEXT("the split does not explain the gap");
-    return format("%s of the gap is %s", show_percent(contrast->share, 1).text,
-                  part_name(contrast->part));
+        return COPY_TEXT("it is not known where the difference arises");
+    return format("%s of the difference is time spent %s", show_percent(contrast->share, 1).text,
+                  part_place(contrast->part));
 }
 
 /* A ratio of 0.5 reads as 2 times faster. */

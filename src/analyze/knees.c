@@ -2,6 +2,7 @@
 
 #include "analyze/comparison.h"
 #include "analyze/figures.h"
+#include "analyze/words.h"
 #include "model/axis.h"
 
 bool has_several_labels(const study *runs)
@@ -105,12 +106,12 @@ static struct knee knee_of(const study *runs, const series *line, const char *ax
         settings_get(&at->run->point, axis) ?: "", rate_at(at, phase),
         about->counts_files ? "files/s" : "ops/s", phase_rates(at->run, phase).bytes / MIB);
     double share = find_cause(&knee, last->run);
-    knee.text =
-        !knee.found
-            ? format("%s.", start)
-            : format("%s. Beyond that, %s of the %s is %s.", start, show_percent(share, 1).text,
-                     axis_is_resource(axis_named(axis)->kind) ? "time" : "added latency",
-                     part_name(knee.part));
+    knee.text = !knee.found
+                    ? format("%s.", start)
+                    : format("%s. Beyond that, %s of the %s is spent %s.", start,
+                             show_percent(share, 1).text,
+                             axis_is_resource(axis_named(axis)->kind) ? "time" : "added latency",
+                             part_place(knee.part));
     return knee;
 }
 

@@ -15,6 +15,7 @@ sources += files(
   'summary.c',
   'verdict.c',
   'what_if.c',
+  'words.c',
 )
 subdir('causes')
 subdir('finders')

@@ -3,6 +3,7 @@
 #include "analyze/figures.h"
 #include "analyze/findings.h"
 #include "analyze/summary.h"
+#include "analyze/verdict.h"
 #include "base/clock.h"
 
 static struct live_row *add_row(struct moment *moment, enum live_view view, char *name,
@@ -57,22 +58,81 @@ static void add_rows(struct moment *moment, const struct profile *second)
         add_server(moment, server);
 }
 
-struct moment moment_of(const struct run *run, const struct profile *second, uint64_t start)
+void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start)
 {
+    size_t place = recent->added++ % KEPT_SECONDS;
+    profile_free(&recent->seconds[place]);
+    profile_merge(&recent->seconds[place], second);
+    recent->starts[place] = start;
+}
+
+void last_seconds_free(struct last_seconds *recent)
+{
+    for (size_t i = 0; i < KEPT_SECONDS; i++)
+        profile_free(&recent->seconds[i]);
+}
+
+static struct profile sum_of(const struct last_seconds *recent)
+{
+    struct profile sum = {0};
+    size_t first = recent->added - MIN(recent->added, KEPT_SECONDS);
+    for (size_t i = first; i < recent->added; i++)
+        profile_merge(&sum, &recent->seconds[i % KEPT_SECONDS]);
+    sum.end = elapsed(recent->starts[first % KEPT_SECONDS], sum.end); /* for rates and shares */
+    return sum;
+}
+
+static void add_verdict(struct moment *moment, const struct run *run,
+                        const struct last_seconds *recent)
+{
+    CLEANUP(profile_free) struct profile sum = sum_of(recent);
     struct run briefly = *run; /* borrows all that it holds */
-    briefly.profile = *second;
-    briefly.profile.end = elapsed(start, second->end); /* rates and shares are of this interval */
+    briefly.profile = sum;
     CLEANUP(findings_free) findings list = findings_of(&briefly);
+    CLEANUP(verdict_free) struct verdict verdict = verdict_of(&briefly, &list);
+    moment->headline = format("[last %.0fs] %s", (double)sum.end / SECOND, verdict.headline);
+    moment->evidence = COPY_TEXT(verdict.evidence);
+    if (verdict.advice && verdict.advice[0])
+        moment->advice = format("Try: %s", verdict.advice);
+    FOR_EACH (finding, list)
+        if (finding->warning && !finding->specificity && !moment->warning &&
+            !equal(finding->id, "still-waiting"))
+            moment->warning = format("Warning: %s", finding->text);
+}
+
+static char *describe_blocked(const struct run *run, const slow_calls *waiting)
+{
+    const struct slow_call *oldest = waiting->items;
+    if (!waiting->count)
+        return NULL;
+    FOR_EACH (call, *waiting)
+        oldest = call->length > oldest->length ? call : oldest;
+    const struct step *step = oldest->steps.count ? oldest->steps.items : NULL;
+    AUTO_FREE char *count =
+        waiting->count == 1
+            ? COPY_TEXT("")
+            : format("%s%zu calls, the longest ",
+                     waiting->count < PROFILE_MAX_WAITING ? "" : "at least ", waiting->count);
+    AUTO_FREE char *server =
+        step ? format(", with no answer from %s %s", server_word(run, step->role), step->server)
+             : COPY_TEXT("");
+    return format("Blocked now: %sfor %s%s: %s by %s[%u] on %s", count,
+                  show_duration((double)oldest->length).text, server, op_name(oldest->op),
+                  oldest->process, oldest->pid, oldest->path ?: "an unknown path");
+}
+
+struct moment moment_of(const struct run *run, const struct last_seconds *recent)
+{
+    size_t last = (recent->added - 1) % KEPT_SECONDS;
+    const struct profile *second = &recent->seconds[last];
     struct moment moment = {
         .title = describe_run(run),
-        .verdict = summarize(&briefly),
+        .blocked = describe_blocked(run, &second->waiting),
         .end = second->end,
-        .length = elapsed(start, second->end),
+        .length = elapsed(recent->starts[last], second->end),
         .remote = run->remote,
     };
-    FOR_EACH (finding, list)
-        if (finding->warning && !moment.warning)
-            moment.warning = COPY_TEXT(finding->text);
+    add_verdict(&moment, run, recent);
     add_rows(&moment, second);
     return moment;
 }
@@ -110,7 +170,10 @@ void moment_free(struct moment *moment)
         free(moment->views[view].items);
     }
     free(moment->title);
-    free(moment->verdict);
+    free(moment->headline);
+    free(moment->evidence);
+    free(moment->advice);
+    free(moment->blocked);
     free(moment->warning);
     *moment = (struct moment){0};
 }

@@ -1,7 +1,7 @@
 /*
- * One second of a run, as the rows and the verdict that `top` shows. A moment owns all that it
- * holds and borrows nothing from the run, so the collector's thread can make it and hand it to the
- * one that draws.
+ * What `top` shows: the rows of one second, and the verdict on the last few. A moment owns all that
+ * it holds and borrows nothing from the run, so the collector's thread can make it and hand it to
+ * the one that draws.
  */
 #pragma once
 
@@ -35,13 +35,29 @@ typedef VECTOR(struct live_row) live_rows;
 
 /* Zeroed, it is empty. */
 struct moment {
-    char *title, *verdict, *warning; /* the last may be NULL */
+    char *title, *headline, *evidence;
+    char *advice, *warning; /* or NULL */
+    char *blocked;          /* the calls that have not returned; or NULL */
     uint64_t end, length;
     bool remote;
     live_rows views[VIEW_COUNT];
 };
 
+/* One second is too little for most causes to show. */
+#define KEPT_SECONDS 10
+
+/* Copies of the latest seconds' profiles, which one thread uses at a time. Zeroed, it is empty. */
+struct last_seconds {
+    struct profile seconds[KEPT_SECONDS];
+    uint64_t starts[KEPT_SECONDS];
+    size_t added;
+};
+
 /* `second` is the profile of the time since `start`. */
-struct moment moment_of(const struct run *run, const struct profile *second, uint64_t start);
+void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start);
+void last_seconds_free(struct last_seconds *recent);
+
+/* `recent` must not be empty. */
+struct moment moment_of(const struct run *run, const struct last_seconds *recent);
 void moment_sort(struct moment *moment, enum live_view view, enum live_order order);
 void moment_free(struct moment *moment);

@@ -171,7 +171,7 @@ int what_if_check(const struct what_if *what_if, const struct run *run, struct e
         if (!run_measures(run, &total.split, part) || (of_network && !typical_round_trip(run)))
             return fail(error, -EINVAL,
                         "this run did not measure the %s; record it again as root, with all probes "
-                        "and echoes",
+                        "and pings",
                         of_network ? "round trip" : "split");
     }
     return 0;
@@ -235,7 +235,7 @@ char *describe_best_change(const struct run *run)
     if (!best.text)
         return NULL;
     AUTO_FREE char *change = what_if_text(&best.what_if);
-    return format("The one change that would buy most: %s would save %s of the time in file "
-                  "operations, by projection (report --what-if %s).",
+    return format("A projection, not advice: with %s, file operations would take %s less time "
+                  "(report --what-if %s).",
                   best.text, show_percent(best.saving, 1).text, change);
 }

@@ -2,10 +2,14 @@
 
 #include "analyze/figures.h"
 #include "analyze/replayed.h"
-#include "base/units.h"
+#include "analyze/words.h"
+#include "base/clock.h"
 
 #include <assert.h>
 #include <inttypes.h>
+
+#define OUTLIER_FACTOR 8 /* by which slow calls must exceed the others for a mean to mislead */
+#define HEALTHY_LENGTH (10 * MILLISECOND)
 
 static char *describe_servers(const struct run *run, enum role role)
 {
@@ -21,30 +25,79 @@ static char *describe_servers(const struct run *run, enum role role)
     return count ? format(", %zu %ss", count, server_word(run, role)) : COPY_TEXT("");
 }
 
-static char *describe_scope(const struct run *run)
-{
-    if (run->filter)
-        return format("; only %s", run->filter);
-    return COPY_TEXT(is_trace(run) ? "; the whole filesystem (--path narrows it)" : "");
-}
-
-char *describe_run(const struct run *run)
+/* Each item starts with a comma. */
+static char *list_circumstances(const struct run *run)
 {
     AUTO_FREE char *metadata = describe_servers(run, ROLE_METADATA);
     AUTO_FREE char *data = describe_servers(run, ROLE_DATA);
     AUTO_FREE char *both = describe_servers(run, ROLE_BOTH);
     uint64_t round_trip = typical_round_trip(run);
-    const char *layer =
-        run->passthrough ? "through the layer, with kernel passthrough" : "through the layer";
     AUTO_FREE char *ranks = run->clients.count
                                 ? format(", %" PRIu64 " ranks on %zu client%s", run->ranks,
-                                         run->clients.count, run->clients.count == 1 ? "" : "s")
+                                         run->clients.count, plural(run->clients.count))
                                 : COPY_TEXT("");
-    AUTO_FREE char *scope = describe_scope(run);
-    return format("%s: %s%s%s%s%s%s%s, %s%s", run->path, nouns_of(run).filesystem, ranks, metadata,
-                  data, both, round_trip ? ", round trip " : "",
+    return format("%s%s%s%s%s%s%s%s", ranks, metadata, data, both,
+                  round_trip ? ", round trip " : "",
                   round_trip ? show_duration((double)round_trip).text : "",
-                  run->via_layer ? layer : "direct", scope);
+                  run->via_layer ? ", through fsprism's own mount" : "",
+                  run->via_layer && run->passthrough ? " with kernel passthrough" : "");
+}
+
+char *describe_run(const struct run *run)
+{
+    AUTO_FREE char *circumstances = list_circumstances(run);
+    return format("%s: %s%s%s%s", run->path, nouns_of(run).filesystem, circumstances,
+                  run->filter ? "; only " : "", run->filter ?: "");
+}
+
+char *describe_circumstances(const struct run *run)
+{
+    AUTO_FREE char *circumstances = list_circumstances(run);
+    return format("Measured by `fsprism %s`%s%s.", run->command,
+                  is_trace(run) && !run->filter ? " on the whole filesystem (--path narrows it)"
+                                                : "",
+                  circumstances);
+}
+
+/* Time that a server had the request, but spent waiting for something else. */
+static char *subject_behind(const struct run *run, enum cause cause)
+{
+    struct fs_nouns nouns = nouns_of(run);
+    const char *server = nouns.sole_server
+                             ?: part_of(cause) == PART_DATA ? nouns.data
+                                                            : nouns.metadata;
+    switch (cause) {
+    case CAUSE_METADATA_JOURNAL:
+        return format("The %s's wait for its journal takes", server);
+    case CAUSE_METADATA_FETCH:
+        return format("The %s's wait for metadata that it had not cached takes", server);
+    case CAUSE_METADATA_OTHER_CLIENT:
+    case CAUSE_DATA_OTHER_CLIENT:
+        return format("The %s's wait for another client takes", server);
+    case CAUSE_METADATA_REPLICA:
+    case CAUSE_DATA_REPLICA:
+        return format("One %s's wait for the replica on another takes", server);
+    case CAUSE_METADATA_DISK:
+    case CAUSE_DATA_DISK:
+        return format("The %s's wait for its disk takes", server);
+    default:
+        return NULL;
+    }
+}
+
+/* The largest of those waits, if together they are most of the part; or else CAUSE_COUNT. */
+static enum cause chief_wait_behind(const struct run *run, const struct split *split,
+                                    enum part part)
+{
+    enum cause largest = CAUSE_COUNT;
+    uint64_t ns = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        AUTO_FREE char *subject = part_of(cause) == part ? subject_behind(run, cause) : NULL;
+        ns += subject ? split->ns[cause] : 0;
+        if (subject && (largest == CAUSE_COUNT || split->ns[cause] > split->ns[largest]))
+            largest = cause;
+    }
+    return ns > split_part(split, part) / 2 ? largest : CAUSE_COUNT;
 }
 
 static char *subject_of(const struct run *run, enum part part)
@@ -54,7 +107,7 @@ static char *subject_of(const struct run *run, enum part part)
         return format("The %s, over %s requests, takes", sole, part_name(part));
     switch (part) {
     case PART_LAYER:
-        return format("fsprism's own layer takes");
+        return format("fsprism's own mount takes");
     case PART_CLIENT:
         return format("The client, this host, takes");
     case PART_NETWORK:
@@ -70,17 +123,73 @@ static char *subject_of(const struct run *run, enum part part)
     }
 }
 
-/* The operation of one phase that spent the most time in this part. */
-static const struct op_stats *chief_sufferer(const struct run *run, enum part part, enum op *op)
+/* In a part, or with a cause other than CAUSE_COUNT in that alone. */
+static uint64_t time_in(const struct split *split, enum part part, enum cause cause)
 {
-    const struct op_stats *chief = NULL;
+    return cause == CAUSE_COUNT ? split_part(split, part) : split->ns[cause];
+}
+
+/* The operation of one phase that spent the most time there. */
+struct sufferer {
+    enum op op;
+    const struct op_stats *stats;
+    uint64_t ns;
+};
+
+static struct sufferer chief_sufferer(const struct run *run, enum part part, enum cause cause)
+{
+    struct sufferer chief = {0};
     for (size_t phase = 0; phase < run->profile.phases.count; phase++)
-        FOR_OPS (each, stats, &run->profile, phase)
-            if (!chief || split_part(&stats->split, part) > split_part(&chief->split, part)) {
-                chief = stats;
-                *op = each;
-            }
+        FOR_OPS (op, stats, &run->profile, phase)
+            if (!chief.stats || time_in(&stats->split, part, cause) > chief.ns)
+                chief = (struct sufferer){op, stats, time_in(&stats->split, part, cause)};
     return chief;
+}
+
+/* A quarter of all the time went to calls at least this long. */
+static uint64_t length_of_slowest_quarter(const struct histogram *latency)
+{
+    double ns = 0;
+    for (unsigned bucket = histogram_bucket(latency->max); bucket > 0; bucket--) {
+        ns += (double)histogram_bucket_count(latency, bucket) *
+              (double)histogram_bucket_middle(bucket);
+        if (4 * ns >= (double)latency->sum)
+            return MIN(histogram_bucket_middle(bucket), latency->max);
+    }
+    return 0;
+}
+
+static struct label show_rank(const struct histogram *latency, uint64_t rank)
+{
+    return show_duration(
+        (double)histogram_percentile(latency, 100 * ratio((double)rank, (double)latency->count)));
+}
+
+/* NULL unless some calls took so much longer than the others that their mean describes none. */
+static char *describe_outliers(const struct sufferer *chief)
+{
+    const struct histogram *latency = &chief->stats->latency;
+    uint64_t length = length_of_slowest_quarter(latency);
+    uint64_t others = histogram_count_up_to(latency, length / 2), slow = latency->count - others;
+    double share = ratio((double)others, (double)latency->count);
+    if (!slow || share < 0.2 || histogram_percentile(latency, 50 * share) > length / OUTLIER_FACTOR)
+        return NULL;
+    struct label least = show_rank(latency, others + 1), most = show_duration((double)latency->max);
+    bool alike = equal(least.text, most.text);
+    return format("%s of %s %s calls took %s%s%s, and the others typically %s.",
+                  show_count(slow).text, show_count(latency->count).text, op_name(chief->op),
+                  alike ? "" : least.text, alike ? "" : " to ", most.text,
+                  show_rank(latency, (others + 1) / 2).text);
+}
+
+static char *describe_waits(const struct sufferer *chief)
+{
+    uint64_t count = chief->stats->latency.count;
+    struct label mean = show_duration((double)chief->ns / (double)count);
+    if (count == 1)
+        return format("The one %s waited %s there.", op_name(chief->op), mean.text);
+    return describe_outliers(chief)
+               ?: format("Each %s waits %s there, on average.", op_name(chief->op), mean.text);
 }
 
 static bool is_most_of_part(const struct split *split, enum cause cause)
@@ -93,7 +202,7 @@ static char *describe_largest_cause(const struct split *split, enum part part)
 {
     static const char *const remarks[CAUSE_COUNT] = {
         [CAUSE_KERNEL] = "in the kernel",
-        [CAUSE_FUSE_QUEUE] = "in the FUSE queue",
+        [CAUSE_FUSE_QUEUE] = "in the queue for the client daemon",
         [CAUSE_DAEMON] = "in the client daemon",
         [CAUSE_RUN_QUEUE] = "waiting for a CPU",
         [CAUSE_LOCK] = "waiting for a lock or a capability",
@@ -122,8 +231,7 @@ static char *describe_excuse(const struct run *run, const struct op_stats *total
     if (part != PART_METADATA && !of_data)
         return NULL;
     if (is_most_of_part(&total->split, of_data ? CAUSE_DATA_HELD_BACK : CAUSE_METADATA_HELD_BACK))
-        return format("For most of that the client held requests back, because the cluster could "
-                      "not take them: %s.",
+        return format("The client mostly held requests back: %s.",
                       of_data ? "a server was away, or a pool was paused, full or inactive"
                               : "a server was away, or failing over");
     if (!of_data && metadata_may_wait_for_data(run))
@@ -141,13 +249,12 @@ static char *describe_excuse(const struct run *run, const struct op_stats *total
 
 static char *evidence_for(const struct run *run, const struct split *total, enum part part)
 {
-    enum op op = OP_NONE;
-    const struct op_stats *chief = chief_sufferer(run, part, &op);
+    struct sufferer chief = chief_sufferer(run, part, CAUSE_COUNT);
     if (part == PART_UNKNOWN && is_most_of_part(total, CAUSE_BACKLOG))
         return format("Most of that passed between when calls were due and when they were made.");
     if (part == PART_UNKNOWN && is_most_of_part(total, CAUSE_UNDIVIDED))
         return format("Most of that is waiting for replies, on the network or in a server.");
-    if (part == PART_UNKNOWN || !chief)
+    if (part == PART_UNKNOWN || !chief.stats)
         return format("The warnings say what is missing.");
     if (part == PART_LAYER)
         return format("The filesystem is quick beside it; %s leaves it out.",
@@ -155,26 +262,48 @@ static char *evidence_for(const struct run *run, const struct split *total, enum
                                           : "`fsprism trace` on the filesystem itself");
     if (part == PART_CLIENT)
         return describe_largest_cause(total, part);
-    double count = (double)chief->latency.count, round_trip = (double)typical_round_trip(run);
-    if (part == PART_NETWORK && is_most_of_part(total, CAUSE_ROUND_TRIP))
-        return format("Each %s waits for %.1f round trips of %s.", op_name(op),
-                      ratio((double)chief->split.ns[CAUSE_ROUND_TRIP] / count, round_trip),
-                      show_duration(round_trip).text);
-    if (part == PART_NETWORK)
+    if (part != PART_NETWORK)
+        return describe_waits(&chief);
+    if (!is_most_of_part(total, CAUSE_ROUND_TRIP))
         return describe_largest_cause(total, part);
-    return format("Each %s waits %s there.", op_name(op),
-                  show_duration((double)split_part(&chief->split, part) / count).text);
+    double count = (double)chief.stats->latency.count, round_trip = (double)typical_round_trip(run);
+    return format("Each %s waits for %.1f round trips of %s, on average.", op_name(chief.op),
+                  ratio((double)chief.stats->split.ns[CAUSE_ROUND_TRIP] / count, round_trip),
+                  show_duration(round_trip).text);
+}
+
+/* Who took the most time, up to the verb; its share; and a sentence on how. */
+struct account {
+    char *subject;
+    uint64_t ns;
+    char *evidence;
+};
+
+static struct account account_for(const struct run *run, const struct op_stats *total)
+{
+    const struct split *split = &total->split;
+    enum part part = split_largest_part(split);
+    /* Their holder may be anywhere, so these are not said to be this host's. */
+    CLEANUP(op_stats_free) struct op_stats locks = run_total(run, OP_LOCK);
+    if (part == PART_CLIENT && locks.split.ns[CAUSE_LOCK] > split_part(split, part) / 2)
+        return (struct account){
+            COPY_TEXT("Waiting for file locks takes"), locks.split.ns[CAUSE_LOCK],
+            format("Others held them%s.", run->remote ? ", on this client or another" : "")};
+    enum cause behind = chief_wait_behind(run, split, part);
+    if (behind != CAUSE_COUNT) {
+        struct sufferer chief = chief_sufferer(run, part, behind);
+        return (struct account){subject_behind(run, behind), split->ns[behind],
+                                describe_waits(&chief)};
+    }
+    return (struct account){subject_of(run, part), split_part(split, part),
+                            describe_excuse(run, total, part) ?: evidence_for(run, split, part)};
 }
 
 /* Lest a share of next to nothing pass for the reason why a program is slow. */
-static char *describe_triviality(const struct run *run, const struct op_stats *total)
+static bool hardly_waited(const struct run *run, const struct op_stats *total)
 {
     bool all_counted = !run->profile.waiting.count && !run->profile.lost_events;
-    if (generates_load(run) || !all_counted || !is_trivial(run, total->latency.sum))
-        return COPY_TEXT("");
-    return format("File operations took only %s in all, during %s. ",
-                  show_duration((double)total->latency.sum).text,
-                  show_duration((double)run->profile.end).text);
+    return !generates_load(run) && all_counted && is_trivial(run, total->latency.sum);
 }
 
 char *summarize(const struct run *run)
@@ -183,21 +312,28 @@ char *summarize(const struct run *run)
     if (!total.latency.count)
         return COPY_TEXT(run->profile.waiting.count ? "No file operation has returned."
                                                     : "No file operations were seen.");
-    enum part part = split_largest_part(&total.split);
-    double share = share_of_part(&total.split, part);
-    /* Their holder may be anywhere, so these are not said to be this host's. */
-    CLEANUP(op_stats_free) struct op_stats locks = run_total(run, OP_LOCK);
-    bool locked =
-        part == PART_CLIENT && locks.split.ns[CAUSE_LOCK] > split_part(&total.split, part) / 2;
-    if (locked)
-        share = ratio((double)locks.split.ns[CAUSE_LOCK], (double)split_total(&total.split));
-    AUTO_FREE char *subject =
-        locked ? COPY_TEXT("Waiting for file locks takes") : subject_of(run, part);
-    AUTO_FREE char *evidence = locked ? format("Others held them%s.", run->remote ? ", on this client or another, so a faster server would not help" : "")
-    : describe_excuse(run, &total, part) ?: evidence_for(run, &total.split, part);
-    AUTO_FREE char *comparison = run->replayed ? summarize_replay(run) : NULL;
-    AUTO_FREE char *trivial = describe_triviality(run, &total);
-    return format("%s%s%s%s %s of %s time%s. %s", comparison ?: "", comparison ? " " : "", trivial,
-                  subject, show_percent(share, 1).text, trivial[0] ? "that" : "the",
-                  share < 0.5 ? ", the largest of several parts" : "", evidence);
+    struct account account = account_for(run, &total);
+    AUTO_FREE char *subject = account.subject;
+    AUTO_FREE char *evidence = account.evidence;
+    double share = ratio((double)account.ns, (double)split_total(&total.split));
+    if (hardly_waited(run, &total))
+        return format("File operations took only %s in all, during %s. %s %s of that.",
+                      show_duration((double)total.latency.sum).text,
+                      show_duration((double)run->profile.end).text, subject,
+                      show_percent(share, 1).text);
+    return format("%s %s of the time%s. %s", subject, show_percent(share, 1).text,
+                  run->profile.waiting.count ? " in calls that returned" : "", evidence);
+}
+
+char *summarize_with_replay(const struct run *run)
+{
+    AUTO_FREE char *replay = run->replayed ? summarize_replay(run) : NULL;
+    AUTO_FREE char *summary = summarize(run);
+    return format("%s%s%s", replay ?: "", replay ? " " : "", summary);
+}
+
+bool is_plainly_healthy(const struct run *run)
+{
+    CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
+    return length_of_slowest_quarter(&total.latency) < HEALTHY_LENGTH;
 }

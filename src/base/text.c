@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 
+#include <wchar.h>
+
 /* The length of the character at `bytes`, or 0 if it is not valid UTF-8. */
 static size_t decode(const unsigned char *bytes, uint32_t *code)
 {
@@ -74,6 +76,31 @@ void text_fit(char *buffer, size_t size, const char *bytes)
     while (length && (text[length] & 0xc0) == 0x80)
         length--;
     *(char *)mempcpy(buffer, text, length) = '\0';
+}
+
+static size_t step_over(const char **text)
+{
+    uint32_t code;
+    *text += decode((const unsigned char *)*text, &code) ?: 1;
+    int width = code < 0x300 ? 1 : wcwidth((wchar_t)code);
+    return width < 0 ? 2 : (size_t)width;
+}
+
+size_t text_width(const char *text, size_t length)
+{
+    size_t width = 0;
+    for (const char *end = text + length; text < end;)
+        width += step_over(&text);
+    return width;
+}
+
+size_t text_bytes_within(const char *text, size_t columns)
+{
+    const char *end = text;
+    size_t width = 0;
+    for (const char *next = text; *next && (width += step_over(&next)) <= columns;)
+        end = next;
+    return (size_t)(end - text);
 }
 
 int text_place_among(const char *words, const char *word)

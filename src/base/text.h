@@ -20,6 +20,13 @@ char *text_escape_for_terminal(char *out, const char *bytes);
 /* As text_as_utf8(), into a buffer, and cut between characters if it does not fit. */
 void text_fit(char *buffer, size_t size, const char *bytes);
 
+/*
+ * The columns that the first `length` bytes of such text take in a terminal, and how many of its
+ * bytes fit in some columns. A character whose width the locale does not know may be a wide one.
+ */
+size_t text_width(const char *text, size_t length);
+size_t text_bytes_within(const char *text, size_t columns);
+
 /* Where `word` is among `words`, which have spaces between, in any case: from 0, or else -1. */
 int text_place_among(const char *words, const char *word);
 

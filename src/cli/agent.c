@@ -36,7 +36,7 @@ static enum exit_status run_agent(const struct options *options)
 const struct command agent_command = {
     .name = "agent",
     .arguments = "",
-    .summary = "Watch the storage daemons of this server, for a client's --agent or for a report.",
+    .summary = "Watch this server's storage daemons, for --agent or for a report.",
     .example = "sudo fsprism trace /mnt/ceph --agent 'ssh mds1 sudo fsprism agent'",
     .groups = FOR_AGENT,
     .run = run_agent,

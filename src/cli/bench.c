@@ -49,9 +49,10 @@ static int open_rank(struct mpi_bench *mpi, const struct options *options, struc
     const struct session_config *session = &options->session;
     if (options->arguments.count > 1 || options->harness.via == VIA_LAYER ||
         options->harness.keep || session->events || session->anonymize)
-        return fail(error, -EINVAL,
-                    "under MPI there is one DIR and no layer, --keep, --events or --anonymize; "
-                    "leave those out");
+        return fail(
+            error, -EINVAL,
+            "under MPI there is one DIR and no --via layer, --keep, --events or --anonymize; "
+            "leave those out");
     if (session->capture)
         return refuse_capture_of_ranks(error);
     unrecorded = *session;

@@ -1,4 +1,4 @@
-/* fsprism compare: holds recordings against the first. */
+/* fsprism compare: compares recordings with the first. */
 #include "cli/commands.h"
 #include "cli/output.h"
 
@@ -54,8 +54,7 @@ static enum exit_status run_compare(const struct options *options)
 const struct command compare_command = {
     .name = "compare",
     .arguments = "FILE...",
-    .summary =
-        "Hold recordings against the first: elapsed time, calls, latency, and the part behind it.",
+    .summary = "Say how much slower or faster than the first recording each is.",
     .example = "fsprism compare before.fsprism after.fsprism --fail-if 'slower>10%'",
     .groups = FOR_REPORTS | FOR_JUDGING,
     .least_arguments = 1,

@@ -38,7 +38,7 @@ static enum exit_status run_doctor(const struct options *options)
 const struct command doctor_command = {
     .name = "doctor",
     .arguments = "[DIR]",
-    .summary = "Say what works on this host and for DIR, what does not, and what mends it.",
+    .summary = "Say what works on this host and for DIR, and how to fix the rest.",
     .example = "sudo fsprism doctor /mnt/mfs",
     .groups = FOR_PROBES,
     .most_arguments = 1,

@@ -14,15 +14,13 @@ static const struct command *const commands[] = {
 
 static void print_usage(FILE *out)
 {
-    fputs(
-        "fsprism says who spent each file operation's time: the client, the network, the metadata\n"
-        "server or the data server.\n\nUsage: fsprism COMMAND [OPTION]...\n\n",
-        out);
+    fputs("\"My mount is slow.\" While it is, run this for the cause and what to try:\n\n"
+          "  sudo fsprism trace /mnt/cephfs --duration 30s\n\n"
+          "Usage: fsprism COMMAND [OPTION]...\n\n",
+          out);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(out, "  %-7s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n`fsprism COMMAND --help` lists its options. Example:\n  sudo fsprism bench "
-          "/mnt/cephfs\n",
-          out);
+    fputs("\n`fsprism COMMAND --help` lists its options.\n", out);
 }
 
 static const struct command *nearest_command(const char *name, unsigned *distance)

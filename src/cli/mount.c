@@ -82,7 +82,7 @@ static enum exit_status run_mount(const struct options *options)
 const struct command mount_command = {
     .name = "mount",
     .arguments = "SOURCE [MOUNTPOINT]",
-    .summary = "Mount the layer until it is unmounted. Without MOUNTPOINT it covers SOURCE itself.",
+    .summary = "Put fsprism's own mount over SOURCE, and measure all that uses it.",
     .example = "sudo fsprism mount /mnt/cephfs/db -o record=/var/tmp/db.fsprism",
     .groups = FOR_MOUNT | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES | FOR_METRICS,
     .least_arguments = 1,

@@ -178,10 +178,10 @@ enum exit_status judge_runs(const struct options *options, const study *runs)
     CLEANUP(copies_free) study named = with_labels(options, runs);
     enum exit_status status = EXIT_DONE;
     FOR_EACH (condition, options->fail_if) {
-        /* The first of several is what the others are held against, unless it is a sweep's. */
+        /* The first of several is what the others are compared with, unless it is a sweep's. */
         size_t from = condition->relative || (runs->count > 1 && !is_sweep(runs));
         if (from >= runs->count) {
-            log_line("%s needs a first run to hold another against; give `fsprism compare` two "
+            log_line("%s needs a first run to compare another with; give `fsprism compare` two "
                      "recordings",
                      condition->text);
             status = EXIT_USAGE;

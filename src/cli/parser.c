@@ -3,10 +3,24 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/option_table.h"
+#include "output/wrap.h"
 
 #include <getopt.h>
 
 #define FIRST_LONG 256
+#define USAGE_WIDTH 26
+
+static void print_option(const char *usage, const char *help)
+{
+    /* A passage indents its lines by two. */
+    CLEANUP(passage_free)
+    struct passage passage = passage_of(help, SCREEN_WIDTH - USAGE_WIDTH, true);
+    bool beside = strlen(usage) <= USAGE_WIDTH;
+    if (!beside)
+        puts(usage);
+    FOR_EACH (line, passage.lines)
+        printf("%-*s%s\n", USAGE_WIDTH, beside && line == passage.lines.items ? usage : "", *line);
+}
 
 static void print_help(const struct command *command)
 {
@@ -14,12 +28,13 @@ static void print_help(const struct command *command)
            command->summary);
     FOR_EACH (spec, option_table) {
         char letter[] = {'-', spec->letter, ',', '\0'};
-        AUTO_FREE char *usage =
-            format("%3s --%s %s", spec->letter ? letter : "", spec->name, spec->value ?: "");
+        AUTO_FREE char *usage = format(" %3s --%s%s%s", spec->letter ? letter : "", spec->name,
+                                       spec->value ? " " : "", spec->value ?: "");
         if (spec->group & command->groups)
-            printf(strlen(usage) > 36 ? " %s\n%38s%s\n" : " %-36s%s %s\n", usage, "", spec->help);
+            print_option(usage, spec->help);
     }
-    printf(" %-36s %s\n\nExample:\n  %s\n", "-h, --help", "show this", command->example);
+    print_option(" -h, --help", "show this");
+    printf("\nExample:\n  %s\n", command->example);
 }
 
 static int refuse_option(const struct command *command, const char *word, struct error *error)

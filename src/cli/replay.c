@@ -69,7 +69,7 @@ static enum exit_status run_replay(const struct options *options)
 const struct command replay_command = {
     .name = "replay",
     .arguments = "FILE DIR",
-    .summary = "Play a recorded workload in a fresh subfolder of DIR, and compare the two.",
+    .summary = "Play a recorded workload in a subfolder of DIR, and compare the two.",
     .example = "sudo fsprism replay db.fsprism /mnt/cephfs --pace max",
     .groups = FOR_REPLAY | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
     .least_arguments = 2,

@@ -61,7 +61,7 @@ static enum exit_status run_report(const struct options *options)
 const struct command report_command = {
     .name = "report",
     .arguments = "FILE|MOUNTPOINT",
-    .summary = "Render a recording, also a live one, or what a running mount has seen so far.",
+    .summary = "Report on a recording, or on what `fsprism mount` has seen so far.",
     .example = "fsprism report db.fsprism --format json",
     .groups = FOR_REPORTS | FOR_CAPTURES | FOR_PROJECTING | FOR_JUDGING | FOR_CHOOSING,
     .least_arguments = 1,

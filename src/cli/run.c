@@ -36,8 +36,9 @@ static enum exit_status run_under_layer(const struct options *options)
     struct error error;
     int result = target_find(&target, given, 0, &error);
     if (result == 0 && equal(target.path, "/"))
-        result = fail(&error, -EINVAL,
-                      "the layer cannot cover /; name the directory that the command works in");
+        result =
+            fail(&error, -EINVAL,
+                 "fsprism's mount cannot cover /; name the directory that the command works in");
     if (result < 0)
         return complain(EXIT_USAGE, &error);
     struct mount_plan plan = {&options->session,    &target,         target.path,
@@ -49,7 +50,7 @@ static enum exit_status run_under_layer(const struct options *options)
 const struct command run_command = {
     .name = "run",
     .arguments = "DIR -- COMMAND...",
-    .summary = "Run COMMAND with the layer over DIR, report, and exit with COMMAND's status.",
+    .summary = "Run COMMAND through fsprism's own mount over DIR, and report on it.",
     .example = "sudo fsprism run /mnt/mfs -- git clone /src/project /mnt/mfs/project",
     .groups = FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
     .least_arguments = 1,

@@ -24,7 +24,7 @@ static int check_conditions(const condition_list *conditions, const struct workl
                         condition->text);
         if (condition->relative && runs < 2)
             return fail(error, -EINVAL,
-                        "%s needs a first run to hold another against; name two DIRs, or use "
+                        "%s needs a first run to compare another with; name two DIRs, or use "
                         "`fsprism compare`",
                         condition->text);
     }
@@ -128,9 +128,8 @@ static enum exit_status run_sweep(const struct options *options)
 const struct command sweep_command = {
     .name = "sweep",
     .arguments = "DIR...",
-    .summary = "Repeat a workload over settings or limits, and find where more stops helping.",
-    .example =
-        "sudo fsprism sweep /mnt/cephfs --phases rand-read --vary depth=1,8 --until-saturated",
+    .summary = "Repeat a workload over settings, and find where more stops helping.",
+    .example = "sudo fsprism sweep /mnt/cephfs --phases rand-read --vary depth=1,8,64",
     .groups = FOR_SWEEP | FOR_CHOOSING | FOR_WORKLOADS | FOR_LAYER | FOR_RECORDING | FOR_REPORTS |
               FOR_PROBES,
     .least_arguments = 1,

@@ -63,7 +63,7 @@ static enum exit_status show(struct top *top)
     tracer_end(&top->tracer);
     if (plain)
         print_second(top);
-    moment_free(&top->feed.latest);
+    screen_feed_free(&top->feed);
     if (session->run.incomplete)
         log_line("%s", session->run.incomplete);
     return live_recording_check(&session->recording, &error) < 0 ? complain(EXIT_FAILED, &error)
@@ -85,7 +85,7 @@ static enum exit_status run_top(const struct options *options)
 const struct command top_command = {
     .name = "top",
     .arguments = "DIR",
-    .summary = "Show DIR's filesystem live: by operation, process, cgroup, folder, file or server.",
+    .summary = "Show live what is slow on DIR's filesystem, why, and what is blocked.",
     .example = "sudo fsprism top /mnt/cephfs --view process",
     .groups = FOR_WATCHING | FOR_TOP | FOR_RECORDING | FOR_PROBES,
     .least_arguments = 1,

@@ -14,12 +14,26 @@ static int follow_command(struct tracer *tracer, char **command)
 
 static int follow_until_told(struct tracer *tracer)
 {
-    if (isatty(STDERR_FILENO) && !tracer->config->duration)
-        log_line("tracing %s; Ctrl-C ends it and prints the report", tracer->session.run.path);
     while (tracer_goes_on(tracer) && !slow_log_failed(&tracer->session.slow_log) &&
            !wait_for(-1, tracer_patience(tracer)).signal)
         continue;
     return EXIT_DONE;
+}
+
+static void announce(const struct tracer *tracer, const struct reporter *reporter)
+{
+    const struct options *options = reporter->options;
+    const char *path = tracer->session.run.path;
+    /* A program may be reading the report from there. */
+    if (reporter->output.file == stderr && !equal(options->format->name, "text"))
+        return;
+    if (options->command)
+        log_line("tracing %s until the command ends", path);
+    else if (options->trace.duration)
+        log_line("tracing %s for %s; Ctrl-C stops it sooner", path,
+                 show_duration((double)options->trace.duration).text);
+    else
+        log_line("tracing %s; Ctrl-C stops it and prints the report", path);
 }
 
 static int measure(struct tracer *tracer, struct reporter *reporter)
@@ -36,6 +50,7 @@ static int measure(struct tracer *tracer, struct reporter *reporter)
         return complain(EXIT_FAILED, &error);
     }
     reporter_serve_metrics(reporter);
+    announce(tracer, reporter);
     int status =
         options->command ? follow_command(tracer, options->command) : follow_until_told(tracer);
     reporter_stop_metrics(reporter);
@@ -66,7 +81,7 @@ static enum exit_status run_trace(const struct options *options)
 const struct command trace_command = {
     .name = "trace",
     .arguments = "DIR [-- COMMAND...]",
-    .summary = "Watch DIR's filesystem as it is mounted, with nothing remounted or restarted.",
+    .summary = "Watch DIR's filesystem as it is, and say why it is slow.",
     .example = "sudo fsprism trace /mnt/cephfs --duration 30s --slower 10ms",
     .groups = FOR_WATCHING | FOR_TRACE | FOR_METRICS | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
     .least_arguments = 1,

@@ -71,9 +71,9 @@ static void check_layer(check_listener *listener, bool private)
         session_do_without_layer(&session, &error);
     tell(listener, &session.run, PROBE_LAYER);
     if (session.run.passthrough)
-        listener("passthrough", "the kernel moves file data past the layer", NULL);
+        listener("passthrough", "the kernel moves file data past fsprism's own mount", NULL);
     else if (result == 0)
-        listener("passthrough", "file data goes through the layer's threads, which is slower",
+        listener("passthrough", "file data goes through fsprism's own threads, which is slower",
                  geteuid() ? "run it with sudo"
                            : "use Linux 6.9 or newer, built with CONFIG_FUSE_PASSTHROUGH");
     session_unmount(&session);

@@ -47,34 +47,40 @@ void errnos_free(errno_counts *counts)
 }
 
 /* Each is how a program learns that something is absent, is there already, or is not supported. */
+static const uint8_t expected[OP_COUNT][4] = {
+    [OP_OPEN] = {ENOENT, ENOTDIR},
+    [OP_STAT] = {ENOENT, ENOTDIR},
+    [OP_LOOKUP] = {ENOENT, ENOTDIR},
+    [OP_EXEC] = {ENOENT, ENOTDIR},
+    [OP_ACCESS] = {ENOENT, ENOTDIR, EACCES, EROFS},
+    [OP_READLINK] = {ENOENT, ENOTDIR, EINVAL},
+    [OP_DELETE] = {ENOENT, EISDIR},
+    [OP_RMDIR] = {ENOENT, ENOTEMPTY},
+    [OP_CREATE] = {EEXIST, ENOENT},
+    [OP_MKDIR] = {EEXIST},
+    [OP_LINK] = {EEXIST},
+    [OP_SYMLINK] = {EEXIST},
+    [OP_GETXATTR] = {ENODATA, EOPNOTSUPP, ERANGE, ENOENT},
+    [OP_LISTXATTR] = {EOPNOTSUPP, ERANGE},
+    [OP_REMOVEXATTR] = {ENODATA, EOPNOTSUPP},
+    [OP_LOCK] = {EAGAIN, EACCES},
+    [OP_SEEK] = {ENXIO},
+    [OP_COPY] = {EXDEV, EOPNOTSUPP},
+    [OP_FALLOCATE] = {EOPNOTSUPP},
+    [OP_IOCTL] = {ENOTTY, EOPNOTSUPP, EXDEV},
+};
+
+bool has_expected_errnos(enum op op)
+{
+    return expected[op][0];
+}
+
 bool is_expected_errno(enum op op, uint64_t code)
 {
-    static const uint8_t expected[OP_COUNT][4] = {
-        [OP_OPEN] = {ENOENT, ENOTDIR},
-        [OP_STAT] = {ENOENT, ENOTDIR},
-        [OP_LOOKUP] = {ENOENT, ENOTDIR},
-        [OP_EXEC] = {ENOENT, ENOTDIR},
-        [OP_ACCESS] = {ENOENT, ENOTDIR, EACCES, EROFS},
-        [OP_READLINK] = {ENOENT, ENOTDIR, EINVAL},
-        [OP_DELETE] = {ENOENT, EISDIR},
-        [OP_RMDIR] = {ENOENT, ENOTEMPTY},
-        [OP_CREATE] = {EEXIST},
-        [OP_MKDIR] = {EEXIST},
-        [OP_LINK] = {EEXIST},
-        [OP_SYMLINK] = {EEXIST},
-        [OP_GETXATTR] = {ENODATA, EOPNOTSUPP, ERANGE, ENOENT},
-        [OP_LISTXATTR] = {EOPNOTSUPP, ERANGE},
-        [OP_REMOVEXATTR] = {ENODATA, EOPNOTSUPP},
-        [OP_LOCK] = {EAGAIN, EACCES},
-        [OP_SEEK] = {ENXIO},
-        [OP_COPY] = {EXDEV, EOPNOTSUPP},
-        [OP_FALLOCATE] = {EOPNOTSUPP},
-        [OP_IOCTL] = {ENOTTY, EOPNOTSUPP, EXDEV},
-    };
     for (size_t i = 0; i < LENGTH(expected[op]) && expected[op][i]; i++)
         if (expected[op][i] == code)
             return true;
-    return false;
+    return code == EINTR; /* the program's own signal */
 }
 
 uint64_t errnos_unexpected(const errno_counts *counts, enum op op)

@@ -25,6 +25,7 @@ void errnos_free(errno_counts *counts);
 
 /* Whether it is an answer that programs ask for, such as ENOENT from stat, and so no trouble. */
 bool is_expected_errno(enum op op, uint64_t code);
+bool has_expected_errnos(enum op op);
 uint64_t errnos_unexpected(const errno_counts *counts, enum op op);
 
 struct label show_errno(uint64_t code); /* such as ENOENT */

@@ -25,7 +25,7 @@ _Static_assert(PART_LAYER < PART_CLIENT && PART_CLIENT < PART_NETWORK &&
 
 const char *part_headings(bool remote)
 {
-    return remote ? "LAYER CLIENT NETWORK METADATA DATA UNKNOWN" : "LAYER CLIENT DISK UNKNOWN";
+    return remote ? "FSPRISM CLIENT NETWORK METADATA DATA UNKNOWN" : "FSPRISM CLIENT DISK UNKNOWN";
 }
 
 const char *grouping_heading(enum grouping by)
@@ -39,7 +39,7 @@ const char *grouping_heading(enum grouping by)
 
 const char *column_headings(struct columns columns)
 {
-    return columns.remote && columns.local ? "LAYER CLIENT NETWORK METADATA DATA DISK UNKNOWN"
+    return columns.remote && columns.local ? "FSPRISM CLIENT NETWORK METADATA DATA DISK UNKNOWN"
                                            : part_headings(columns.remote);
 }
 
@@ -75,10 +75,16 @@ void add_latencies(struct grid *grid, const struct histogram *latency)
     grid_cell(grid, "%" PRIu64, latency->count);
     add_duration(grid, latency, 50);
     add_duration(grid, latency, 99);
+    add_duration(grid, latency, 100);
     grid_cell(grid, "%s", show_duration(histogram_mean(latency)).text);
 }
 
 const char *estimate_mark(const struct op_stats *stats)
 {
-    return is_much_estimated(stats) ? "~" : "";
+    return is_much_estimated(stats) ? " (estimated)" : "";
+}
+
+const char *phase_label(const struct run *run, size_t phase)
+{
+    return is_bench(run) || run->phases.count > 1 ? run->phases.items[phase].name : "";
 }

@@ -24,6 +24,9 @@ void add_parts_in(struct grid *grid, const struct run *run, const struct split *
 
 void add_rate(struct grid *grid, double rate);
 void add_duration(struct grid *grid, const struct histogram *histogram, double percent);
-void add_latencies(struct grid *grid, const struct histogram *latency); /* COUNT P50 P99 MEAN */
+void add_latencies(struct grid *grid, const struct histogram *latency); /* COUNT P50 P99 MAX MEAN */
 
 const char *estimate_mark(const struct op_stats *stats);
+
+/* Empty for the one phase of a run that is no benchmark, whose name tells nothing. */
+const char *phase_label(const struct run *run, size_t phase);

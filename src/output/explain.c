@@ -1,5 +1,6 @@
 #include "output/explain.h"
 
+#include "analyze/words.h"
 #include "base/clock.h"
 #include "fs/fs_type.h"
 #include "output/grid.h"
@@ -23,7 +24,7 @@ typedef VECTOR(struct row) rows;
 
 struct table {
     FILE *out;
-    int part_width, rule_width;
+    int length_width, part_width, rule_width;
 };
 
 static struct label show_ns(uint64_t ns)
@@ -45,9 +46,9 @@ struct label show_request_id(const struct run *run, enum role role, uint64_t id)
 static char *describe_sleep(const struct span *span, bool runnable)
 {
     static const char *const reasons[] = {
-        [SLEEP_MUTEX] = " on a mutex",    [SLEEP_IO] = " for I/O",
-        [SLEEP_TIMER] = " on a timer",    [SLEEP_IDLE] = ", idle",
-        [SLEEP_LAYER] = " for the layer", [SLEEP_THROTTLED] = " for writeback",
+        [SLEEP_MUTEX] = " on a mutex",          [SLEEP_IO] = " for I/O",
+        [SLEEP_TIMER] = " on a timer",          [SLEEP_IDLE] = ", idle",
+        [SLEEP_LAYER] = " for fsprism's mount", [SLEEP_THROTTLED] = " for writeback",
         [SLEEP_STOPPED] = ", stopped",
     };
     size_t reason = span->sleep.reason;
@@ -108,7 +109,7 @@ static char *describe_evidence(const struct run *run, const struct stretch *stre
     struct label length = show_ns(span_length(span));
     switch (span->kind) {
     case SPAN_BACKING:
-        return format("thread %u, the layer's worker", span->backing.worker);
+        return format("thread %u, a worker of fsprism's mount", span->backing.worker);
     case SPAN_FUSE:
         return format("thread %u answered FUSE %s", span->fuse.handler,
                       fuse_request_name(&span->fuse));
@@ -234,7 +235,7 @@ static const char *print_beside(FILE *out, const char *margin, int width, const 
 static const char *print_cells(const struct table *table, const char *start, const char *length,
                                const char *part, const char *rule, const char *text)
 {
-    AUTO_FREE char *times = format("%11s %7s  ", start, length);
+    AUTO_FREE char *times = format("%11s %*s  ", start, table->length_width, length);
     AUTO_FREE char *margin = format("%s%-*s%s", times, rule[0] ? table->part_width : 0, part, rule);
     return print_beside(table->out, margin,
                         (int)strlen(times) + table->part_width + table->rule_width, text);
@@ -243,9 +244,9 @@ static const char *print_cells(const struct table *table, const char *start, con
 static struct label show_cause(enum cause cause, const char *indent)
 {
     struct label label;
-    const char *part = part_name(part_of(cause)), *name = cause_name(cause);
-    snprintf(label.text, sizeof(label.text), equal(part, name) ? "%s%s" : "%s%s: %s", indent, part,
-             cause_key(cause));
+    bool whole = equal(part_name(part_of(cause)), cause_name(cause));
+    snprintf(label.text, sizeof(label.text), whole ? "%s%s" : "%s%s: %s", indent,
+             part_word(part_of(cause)), cause_words(cause));
     return label;
 }
 
@@ -254,7 +255,7 @@ static void print_row(const struct table *table, const struct row *row, const ch
                       const char *text)
 {
     AUTO_FREE char *length =
-        format("%s%s", row->estimated ? "~" : "", show_ns(split_total(&row->split)).text);
+        format("%s%s", row->estimated ? "about " : "", show_ns(split_total(&row->split)).text);
     bool shared = has_many_causes(&row->split);
     if (!row->rule || shared)
         text = print_cells(table, start, length, row->rule ? "in proportion:" : "...",
@@ -286,9 +287,13 @@ static struct table begin_table(FILE *out, const struct slow_call *slow)
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (slow->split.ns[cause])
             part_width = MAX(part_width, strlen(show_cause(cause, "  ").text));
-    FOR_EACH (stretch, slow->stretches)
+    bool estimated = false;
+    FOR_EACH (stretch, slow->stretches) {
         rule_width = MAX(rule_width, strlen(stretch->rule->id));
-    struct table table = {out, (int)part_width + 2, (int)rule_width + 2};
+        estimated |= stretch->estimated;
+    }
+    struct table table = {out, (int)strlen(estimated ? "about 99.9ms" : "LENGTH "),
+                          (int)part_width + 2, (int)rule_width + 2};
     print_cells(&table, "AT (MS)", "LENGTH", "PART", "RULE", "EVIDENCE");
     return table;
 }
@@ -370,9 +375,8 @@ void print_rules(FILE *out, const struct run *run)
         for (const char *text = total->rule->meaning; text[0]; margin[0] = '\0')
             text = print_beside(out, margin, width, text);
     }
-    print_paragraph(out,
-                    "A length with ~ is an estimate. This host cannot see when a request was at "
-                    "its server, so a stretch is divided between network and server in "
-                    "proportion: the lengths are known, but not their places within it.");
+    print_paragraph(out, "This host cannot see when a request was at "
+                         "its server, so a stretch is divided between network and server in "
+                         "proportion: the lengths are known, but not their places within it.");
     free(totals.items);
 }

@@ -1,12 +1,11 @@
 #include "output/grid.h"
 
+#include "analyze/words.h"
 #include "base/text.h"
 #include "output/palette.h"
 
 #include <libsmartcols.h>
 #include <stdarg.h>
-
-#define PARAGRAPH_WIDTH 100
 
 PRINTF(1, 0) static char *format_safely(const char *pattern, va_list arguments)
 {
@@ -60,18 +59,34 @@ static void colour_headings(struct grid *grid)
             scols_column_get_header(scols_table_get_column(grid->table, i));
         for (enum part part = 0; part < PART_COUNT; part++) {
             AUTO_FREE char *sequence = format("\033[30;48;5;%dm", part_colours[part].of_256);
-            if (strcasecmp(scols_cell_get_data(heading), part_name(part)) == 0)
+            if (strcasecmp(scols_cell_get_data(heading), part_word(part)) == 0)
                 scols_cell_set_color(heading, sequence);
         }
     }
 }
 
+static bool is_empty_column(const struct grid *grid, size_t column)
+{
+    for (size_t row = 0; row < scols_table_get_nlines(grid->table); row++) {
+        const char *text =
+            scols_cell_get_data(scols_line_get_cell(scols_table_get_line(grid->table, row), column))
+                ?: "";
+        if (text[0] && !equal(text, "-") && !equal(text, "?"))
+            return false;
+    }
+    return true;
+}
+
 void grid_end(struct grid *grid, FILE *out)
 {
+    for (size_t i = 0; i < scols_table_get_ncols(grid->table); i++)
+        if (is_empty_column(grid, i))
+            scols_column_set_flags(scols_table_get_column(grid->table, i), SCOLS_FL_HIDDEN);
     if (shows_colour(out))
         colour_headings(grid);
     if (grid->line) {
         fputc('\n', out);
+        print_paragraph(out, grid->caption ?: "");
         scols_table_set_stream(grid->table, out);
         scols_print_table(grid->table);
     }
@@ -85,18 +100,4 @@ void print_line(FILE *out, const char *pattern, ...)
     AUTO_FREE char *text = format_safely(pattern, arguments);
     va_end(arguments);
     fprintf(out, "%s\n", text);
-}
-
-void print_paragraph(FILE *out, const char *text)
-{
-    AUTO_FREE char *safe = text_for_terminal(text);
-    size_t column = 0;
-    for (char *rest = safe, *word; (word = strsep(&rest, " "));) {
-        bool wraps = column && column + 1 + strlen(word) > PARAGRAPH_WIDTH;
-        if (column)
-            fputs(wraps ? "\n  " : " ", out);
-        fputs(word, out);
-        column = (wraps ? 2 : column + !!column) + strlen(word);
-    }
-    fputc('\n', out);
 }

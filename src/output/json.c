@@ -474,7 +474,7 @@ static json_t *target_json(const struct run *run)
 static json_t *run_json(const study *runs, const struct run *run,
                         const struct report_options *options)
 {
-    AUTO_FREE char *summary = summarize(run);
+    AUTO_FREE char *summary = summarize_with_replay(run);
     json_t *layer = run->via_layer ? json_pack("{sb so}", "kernel_passthrough", run->passthrough,
                                                "cache_seconds", seconds(run->cache))
                                    : json_null();

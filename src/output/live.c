@@ -68,10 +68,14 @@ void moment_print(FILE *out, const struct moment *moment, enum live_view view, s
     const live_rows *rows = &moment->views[view];
     AUTO_FREE char *headings = format("<%s OPS/S MiB/S P50 P99 MEAN %s", view_heading(view),
                                       part_headings(moment->remote));
-    print_line(out, "== %" PRIu64 "s  %s", (moment->end + SECOND / 2) / SECOND, moment->title);
-    print_paragraph(out, moment->verdict);
-    if (moment->warning)
-        print_paragraph(out, moment->warning);
+    AUTO_FREE char *title =
+        format("== %" PRIu64 "s %s", (moment->end + SECOND / 2) / SECOND, moment->title);
+    print_paragraph(out, title);
+    print_paragraph(out, moment->headline);
+    print_indented(out, moment->evidence);
+    print_paragraph(out, moment->advice ?: "");
+    print_paragraph(out, moment->blocked ?: "");
+    print_paragraph(out, moment->warning ?: "");
     struct grid grid = grid_begin(headings);
     for (size_t i = 0; i < MIN(rows->count, most); i++)
         print_row(&grid, &rows->items[i], moment->remote);

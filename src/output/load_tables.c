@@ -28,14 +28,14 @@ static bool has_several_hosts(const daemon_loads *loads)
 }
 
 /* CPU and RUN-QUEUE are shares of one CPU, as top gives them. */
-void print_daemons(FILE *out, const daemon_loads *loads, size_t most)
+void print_daemons(FILE *out, const daemon_loads *loads)
 {
     daemon_list list = daemons_by_load(loads);
     bool hosts = has_several_hosts(loads);
     AUTO_FREE char *headings =
         format("<DAEMON %s REQ/S MiB/s MEAN CPU RUN-QUEUE DISK-BUSY", hosts ? "<HOST" : "");
     struct grid grid = grid_begin(headings);
-    for (size_t i = 0; i < MIN(list.count, most); i++) {
+    for (size_t i = 0; i < list.count; i++) {
         const struct daemon_load *daemon = list.items[i];
         struct client_load total = daemon_total(daemon);
         grid_row(&grid);
@@ -48,8 +48,6 @@ void print_daemons(FILE *out, const daemon_loads *loads, size_t most)
         add_use(&grid, daemon, daemon->disk);
     }
     grid_end(&grid, out);
-    if (list.count > most)
-        print_line(out, "and %zu more daemons (--details shows them)", list.count - most);
     free(list.items);
 }
 
@@ -69,11 +67,11 @@ static void add_clients(struct grid *grid, const struct daemon_load *daemon, con
     }
 }
 
-void print_busiest_clients(FILE *out, const daemon_loads *loads, size_t most, size_t most_clients)
+void print_busiest_clients(FILE *out, const daemon_loads *loads, size_t most_clients)
 {
     daemon_list list = daemons_by_load(loads);
     struct grid grid = grid_begin("<DAEMON SHARE REQ/S MiB/s MEAN <BUSIEST-CLIENTS");
-    for (size_t i = 0; i < MIN(list.count, most); i++) {
+    for (size_t i = 0; i < list.count; i++) {
         const struct daemon_load *daemon = list.items[i];
         AUTO_FREE char *name = daemon_label(loads, daemon->host, daemon->name);
         add_clients(&grid, daemon, name, most_clients);

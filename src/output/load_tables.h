@@ -6,7 +6,7 @@
 
 #include "model/agents.h"
 
-void print_daemons(FILE *out, const daemon_loads *loads, size_t most);
+void print_daemons(FILE *out, const daemon_loads *loads);
 
 /* The client that asked is shown even if it is not among the `most_clients`. */
-void print_busiest_clients(FILE *out, const daemon_loads *loads, size_t most, size_t most_clients);
+void print_busiest_clients(FILE *out, const daemon_loads *loads, size_t most_clients);

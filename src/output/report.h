@@ -10,7 +10,7 @@
 #include "model/operation.h"
 
 struct report_options {
-    bool details;       /* all of the slowest operations, the groups and the intervals */
+    bool details;       /* every finding and table, in place of the one screen */
     bool explain;       /* each of the slowest operations, stretch by stretch */
     unsigned groupings; /* the bit 1 << grouping for each table that the user asked for */
     const char *title;  /* from --title; or NULL */

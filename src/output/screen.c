@@ -1,7 +1,9 @@
 #include "output/screen.h"
 
 #include "output/palette.h"
+#include "output/wrap.h"
 
+#include "analyze/words.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -13,7 +15,7 @@
 #define FIGURES_WIDTH 40 /* five columns of eight */
 #define NARROWEST_BAR 10
 #define WIDEST_BAR 40
-#define HEADING_LINE 4
+#define MOST_VERDICT_LINES 11
 #define FOOTER_LINES 2
 
 struct screen {
@@ -56,9 +58,21 @@ struct screen *screen_open(enum live_view view, enum live_order order)
     return screen;
 }
 
+/* It depends on the terminal alone, so that the table stays in place as verdicts come and go. */
+static int verdict_lines(void)
+{
+    return MIN(MAX(LINES / 2 - 2, 2), MOST_VERDICT_LINES);
+}
+
+/* After the title, the verdict and the tabs. */
+static int heading_line(void)
+{
+    return verdict_lines() + 2;
+}
+
 static int rows_that_fit(void)
 {
-    return MAX(LINES - HEADING_LINE - 1 - FOOTER_LINES, 1);
+    return MAX(LINES - heading_line() - 1 - FOOTER_LINES, 1);
 }
 
 static void choose_view(struct screen *screen, int view)
@@ -148,7 +162,8 @@ static void put_bar(const struct screen *screen, const struct split *split, int 
 
 static void draw_tabs(const struct screen *screen, int line)
 {
-    move(line, 0);
+    if (move(line, 0) == ERR)
+        return;
     for (enum live_view view = 0; view < VIEW_COUNT; view++) {
         attrset(view == screen->view ? A_REVERSE : A_NORMAL);
         if (getcurx(stdscr) + (int)strlen(view_name(view)) + 4 < COLS)
@@ -164,16 +179,16 @@ static void draw_rows(struct screen *screen, const struct moment *moment)
     bool figures = COLS >= FIGURES_WIDTH + 2 * NARROWEST_BAR + 2;
     int name = COLS - bar - 2 - (figures ? FIGURES_WIDTH : 0);
     attrset(A_BOLD);
-    put_text(HEADING_LINE, 0, name, view_heading(screen->view), false);
+    put_text(heading_line(), 0, name, view_heading(screen->view), false);
     if (figures)
-        mvprintw(HEADING_LINE, name, "%8s%8s%8s%8s%8s", "OPS/S", "MiB/S", "P50", "P99", "MEAN");
-    mvaddstr(HEADING_LINE, COLS - bar, "SPLIT");
+        mvprintw(heading_line(), name, "%8s%8s%8s%8s%8s", "OPS/S", "MiB/S", "P50", "P99", "MEAN");
+    mvaddstr(heading_line(), COLS - bar, "WHERE");
     attrset(A_NORMAL);
     screen->first_row = MAX(MIN(screen->first_row, (int)rows->count - rows_that_fit()), 0);
     for (int i = 0; i < rows_that_fit() && screen->first_row + i < (int)rows->count; i++) {
         const struct live_row *row = &rows->items[screen->first_row + i];
         struct live_figures shown = live_figures(row);
-        int line = HEADING_LINE + 1 + i;
+        int line = heading_line() + 1 + i;
         put_text(line, 0, name, row->name, true);
         if (figures)
             mvprintw(line, name, "%8s%8s%8s%8s%8s", shown.rate.text, shown.throughput.text,
@@ -182,21 +197,45 @@ static void draw_rows(struct screen *screen, const struct moment *moment)
             put_bar(screen, &row->split, bar);
     }
     if (!rows->count)
-        put_text(HEADING_LINE + 1, 0, COLS, "Nothing in the last second.", false);
+        put_text(heading_line() + 1, 0, COLS, "Nothing in the last second.", false);
 }
 
 static void draw_footer(const struct screen *screen)
 {
     move(LINES - 2, 0);
     for (enum part part = 0; part < PART_COUNT; part++)
-        if (getcurx(stdscr) + (int)strlen(part_name(part)) + 4 < COLS) {
+        if (getcurx(stdscr) + (int)strlen(part_word(part)) + 4 < COLS) {
             put_part(screen, part);
-            printw(" %s  ", part_name(part));
+            printw(" %s  ", part_word(part));
         }
     AUTO_FREE char *keys =
         format("1-%d view   s sort: %s   p %s   arrows scroll   q quit", VIEW_COUNT,
                order_name(screen->order), screen->paused ? "resume (PAUSED)" : "pause");
     put_text(LINES - 1, 0, COLS - 1, keys, false);
+}
+
+static void draw_verdict(const struct moment *moment)
+{
+    enum { HEADLINE, EVIDENCE, ADVICE, BLOCKED, WARNING, COUNT };
+    static const int by_importance[COUNT] = {HEADLINE, BLOCKED, WARNING, EVIDENCE, ADVICE};
+    const char *texts[COUNT] = {moment->headline, moment->evidence, moment->advice, moment->blocked,
+                                moment->warning};
+    struct passage passages[COUNT];
+    size_t room = (size_t)verdict_lines();
+    for (int i = 0; i < COUNT; i++)
+        passages[i] = passage_of(texts[i], (size_t)COLS, i == EVIDENCE);
+    for (size_t most = 1; most <= MOST_VERDICT_LINES; most++)
+        for (int i = 0; i < COUNT; i++)
+            passage_grow(&passages[by_importance[i]], most, &room);
+    for (int i = 0, line = 1; i < COUNT; i++) {
+        attrset(i == EVIDENCE || i == ADVICE ? A_NORMAL : A_BOLD);
+        for (size_t row = 0; row < passages[i].shown; row++) {
+            AUTO_FREE char *text = passage_line(&passages[i], row);
+            put_text(line++, 0, COLS, text, false);
+        }
+        passage_free(&passages[i]);
+    }
+    attrset(A_NORMAL);
 }
 
 /* ncurses would keep to LINES and COLUMNS, where those are in the environment. */
@@ -212,17 +251,14 @@ void screen_draw(struct screen *screen, struct moment *moment)
 {
     follow_size();
     erase();
-    attrset(A_BOLD);
     put_text(0, 0, COLS, moment->title ?: "Measuring the first second...", false);
-    put_text(2, 0, COLS, moment->warning ?: "", false);
-    attrset(A_NORMAL);
-    put_text(1, 0, COLS, moment->verdict ?: "", false);
-    draw_tabs(screen, 3);
+    draw_verdict(moment);
+    draw_tabs(screen, heading_line() - 1);
     if (moment->title) {
         moment_sort(moment, screen->view, screen->order);
         draw_rows(screen, moment);
     }
-    if (LINES > HEADING_LINE + 1 + FOOTER_LINES)
+    if (LINES > heading_line() + 1 + FOOTER_LINES)
         draw_footer(screen);
     refresh();
 }

@@ -7,7 +7,8 @@ void screen_feed_put(void *context, const struct profile *second)
     struct screen_feed *feed = context;
     if (elapsed(feed->last_end, second->end) < SECOND / 2) /* the scrap at the end */
         return;
-    struct moment moment = moment_of(feed->run, second, feed->last_end);
+    last_seconds_add(&feed->recent, second, feed->last_end);
+    struct moment moment = moment_of(feed->run, &feed->recent);
     feed->last_end = second->end;
     pthread_mutex_lock(&feed->lock);
     moment_free(&feed->latest);
@@ -26,4 +27,10 @@ bool screen_feed_take(struct screen_feed *feed, struct moment *moment)
     }
     pthread_mutex_unlock(&feed->lock);
     return fresh;
+}
+
+void screen_feed_free(struct screen_feed *feed)
+{
+    moment_free(&feed->latest);
+    last_seconds_free(&feed->recent);
 }

@@ -11,7 +11,8 @@
 struct screen_feed {
     const struct run *run;
     pthread_mutex_t lock;
-    struct moment latest; /* not taken yet, unless it is empty */
+    struct moment latest;       /* not taken yet, unless it is empty */
+    struct last_seconds recent; /* the collector's thread alone uses this and the next */
     uint64_t last_end;
 };
 
@@ -20,3 +21,5 @@ void screen_feed_put(void *context, const struct profile *second);
 
 /* Replaces `moment` with a newer one. False if there is none. */
 bool screen_feed_take(struct screen_feed *feed, struct moment *moment);
+
+void screen_feed_free(struct screen_feed *feed); /* once the collector has ended */

@@ -50,12 +50,12 @@ void server_report_text(FILE *out, const struct agent_facts *facts, const daemon
                    loads->count == 1 ? "" : "s", show_duration((double)time_watched(loads)).text);
     else
         print_line(out, "%s: no storage daemon was seen.", host);
-    print_daemons(out, loads, SIZE_MAX);
+    print_daemons(out, loads);
     struct grid grid = grid_begin("<DAEMON <STAGE SHARE PER-REQUEST");
     FOR_EACH (daemon, *loads)
         add_stages(&grid, daemon);
     grid_end(&grid, out);
-    print_busiest_clients(out, loads, SIZE_MAX, MOST_CLIENTS);
+    print_busiest_clients(out, loads, MOST_CLIENTS);
     if (facts->gaps.count)
         fputc('\n', out);
     FOR_EACH (gap, facts->gaps) {

@@ -5,22 +5,15 @@
 #include "output/cells.h"
 #include "output/load_tables.h"
 
-#define FEW_STAGES 8
-#define FEW_DAEMONS 6
-#define FEW_CLIENTS 2
-#define LEAST_LISTED_SHARE 0.01 /* of all waiting */
-
-static void print_stages(FILE *out, const struct run *run, bool details)
+static void print_stages(FILE *out, const struct run *run)
 {
     CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
     double whole = (double)split_total(&total.split);
     culprit_list list = culprits_by_wait(&run->profile.culprits);
     struct grid grid = grid_begin("WAITED SHARE <STAGE <IN <WAITING-FOR");
     bool deeper = false;
-    for (size_t i = 0; i < list.count && (details || i < FEW_STAGES); i++) {
+    for (size_t i = 0; i < list.count; i++) {
         const struct culprit *row = list.items[i];
-        if (!details && (double)row->waited < LEAST_LISTED_SHARE * whole)
-            break;
         grid_row(&grid);
         grid_cell(&grid, "%s", show_duration((double)row->waited).text);
         grid_cell(&grid, "%s", show_percent((double)row->waited, whole).text);
@@ -37,10 +30,9 @@ static void print_stages(FILE *out, const struct run *run, bool details)
     free(list.items);
 }
 
-void print_inside_servers(FILE *out, const struct run *run, bool details)
+void print_inside_servers(FILE *out, const struct run *run)
 {
-    print_stages(out, run, details);
-    print_daemons(out, &run->profile.loads, details ? SIZE_MAX : FEW_DAEMONS);
-    print_busiest_clients(out, &run->profile.loads, details ? SIZE_MAX : FEW_DAEMONS,
-                          details ? SIZE_MAX : FEW_CLIENTS);
+    print_stages(out, run);
+    print_daemons(out, &run->profile.loads);
+    print_busiest_clients(out, &run->profile.loads, SIZE_MAX);
 }

@@ -5,4 +5,4 @@
 #include "model/run.h"
 
 /* Where in the servers the calls waited, each daemon's load, and its busiest clients. */
-void print_inside_servers(FILE *out, const struct run *run, bool details);
+void print_inside_servers(FILE *out, const struct run *run);

@@ -1,6 +1,7 @@
 #include "output/waterfall.h"
 
 #include "analyze/figures.h"
+#include "analyze/words.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "output/explain.h"
@@ -19,7 +20,7 @@ static void list_parts(char *text, size_t size, const struct split *split)
     for (enum part part = 0; part < PART_COUNT && used < size; part++)
         if (share_of_part(split, part) >= LEAST_SHOWN_PART)
             used += (size_t)snprintf(text + used, size - used, "%s%s %s", used ? ", " : "",
-                                     part_name(part),
+                                     part_word(part),
                                      show_duration((double)split_part(split, part)).text);
 }
 
@@ -99,23 +100,21 @@ static void print_slow_call(FILE *out, const struct run *run, const struct slow_
 }
 
 static void print_slow_calls(FILE *out, const struct run *run, const char *title,
-                             const slow_calls *list, size_t most)
+                             const slow_calls *list)
 {
     if (list->count)
         fprintf(out, "\n%s\n", title);
-    for (size_t i = 0; i < MIN(list->count, most); i++)
+    for (size_t i = 0; i < list->count; i++)
         print_slow_call(out, run, &list->items[i]);
 }
 
-void print_slowest(FILE *out, const struct run *run, size_t most)
+void print_slowest(FILE *out, const struct run *run)
 {
-    print_slow_calls(
-        out, run, most == 1 ? "Slowest operation (--details shows more):" : "Slowest operations:",
-        &run->profile.slowest, most);
+    print_slow_calls(out, run, "Slowest operations:", &run->profile.slowest);
     print_rules(out, run);
 }
 
 void print_waiting(FILE *out, const struct run *run)
 {
-    print_slow_calls(out, run, "Still waiting:", &run->profile.waiting, SIZE_MAX);
+    print_slow_calls(out, run, "Still waiting:", &run->profile.waiting);
 }

@@ -6,5 +6,5 @@
 
 #include "model/run.h"
 
-void print_slowest(FILE *out, const struct run *run, size_t most);
+void print_slowest(FILE *out, const struct run *run);
 void print_waiting(FILE *out, const struct run *run);

@@ -265,7 +265,7 @@ int echo_start(struct echo **out, pid_t client, struct span_sink sink, struct er
     result = result ?: echo->entry_result;
     if (result < 0) {
         echo_stop(echo);
-        return fail(error, result, "cannot send echoes from the client's network namespace: %s",
+        return fail(error, result, "cannot send pings from the client's network namespace: %s",
                     strerror(-result));
     }
     *out = echo;

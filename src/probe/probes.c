@@ -323,8 +323,8 @@ bool probes_review(struct probes *probes, struct run *run)
     if (!echo || status->attached != echo_is_filtered(echo))
         return false;
     if (status->attached) {
-        run_probe_missing(run, PROBE_ECHO, "no server answered an echo",
-                          "let ICMP echoes pass between this host and the servers");
+        run_probe_missing(run, PROBE_ECHO, "no server answered a ping",
+                          "let pings pass between this host and the servers");
     } else { /* The network was only cut or stalled as the run began. */
         free(status->reason);
         free(status->cure);

@@ -77,7 +77,7 @@ static struct round_trip_estimate without_echoes(struct host_path *path, uint64_
         return (struct round_trip_estimate){passive, .weak = true, .source = "from TCP's ACKs"};
     return (struct round_trip_estimate){
         median_of(round_trips_nearest(&path->active, time, STALE_SAMPLE)), .weak = true,
-        .source = "from an old echo or handshake"};
+        .source = "from an old ping or handshake"};
 }
 
 /* The time that packets did not show to be transfer or loss. */
@@ -226,10 +226,10 @@ static struct round_trip_estimate from_echoes(const struct round_trips *trips,
 {
     uint64_t median = median_of(nearest), least = nearest.lengths[0];
     if (median - least <= noise_of(least) && least <= waited + noise_of(least))
-        return (struct round_trip_estimate){median, .source = "from echoes and handshakes"};
+        return (struct round_trip_estimate){median, .source = "from pings and handshakes"};
     uint64_t floor = MIN(trips->floor, least), doubt = MIN(trips->floor_doubt, floor / 2);
     return (struct round_trip_estimate){floor - doubt, .doubt = doubt,
-                                        .source = "the shortest of the recent echoes"};
+                                        .source = "the shortest of the recent pings"};
 }
 
 /* The most that the way up can have added. An upload that was timed by its ACKs has that in it. */

@@ -4,7 +4,7 @@
 const struct rule split_rules[RULE_COUNT] = {
     [RULE_ON_CPU] =
         {"on-cpu", CAUSE_KERNEL,
-         "The thread that made the call, or the layer's worker for it, was running in the kernel."},
+         "The thread that made the call, or fsprism's worker for it, was running in the kernel."},
     [RULE_RUN_QUEUE] = {"run-queue", CAUSE_RUN_QUEUE,
                         "A thread that the call depended on could run, and was waiting for a CPU."},
     [RULE_MUTEX] =
@@ -14,7 +14,7 @@ const struct rule split_rules[RULE_COUNT] = {
                           "The caller slept until another thread woke it, and not for the client "
                           "or a disk, so it waited for a lock in the kernel."},
     [RULE_LAYER_OVERHEAD] = {"layer-overhead", CAUSE_LAYER,
-                             "The call went through fsprism's layer, which was not in a call to "
+                             "The call went through fsprism's mount, which was not in a call to "
                              "the backing directory."},
     [RULE_DIRTY_THROTTLE] = {"dirty-throttle", CAUSE_VARIES,
                              "The kernel paused the caller, which had dirtied pages faster than "

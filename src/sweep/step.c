@@ -46,7 +46,7 @@ static int run_hook(const struct sweep_step *step, const char *name, const char 
     int status = run_program(&words, error);
     return status <= 0
                ? status
-               : fail(error, -EIO, "the %s hook ended with status %d; mend it", name, status);
+               : fail(error, -EIO, "the %s hook ended with status %d; fix it", name, status);
 }
 
 static void add_launcher(text_list *words, const char *launcher, const char *clients)

@@ -151,7 +151,7 @@ def test_one_client_handles_a_hundred_agents(moosefs):
 @pytest.mark.parametrize("output", ["text", "html"])
 def test_what_an_agent_says_stays_text(memory, output):
     words = ["--duration=10ms", agent(*IDLE_AGENT, "<script>\x1b[31m"), f"--format={output}"]
-    report = fsprism("trace", memory, *words).stdout
+    report = fsprism("trace", memory, *words, "--details").stdout
     assert "unknown " in report and "\x1b" not in report
     assert output == "text" or "unknown <b>" not in report
 

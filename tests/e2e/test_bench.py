@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -100,10 +101,14 @@ def test_direct_io_from_memory_says_so(folder):
 def test_the_text_has_the_table_and_the_verdict(source):
     done = fsprism("bench", source, *SMALL)
     lines = done.stdout.splitlines()
-    assert lines[2].split()[:8] == "PHASE OP COUNT P50 P99 MEAN LAYER CLIENT".split()
-    assert lines[3].split()[:3] == ["create", "create", "50"]
-    assert sum(" of the time" in line and " take" in line for line in lines) >= 1
+    assert re.search(r"\n\n(No fault found|No cause|Cause: )", done.stdout) and len(lines) < 24
+    assert re.search(
+        r"^PHASE +RATE +OP .* WHERE THE TIME WENT\ncreate .* files/s", done.stdout, re.M
+    )
     assert done.stderr == ""
+    details = fsprism("bench", source, *SMALL, "--details").stdout
+    assert re.search(r"^PHASE +OP +COUNT +P50 +P99 +MAX +MEAN +FSPRISM +CLIENT", details, re.M)
+    assert re.search(r"^create +create +50 ", details, re.M)
 
 
 def test_progress_is_shown_on_a_terminal(source):

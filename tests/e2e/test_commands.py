@@ -60,9 +60,8 @@ def test_run_as_an_ordinary_user_counts_requests_instead(source, folder, user):
 
 
 def test_run_leaves_the_output_and_the_status_to_the_command(source):
-    done = fsprism(
-        "run", ".", "--", "sh", "-c", "stat -f -c %t .; touch x; exit 7", status=7, cwd=source
-    )
+    script = "stat -f -c %t .; touch x; exit 7"
+    done = fsprism("run", ".", "--details", "--", "sh", "-c", script, status=7, cwd=source)
     assert done.stdout == "65735546\n"  # FUSE
     assert "create" in done.stderr
     assert "check its name" in fsprism("run", source, "--", "no-such-program", status=127).stderr

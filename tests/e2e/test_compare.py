@@ -45,7 +45,7 @@ def test_the_gap_between_two_filesystems_is_explained(labs, memory, folder):
         assert 10 < comparison["ci95"][0] < comparison["ratio"] < comparison["ci95"][1]
         assert comparison["gap_part"] == "network" and comparison["gap_share"] > 0.6
     assert study_of("report", folder / "r") == study
-    assert "times slower than" in fsprism("report", folder / "r").stdout
+    assert "times slower than" in words_of(fsprism("report", folder / "r").stdout)
     assert not list(memory.iterdir()) and not list(lab.mount.glob("fsprism-*"))
 
 
@@ -80,7 +80,7 @@ def test_traces_of_a_set_length_are_compared_by_latency(memory, folder):
     (comparison,) = study_of("compare", folder / "a", folder / "b")["comparisons"]
     assert (comparison["by"], comparison["elapsed_seconds"]) == ("latency", None)
     assert "in latency per call" in comparison["summary"]
-    assert "the whole filesystem (--path" in fsprism("report", folder / "a").stdout
+    assert "the whole filesystem (--path" in fsprism("report", folder / "a", "--details").stdout
 
 
 def test_the_layers_time_in_a_comparison_is_warned_of_in_every_format(source, memory, folder):
@@ -89,7 +89,7 @@ def test_the_layers_time_in_a_comparison_is_warned_of_in_every_format(source, me
     with timing():  # one preemption inside a stat of the tmpfs outweighs all 50 calls
         assert share(ops_of(study["runs"][0], "stat")["stat"], "layer") > 0.1
     assert "--via direct" in findings_of(study["runs"][0])["layer-in-comparison"]["advice"]
-    for form, said in (("text", "own layer"), ("html", "own layer"), ("csv", "layer-in-comp")):
+    for form, said in (("text", "own mount"), ("html", "own mount"), ("csv", "layer-in-comp")):
         assert said in words_of(fsprism("report", folder / "r", "--format", form).stdout)
 
 

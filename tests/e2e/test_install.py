@@ -141,5 +141,8 @@ def test_the_layer_with_passthrough_needs_one_more(source, holding, command):
         if command == "bench"
         else ("--", "touch", source / "f")
     )
-    done = fsprism(command, source, "--output", "-", *words, prefix=holding(f"{LOCAL} sys_admin"))
-    assert "with kernel passthrough" in done.stdout and "Warning" not in done.stdout
+    words = ("--details", "--output", "-", *words)
+    text = " ".join(
+        fsprism(command, source, *words, prefix=holding(f"{LOCAL} sys_admin")).stdout.split()
+    )
+    assert "with kernel passthrough" in text and "Warning" not in text

@@ -174,7 +174,8 @@ def test_run_keeps_its_command_and_its_status(source, how, status):
         echo before > f; kill -{how} "$(pgrep -P $PPID -x fsprism-measure)"; sleep 0.2
         echo after >> f; stat -f -c %t .; exit {status}
     """
-    done = fsprism("run", ".", "--", "sh", "-ec", script, status=status, cwd=source, prefix=NO_CORE)
+    words = ("run", ".", "--details", "--", "sh", "-ec", script)
+    done = fsprism(*words, status=status, cwd=source, prefix=NO_CORE)
     assert (done.stdout, (source / "f").read_text()) == ("65735546\n", "before\nafter\n")  # FUSE
     assert ("write " if how == "STOP" else "died of signal") in done.stderr
 

@@ -140,8 +140,9 @@ def test_every_kind_of_call_from_every_command(folder, source, point, way):
     assert len(ops_of(report, "replay")) >= 27
     assert ops_of(report, "replay")["write"]["bytes"] == 8192 + 14
     assert report_of("report", folder / "again") == report
-    text = fsprism("report", folder / "again").stdout
-    assert "recorded" in text and "replayed" in text and "times as long here" in text
+    text = fsprism("report", folder / "again", "--details").stdout
+    assert "recorded" in text and "replayed" in text
+    assert "times as long here" in words_of(folder / "again")
 
 
 def test_files_that_were_open_before_the_trace_began(folder, disk, source):
@@ -464,15 +465,13 @@ def test_a_projection_is_near_the_real_change(lab, change):
         assert projected == pytest.approx(real, rel=0.15) != before
 
 
-def test_a_projection_is_labelled_and_the_report_ends_with_the_best_change(labs, folder, source):
+def test_a_projection_is_labelled_and_the_json_has_the_best_change(labs, folder, source):
     lab = labs.get("moosefs")
     lab.set_faults(network=5)
     words = ("bench", lab.mount, "--phases", "stat", "--files", "5", "--record", folder / "r")
-    last = " ".join(
-        fsprism(*words, prefix=lab.network.inside("wire", [])).stdout.split("\n\n")[-1].split()
-    )
-    assert last.startswith("The one change that would buy most: half the round trip")
-    text = fsprism("report", folder / "r", "--what-if", last.split()[-1].rstrip(").")).stdout
+    best = report_of(*words, prefix=lab.network.inside("wire", []))["best_change"]
+    assert best["text"] == "half the round trip"
+    text = fsprism("report", folder / "r", "--what-if", best["what_if"]).stdout
     assert "not a measurement" in text and "This assumes:" in text
     for change, message in (
         ("rtt=5", "with its unit"),

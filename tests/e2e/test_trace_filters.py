@@ -120,7 +120,7 @@ def test_from_inside_a_pid_namespace(memory, folder):
     inside = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"]
     with subprocess.Popen(["sh", "-c", loop.replace("mine", "theirs")]) as outsider:
         try:
-            text = fsprism("trace", memory, "--duration", "1", prefix=inside).stdout
+            text = fsprism("trace", memory, "--duration", "1", "--details", prefix=inside).stdout
         finally:
             outsider.kill()
     assert f"{memory}/mine by sh[2]" in text

@@ -1,5 +1,6 @@
 """What shows while a trace runs: slow calls, top, metrics, and a mount that others attach to."""
 
+import fcntl
 import json
 import os
 import re
@@ -62,6 +63,15 @@ def test_top_prints_plain_intervals_into_a_pipe(memory):
     assert "\x1b" not in text
 
 
+def test_top_tells_what_is_blocked_and_judges_more_than_the_last_second(memory, folder):
+    with (memory / "held").open("w") as held, top_in_terminal(folder, memory) as terminal:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with background("flock", memory / "held", "true"):
+            terminal.shows(r"\[last [2-9]s\] (No |Cause).*Blocked now: for .*lock by flock")
+            text = fsprism("top", memory, "--duration", "2").stdout
+    assert "\n[last 2s] " in text and re.search(r"^Blocked now: .* lock by flock", text, re.M)
+
+
 class Terminal:
     def __init__(self, folder):
         self.tmux = ["env", "LC_ALL=C.UTF-8", "tmux", "-S", folder / "tmux", "-f", "/dev/null"]
@@ -91,10 +101,10 @@ def top_in_terminal(folder, directory, *variables):
 
 def test_top_sorts_pauses_and_follows_the_size_of_a_terminal(memory, folder):
     with top_in_terminal(folder, memory) as terminal:
-        terminal.shows(r"OP +OPS/S +MiB/S +P50 +P99 +MEAN +SPLIT.*write +\d+ .* cccc")
+        terminal.shows(r"OP +OPS/S +MiB/S +P50 +P99 +MEAN +WHERE.*write +\d+ .* cccc")
         assert re.search(r"\x1b\[[0-9;]*4[0-8]", terminal("capture-pane", "-pe"))
         terminal("send-keys", "s")
-        terminal.shows(r"SPLIT\nstat .*sort: rate")
+        terminal.shows(r"WHERE\nstat .*sort: rate")
         terminal("send-keys", "5", "p")
         paused = terminal.shows(r'FILE.*é"\\\\x1b\[31m\\x0ax.*PAUSED')
         time.sleep(1.5)

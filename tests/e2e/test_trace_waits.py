@@ -308,9 +308,14 @@ def test_a_cluster_that_is_mounted_again_ends_the_trace_with_a_warning(moosefs):
 def test_a_trace_of_a_folder_is_headed_by_its_filesystem(memory):
     (memory / "empty").mkdir()
     done = fsprism("trace", memory / "empty", "--", "touch", memory / "outside")
-    assert done.stderr.startswith(f"{memory}: tmpfs")
-    text = fsprism("trace", memory / "empty", "--duration", "1ms").stdout
-    assert text.startswith(f"{memory}: tmpfs, direct; the whole filesystem (--path")
+    assert done.stderr.startswith(
+        f"fsprism: tracing {memory} until the command ends\n{memory}: tmpfs"
+    )
+    done = fsprism("trace", memory / "empty", "--duration", "1ms", "--details")
+    assert done.stderr == f"fsprism: tracing {memory} for 1.0ms; Ctrl-C stops it sooner\n"
+    assert (
+        done.stdout.startswith(f"{memory}: tmpfs") and "the whole filesystem (--path" in done.stdout
+    )
 
 
 def test_the_schedulers_probes_allocate_nothing(memory):

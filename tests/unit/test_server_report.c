@@ -28,7 +28,7 @@ TEST(a_server_reports_its_rates_stages_clients_and_gaps)
     struct agent_facts facts = {"mds1", .gaps = {&gap, 1}};
     AUTO_FREE char *text = PRINTED(server_report_text, &facts, &loads);
     assert_has(text, "mds1: 1 storage daemon, watched for 2.0s");
-    assert_has(text, "mds.a 500 2.0 1.0ms 25% - -");
+    assert_has(text, "mds.a 500 2.0 1.0ms 25%\n");
     assert_has(text, "mds.a journal 75% 750us\n cpu 25% 250us\n\n");
     assert_has(text, "mds.a 90% 450 2.0 1.0ms builder7 (client.4312)\n 10%");
     assert_has(text, "the disks are hidden");
@@ -50,7 +50,7 @@ TEST(an_idle_or_empty_server_has_a_report_too)
     assert_has(empty, "no storage daemon");
     daemon_loads_add(&loads, &(struct daemon_load){.name = "osd.0"});
     AUTO_FREE char *idle = PRINTED(server_report_text, &facts, &loads);
-    assert_has(idle, "osd.0 0.0 0.0 - - - -");
+    assert_has(idle, "osd.0 0.0 0.0\n");
     assert_lacks(idle, "STAGE");
     json_auto_t *json = parsed(PRINTED(server_report_json, &facts, &loads));
     assert_null_at(json, "daemons.0.mean_us");

@@ -1,7 +1,7 @@
 /* Calls that did something else through the layer than they would have beneath it. */
 #include "analyze/finders/finders.h"
 
-#define WITHOUT_LAYER "No option of the layer cures it; `fsprism trace` measures without the layer."
+#define WITHOUT_LAYER "No option cures it; `fsprism trace` measures without that mount."
 #define WITH_PASSTHROUGH                                                                           \
     "If others change these files, use --passthrough always, which needs root and Linux 6.9."
 
@@ -11,10 +11,11 @@ static const struct {
     [DIFFERS_SYNCFS] = {"syncfs", "returned without syncing the filesystem beneath",
                         "Run `sync` now. Then mount with -o sync, or as root on Linux 6.18 or "
                         "newer."},
-    [DIFFERS_DIRECT_FLAG] = {"fcntl(F_SETFL) that changes O_DIRECT",
-                             "had no effect: reads and writes stayed cached or direct, as the file "
-                             "was opened",
-                             "Use --passthrough never."},
+    [DIFFERS_DIRECT_FLAG] =
+        {"fcntl(F_SETFL) that changes O_DIRECT",
+         "had no effect: reads and writes stayed cached or uncached, as the file "
+         "was opened",
+         "Use --passthrough never."},
     [DIFFERS_NOATIME_FLAG] = {"fcntl(F_SETFL) that changes O_NOATIME", "had no effect on reads",
                               "Use --passthrough never."},
     [DIFFERS_ASYNCHRONOUS_APPEND] =
@@ -25,12 +26,12 @@ static const struct {
          "RWF_APPEND."},
     [DIFFERS_ASYNCHRONOUS_END] = {"a read by libaio or io_uring past the end of a file",
                                   "ended at the size that the kernel last heard of, and would have "
-                                  "missed what was appended past the layer since",
+                                  "missed what was appended past that mount since",
                                   WITH_PASSTHROUGH},
     [DIFFERS_SPLICE] =
         {"sendfile or splice",
-         "may have read from the layer's page cache, and so missed changes that were "
-         "made past the layer since the file was opened",
+         "may have read from that mount's page cache, and so missed changes that were "
+         "made past that mount since the file was opened",
          WITH_PASSTHROUGH},
     [DIFFERS_REFUSED_FLAG] = {"a read or write with RWF_NOWAIT, RWF_ATOMIC or RWF_DONTCACHE",
                               "was refused by FUSE, whatever the filesystem beneath allows",
@@ -40,9 +41,9 @@ static const struct {
                               "read ahead or dropped there",
                               WITHOUT_LAYER},
     [DIFFERS_LEASE] = {"fcntl(F_SETLEASE) or fcntl(F_NOTIFY)",
-                       "covered only what is done through the layer", WITHOUT_LAYER},
+                       "covered only what is done through that mount", WITHOUT_LAYER},
     [DIFFERS_FOLDER_LOCK] = {"a lock on a folder",
-                             "excluded only those who lock it through the layer",
+                             "excluded only those who lock it through that mount",
                              "Lock a file instead, if others take this lock too."},
     [DIFFERS_IOCTL] = {"an ioctl for a file's flags or extents",
                        "failed, whatever the filesystem beneath allows", WITHOUT_LAYER},
@@ -58,8 +59,9 @@ void find_layer_differs(struct examination *exam)
         uint64_t count = exam->run->profile.layer_differences[each];
         if (count && (each != DIFFERS_REFLINK || reflinks))
             warn(exam, "layer-differs",
-                 format("Through the layer, %s %s (%" PRIu64 " call%s).", differences[each].call,
-                        differences[each].effect, count, count == 1 ? "" : "s"),
+                 format("Through fsprism's own mount, %s %s (%" PRIu64 " call%s).",
+                        differences[each].call, differences[each].effect, count,
+                        count == 1 ? "" : "s"),
                  differences[each].cure);
     }
 }

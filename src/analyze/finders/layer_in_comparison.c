@@ -19,7 +19,7 @@ void find_layer_in_comparison(struct examination *exam)
     AUTO_FREE char *where =
         run->phases.count > 1 ? format(" in phase %s", phase->name) : COPY_TEXT("");
     warn(exam, "layer-in-comparison",
-         format("fsprism's own layer takes %s of this run's latency%s, and that time is in the "
+         format("fsprism's own mount takes %s of this run's latency%s, and that time is in the "
                 "figures that are compared.",
                 percent(share).text, where),
          generates_load(run) ? "Add --via direct to compare the filesystems alone."

@@ -9,7 +9,7 @@ static void find_undivided(struct examination *exam)
              format("%s of the time was spent waiting for replies, with no measured round trip to "
                     "tell the network from the server.",
                     percent(share).text),
-             "Let ICMP echoes reach the servers, and leave out --no-ping.");
+             "Let pings reach the servers, and leave out --no-ping.");
 }
 
 /* Waits stay undivided for want of a round trip, or because the network is unsteady. */
@@ -29,6 +29,6 @@ void find_network_or_server(struct examination *exam)
              format("%s of the time cannot be divided between the network and the servers, since "
                     "the network held some packets up for as long.",
                     percent(share).text),
-             "A longer run gives the echoes more to go by. A packet capture at the servers would "
+             "A longer run gives the pings more to go by. A packet capture at the servers would "
              "settle it.");
 }

@@ -1,15 +1,17 @@
 /* A probe, or the layer, could not be used. */
 #include "analyze/finders/finders.h"
 
+#include "analyze/words.h"
+
 static const char *loss_without(const struct run *run, enum probe probe)
 {
     switch (probe) {
     case PROBE_SYSCALLS:
-        return is_bench(run) ? "time is not divided below the layer"
-                             : "requests to the layer stand in for system calls, "
-                               "and time is not divided below it";
+        return is_bench(run) ? "the filesystem's time is not divided"
+                             : "requests to fsprism's own mount stand in for system calls, "
+                               "and the filesystem's time is not divided";
     case PROBE_SCHED:
-        return "time is not divided below the layer";
+        return "the filesystem's time is not divided";
     case PROBE_FUSE:
         return run->remote ? "requests are matched to operations by time alone" : "nothing is lost";
     case PROBE_WIRE:
@@ -37,12 +39,12 @@ void find_probes_missing(struct examination *exam)
     for (enum probe first = 0; first < PROBE_COUNT; first++) {
         if (!probes[first].reason || told[first])
             continue;
-        char names[128] = "";
+        char names[192] = "";
         for (enum probe probe = first; probe < PROBE_COUNT; probe++)
             if (probes[probe].reason && equal(probes[probe].reason, probes[first].reason)) {
                 size_t used = strlen(names);
                 snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
-                         probe_name(probe));
+                         probe_words(probe));
                 told[probe] = true;
             }
         AUTO_FREE char *advice = format("To get it: %s.", probes[first].cure);

@@ -1,0 +1,99 @@
+#include "output/run_words.h"
+
+#include "analyze/figures.h"
+#include "analyze/verdict.h"
+#include "analyze/words.h"
+#include "base/clock.h"
+#include "output/wrap.h"
+
+#include <time.h>
+
+#define DAY (SECOND * 24 * 3600)
+
+static struct label show_clock(const struct run *run, uint64_t since_start)
+{
+    struct label label = {"?"};
+    struct tm local;
+    time_t when = (time_t)((uint64_t)run->started + since_start / SECOND);
+    if (localtime_r(&when, &local))
+        strftime(label.text, sizeof(label.text), run->profile.end < DAY ? "%T" : "%b %d %R",
+                 &local);
+    return label;
+}
+
+static char *describe_times(const struct run *run)
+{
+    uint64_t end = run->profile.end;
+    if (run->started <= 0)
+        return format("for %s", show_duration((double)end).text);
+    if (end < SECOND)
+        return format("%s for %s", show_clock(run, 0).text, show_duration((double)end).text);
+    return format("%s to %s", show_clock(run, 0).text, show_clock(run, end).text);
+}
+
+char *describe_heading(const struct run *run, size_t path_width)
+{
+    CLEANUP(op_stats_free) struct op_stats total = run_total(run, OP_NONE);
+    bool named = run->label && !equal(run->label, run->path);
+    AUTO_FREE char *label = shorten(named ? run->label : "", path_width);
+    AUTO_FREE char *path = shorten(run->path, path_width);
+    AUTO_FREE char *times = describe_times(run);
+    return format("%s%s%s: %s, %s, %s operation%s, %s of waiting%s%s", label, named ? ", " : "",
+                  path, nouns_of(run).filesystem, times, show_count(total.latency.count).text,
+                  plural(total.latency.count), show_duration((double)time_waited(run)).text,
+                  run->filter ? "; only " : "", run->filter ?: "");
+}
+
+struct failure {
+    enum op op;
+    uint64_t code, count; /* the first is 0 where a recording has no errnos */
+};
+
+typedef VECTOR(struct failure) failures;
+
+static int commonest_first(const void *a, const void *b)
+{
+    const struct failure *first = a, *second = b;
+    return COMPARE(second->count, first->count) ?: COMPARE(first->op, second->op) ?: COMPARE(first->code, second->code);
+}
+
+static void add_failures(failures *list, const struct run *run, enum op op, bool expected)
+{
+    CLEANUP(op_stats_free) struct op_stats total = run_total(run, op);
+    uint64_t unnamed = total.errors - MIN(errnos_total(&total.errnos), total.errors);
+    FOR_EACH (each, total.errnos)
+        if (is_expected_errno(op, each->code) == expected)
+            *PUSH(*list) = (struct failure){op, each->code, each->count};
+    if (unnamed && has_expected_errnos(op) == expected)
+        *PUSH(*list) = (struct failure){op, 0, unnamed};
+}
+
+char *describe_errors(const struct run *run, bool expected)
+{
+    failures list = {0};
+    for (enum op op = OP_NONE + 1; op < OP_COUNT; op++)
+        add_failures(&list, run, op, expected);
+    if (!list.count)
+        return NULL;
+    SORT(list, commonest_first);
+    char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fputs(expected ? "Errors that programs expect:" : "Errors:", out);
+    FOR_EACH (each, list)
+        fprintf(out, "%s %s%s%s from %s%s", each == list.items ? "" : ",",
+                show_count(each->count).text, each->code ? " " : "",
+                each->code ? show_errno(each->code).text : "", op_name(each->op),
+                each->code ? ""
+                : expected ? " (or not: their errno was not recorded)"
+                           : " (errno not recorded)");
+    fputc('.', out);
+    fclose(out);
+    free(list.items);
+    return text;
+}
+
+char *describe_section(const struct finding *finding)
+{
+    return format("More: " CAUSES_PAGE "#%s", finding->id);
+}

@@ -1,0 +1,16 @@
+/*
+ * Sentences that the one screen and --details both have. These only read the run, on the thread
+ * that writes the report. The caller frees what they return.
+ */
+#pragma once
+
+#include "analyze/finding.h"
+#include "model/run.h"
+
+/* Where and when, how many operations, and how much waiting. Its path gets `path_width` columns. */
+char *describe_heading(const struct run *run, size_t path_width);
+
+/* Such as "Errors: 3 EIO from write.", or NULL if there were none of that kind. */
+char *describe_errors(const struct run *run, bool expected);
+
+char *describe_section(const struct finding *finding); /* "More: docs/causes.md#id" */
