@@ -6,7 +6,6 @@
 #include "analyze/figures.h"
 #include "analyze/findings.h"
 #include "analyze/replayed.h"
-#include "analyze/summary.h"
 #include "analyze/verdict.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -91,12 +90,11 @@ static json_t *conclusion_json(const study *runs, const struct run *run)
 
 static void add_words(json_t *json, const study *runs, const struct run *run)
 {
-    AUTO_FREE char *heading = describe_run(run);
     AUTO_FREE char *point = describe_point(runs, run, NULL);
-    json_object_update_new(json, json_pack("{ss ss ss so so}", "heading", heading, "name",
-                                           point[0] ? point : label_of(run), "filesystem",
-                                           nouns_of(run).filesystem, "start", start_json(run),
-                                           "conclusion", conclusion_json(runs, run)));
+    json_object_update_new(json,
+                           json_pack("{ss ss so so}", "name", point[0] ? point : label_of(run),
+                                     "filesystem", nouns_of(run).filesystem, "start",
+                                     start_json(run), "conclusion", conclusion_json(runs, run)));
     if (run->replayed)
         json_object_set_new(json, "recorded_filesystem",
                             json_string(nouns_of(run->replayed->original).filesystem));

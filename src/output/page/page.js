@@ -69,7 +69,7 @@ function details(run) {
   const [slowest, others] = [run.slowest.slice(0, 3), run.slowest.slice(3)], best = run.best_change, total = totalOf(opsOf(run));
   return [
     section("All findings", run.findings.map((each) => finding(each))),
-    section("Operations", total.count > 0 && [make("p.faint", run.heading), legend(total, false), operations(run)]),
+    section("Operations", total.count > 0 && [legend(total, false), operations(run)]),
     section("Rates", rates(run)),
     section("Clients", clients(run)),
     section("Latency", grid([distributionChart("The operations that took the most time", costliest([run], 5).map((name) => [name, run.curves[name]]))])),
@@ -84,7 +84,10 @@ function details(run) {
 }
 
 function setup(run) {
-  const { command, ...facts } = { ...run.setup, watched: run.probes.attached.map((name) => PROBE_WORDS[name] ?? name).join(", ") };
+  const { command, ...facts } = {
+    ...run.setup, measured: run.via === "layer" ? "through a FUSE mount of fsprism's own, on top of the filesystem" : "on the filesystem as it is mounted",
+    watched: run.probes.attached.map((name) => PROBE_WORDS[name] ?? name).join(", "),
+  };
   const list = (pairs) => make("dl", pairs.filter(([, value]) => value).map(([name, value]) => [make("dt", name), make("dd", value)]));
   const jobs = run.phases.filter((phase) => Object.keys(phase.settings ?? {}).length > 1);
   return section("To repeat it", command && make("pre", command), list(Object.entries(facts)),
