@@ -94,6 +94,19 @@ def test_a_sweep_opens_with_its_knee_and_fits_a_phone(folder):
     assert {"Curves", "Side by side", "Over time", "To repeat it"} <= set(seen["headings"])
 
 
+def test_the_cause_comes_first_with_its_evidence_and_advice(folder):
+    words = ("report", CORPUS / "incidents/cephfs-frozen-metadata-6.fsprism", "--resplit")
+    verdict = report_of(*words)["verdict"]
+    seen = look_at(folder, *words)
+    headline, evidence, advice, manual = seen["opening"][:4]
+    assert headline == seen["headings"][0] and headline.startswith("Cause: the MDS at 192.0.2.10")
+    assert f"{verdict['share']:.0%} of the waiting" in headline
+    assert evidence and verdict["text"].endswith(evidence) and advice == f"Try: {verdict['advice']}"
+    assert manual == "More in docs/causes.md#server-stalled"
+    assert without_script(folder)[1:4] == [headline, evidence, advice]
+    assert "time in server: median" in seen["columns"] and "errors" not in seen["columns"]
+
+
 def test_no_fault_is_a_verdict_and_empty_columns_are_left_out(folder):
     seen = look_at(folder, "report", CORPUS / "disk-direct.fsprism")
     assert seen["opening"][0] == "No fault found." and "% of" in seen["opening"][1]

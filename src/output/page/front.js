@@ -90,7 +90,7 @@ function runCards(runs) {
   return section("The runs", runs.slice(0, MOST.runs).map((run, i) => make("div.run",
     make("div", make("strong", run.name), make("div.faint", whereOf(run), run.start && `; ${run.start}`)),
     make("div", bar(totals[i].split), !hasPhases(runs) && totals[i].count > 0 &&
-      make("div.faint", `${counted(totals[i].count, "operation")} in ${duration(1e6 * run.seconds)}, each ${duration(totals[i].time / totals[i].count)} on average`)),
+      make("div.faint", `${counted(totals[i].count, "operation")} in ${duration(1e6 * run.seconds)}, mean ${duration(totals[i].time / totals[i].count)}`)),
     make("p", run.conclusion.headline, run.conclusion.advice && [" ", make("strong", "Try: "), run.conclusion.advice]))),
   legend(totalOf(runs.slice(0, MOST.runs).flatMap(opsOf)), false), omitted(runs, MOST.runs, "run"));
 }
@@ -109,13 +109,13 @@ function sweepConclusions() {
   return [report.sweep.cheapest, ...knees].filter((each) => each).map((each) => each.summary);
 }
 
-// Each cause once, as the last setting that has it shows it.
+// Each cause once, as the last setting that has it shows it. One setting's advice stays in the details,
+// since it may be to try what the sweep has already measured.
 function sweepCauses(runs) {
   const causes = [...new Map(runs.filter((run) => run.verdict).map((run) => [run.verdict.id, run])).values()];
   return [
-    causes.length === 0 && make("p", "No fault found at any setting."),
-    causes.slice(0, MOST.warnings).map((run) => make("p.advice", make("strong", `With ${run.name}. `), run.conclusion.headline, " ",
-      make("strong", "Try: "), run.conclusion.advice, " ", manual(run.verdict))),
+    causes.length === 0 && make("p", make("strong", `With ${runs.at(-1).name}, the last setting. `), runs.at(-1).conclusion.headline),
+    causes.slice(0, MOST.warnings).map((run) => make("p", make("strong", `With ${run.name}. `), run.conclusion.headline, " ", manual(run.verdict))),
     omitted(causes, MOST.warnings, "cause"),
   ];
 }
