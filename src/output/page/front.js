@@ -80,9 +80,9 @@ function frontOfOne(run) {
 function standing(comparison) {
   const { ratio, by } = comparison, first = report.runs[0].name;
   if (!ratio) return `not comparable with ${first}`;
-  const factor = Math.max(ratio, 1 / ratio).toLocaleString("en", { maximumFractionDigits: ratio > 0.5 && ratio < 2 ? 2 : 1 });
+  const times = Math.max(ratio, 1 / ratio), factor = times.toLocaleString("en", { maximumFractionDigits: times < 2 ? 2 : times < 10 ? 1 : 0 });
   const words = comparison.within_noise || factor === "1" ? "not measurably faster or slower" : `${factor} times ${ratio > 1 ? "slower" : "faster"}`;
-  return `${words} than ${first}${by === "latency" ? " per operation" : ""}${comparison.different_work ? ", but did different work" : ""}`;
+  return `${words} than ${first}${by === "latency" ? ", at the kinds of operation that both made" : ""}${comparison.different_work ? ", but did different work" : ""}`;
 }
 
 function runCards(runs) {
