@@ -116,9 +116,9 @@ static char *describe_blocked(const struct run *run, const slow_calls *waiting)
     AUTO_FREE char *server =
         step ? format(", with no answer from %s %s", server_word(run, step->role), step->server)
              : COPY_TEXT("");
-    return format("Blocked now: %sfor %s%s: %s by %s[%u] on %s", count,
+    return format("Blocked now: %sfor %s%s: %s %s by %s[%u]", count,
                   show_duration((double)oldest->length).text, server, op_name(oldest->op),
-                  oldest->process, oldest->pid, oldest->path ?: "an unknown path");
+                  oldest->path ?: "(path not known)", oldest->process, oldest->pid);
 }
 
 struct moment moment_of(const struct run *run, const struct last_seconds *recent)

@@ -290,11 +290,10 @@ static struct account account_for(const struct run *run, const struct op_stats *
             COPY_TEXT("Waiting for file locks takes"), locks.split.ns[CAUSE_LOCK],
             format("Others held them%s.", run->remote ? ", on this client or another" : "")};
     enum cause behind = chief_wait_behind(run, split, part);
-    if (behind != CAUSE_COUNT) {
-        struct sufferer chief = chief_sufferer(run, part, behind);
+    struct sufferer chief = chief_sufferer(run, part, behind);
+    if (behind != CAUSE_COUNT && chief.stats)
         return (struct account){subject_behind(run, behind), split->ns[behind],
                                 describe_waits(&chief)};
-    }
     return (struct account){subject_of(run, part), split_part(split, part),
                             describe_excuse(run, total, part) ?: evidence_for(run, split, part)};
 }

@@ -26,8 +26,8 @@ const char *cause_words(enum cause cause)
     static const struct {
         const char *key, *words;
     } others[] = {
-        {"fuse_queue", "queue for the daemon"},
-        {"run_queue", "waiting for a CPU"},
+        {"fuse_queue", "daemon's queue"},
+        {"run_queue", "wait for a CPU"},
         {"round_trip", "round trips"},
         {"held_back", "held back"},
         {"other_client", "another client"},

@@ -64,7 +64,7 @@ def test_the_client_with_a_slow_link_is_named(hosts):
     finding = findings_of(report).get("slow-client", {"text": ""})["text"]
     with timing():
         assert finding.startswith("Client client1 takes")
-        assert finding.endswith("of the gap is network.")
+        assert finding.endswith("of the difference is time spent on the network.")
         assert [each["last_in_phases"] for each in report["clients"]] == [0, 1, 0]
         assert report["phases"][0]["first_finisher"]["iops"] > 3 * report["phases"][0]["iops"]
 

@@ -236,7 +236,8 @@ def test_a_missing_probe_costs_only_its_detail(disk, folder, probe):
     report = traced(folder, disk, BENCH_OPS, disk, "1", "create=50", words=("--skip-probe", probe))
     assert (count_of(report, "create"), count_of(report, "write")) == (50, 50)
     assert probe in report["probes"]["missing"]
-    assert probe in findings_of(report)["probes-missing"]["text"]
+    words = {"block": "disk requests"}.get(probe, probe)
+    assert words in findings_of(report)["probes-missing"]["text"]
 
 
 def test_it_keeps_no_mount_busy_and_ends_with_it(folder):

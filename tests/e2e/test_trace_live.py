@@ -67,9 +67,11 @@ def test_top_tells_what_is_blocked_and_judges_more_than_the_last_second(memory, 
     with (memory / "held").open("w") as held, top_in_terminal(folder, memory) as terminal:
         fcntl.flock(held, fcntl.LOCK_EX)
         with background("flock", memory / "held", "true"):
-            terminal.shows(r"\[last [2-9]s\] (No |Cause).*Blocked now: for .*lock by flock")
+            terminal.shows(
+                r"\[last [2-9]s\] (No |Cause).*Blocked now: for .*lock\s+\S+/held\s+by\s+flock"
+            )
             text = fsprism("top", memory, "--duration", "2").stdout
-    assert "\n[last 2s] " in text and re.search(r"^Blocked now: .* lock by flock", text, re.M)
+    assert "\n[last 2s] " in text and f"lock {memory}/held by flock" in " ".join(text.split())
 
 
 class Terminal:

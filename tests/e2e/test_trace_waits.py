@@ -243,7 +243,7 @@ def test_calls_that_hang_before_the_trace_are_listed_and_finished(moosefs):
     assert all(1e6 < call["latency_us"] < oldest_us for call in waiting)
     assert "still-waiting" in findings_of(during.report)
     assert "No file operations" not in text
-    assert f"mkdir {top}/a/new by python" in text
+    assert f"mkdir {top}/a/new by python" in " ".join(text.split())
     assert f"mkdir {top}/a/new by python" in " ".join(screen.split())
 
     # The look-up of the folder, by the trace that gave up on it, has hung too.
