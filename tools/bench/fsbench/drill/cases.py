@@ -187,7 +187,7 @@ def shared_folder(scene: Scene) -> Plan:
     (scene.folder / "spool").mkdir()
     program = Work("touch and ls", "touch spool/ours$n; ls spool; rm spool/ours$n")
     rival = _rival(scene, "create", "spool", scene.between("pause_ms", 5, 20))
-    return _shared(scene, program, rival, ["spool"], scene.between("other_ms", 5, 20))
+    return _shared(scene, program, rival, ["spool"], scene.between("other_ms", 15, 40))
 
 
 def held_lock(scene: Scene) -> Plan:
@@ -217,8 +217,9 @@ def spikes(scene: Scene) -> Plan:
 
 
 def loss(scene: Scene) -> Plan:
-    fault = scene.faults(loss=scene.between("percent", 2, 6))
-    return Plan(scene.work(*NAMES), fault, scene.spell_or_always())
+    """Ceph has more packets in flight, so TCP mends most of a light loss at once."""
+    fault = scene.faults(loss=scene.between("percent", *((10, 16) if scene.is_ceph else (2, 8))))
+    return Plan(scene.work(*NAMES), fault, None if scene.is_ceph else scene.spell_or_always())
 
 
 def large_loss(scene: Scene) -> Plan:
@@ -269,7 +270,8 @@ def dirty_limit(scene: Scene) -> Plan:
     """Writeback has to be slower than the writer, and the daemon's cache would keep up."""
     few = few_dirty_pages(scene.lab.mount, scene.between("limit_kilobytes", 512, 2048) << 10)
     fault = together(few, scene.faults(client=scene.between("daemon_ms", 5, 20)))
-    return Plan(work.mapped_writes(scene), fault, None, [["python3"]])
+    after_reading = Spell(0.3, 2.5)
+    return Plan(work.mapped_writes(scene), fault, after_reading, [["python3"]])
 
 
 # Habits of the program.

@@ -23,7 +23,6 @@ from .cases import CASES, PAIRS, SLOW_DISKS, Case
 from .scene import Plan, Scene, end_session, in_session, together
 
 VIEWS = ("agents", "alone")
-SECONDS = 3.0
 AFTER_SPELL = 0.5
 LONGEST_RECOVERY = 90
 Truth = dict[str, Any]
@@ -33,6 +32,9 @@ class Run(NamedTuple):
     name: str
     cluster: str
     cases: tuple[Case, ...]
+    seconds: float = 3  # of a program that repeats, unless a spell lasts longer
+    views: tuple[str, ...] = VIEWS
+    words: tuple[str, ...] = ()  # more options for the traces
 
 
 def all_runs() -> list[Run]:
@@ -136,10 +138,12 @@ def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
         scenes.append(Scene(lab, own, scratch, chance, settings))
     plans = [case.plan(scene) for case, scene in zip(run.cases, scenes, strict=True)]
     lab.mount_again()  # so that nothing is cached, and nothing of the last run is being written
-    captures = [folder / f"{run.name}.{view}.fsprism" for view in VIEWS]
-    for capture in captures:
+    captures = {view: folder / f"{run.name}.{view}.fsprism" for view in run.views}
+    options: list[Command] = []
+    for view, capture in captures.items():
         capture.unlink(missing_ok=True)
-    options: list[Command] = [["--record", captures[0], *agents_on(lab)], ["--record", captures[1]]]
+        agents = agents_on(lab) if view == "agents" else []
+        options.append(["--record", capture, *agents, *run.words])
     log = scratch / "programs.log"
     shell = lab.network.inside("client", ["sh", "-ec", _script(scenes, plans, log)])
     with (
@@ -147,9 +151,9 @@ def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
         together(*(plan.fault for plan in plans if not plan.spell)),
         _traced(lab, program.pid, options),
     ):
-        if not _play(program, plans, SECONDS):
+        if not _play(program, plans, run.seconds):
             raise LabError(f"a program of {run.name} failed:\n{log.read_text()[-2000:]}")
-    for capture in captures:
+    for capture in captures.values():
         capture.chmod(0o644)  # scoring needs no root
     cases = list(map(_truth, run.cases, scenes, plans))
     truth = {"cluster": run.cluster, "seed": seed, "cases": cases}

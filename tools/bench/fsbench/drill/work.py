@@ -97,8 +97,8 @@ def mapped_writes(scene: Scene) -> Work:
     """These FUSE clients have write() go straight to the daemon, so only a mapping is dirty."""
     (scene.folder / "array.dat").write_bytes(os.urandom(8 << 20))
     script = (
-        "import mmap; file = open('array.dat', 'r+b'); data = file.read()\n"
-        "pages = mmap.mmap(file.fileno(), 0)\n"
+        "import mmap, time; file = open('array.dat', 'r+b'); data = file.read()\n"
+        "pages = mmap.mmap(file.fileno(), 0); time.sleep(0.4)\n"
         "while True: pages[:] = data"
     )
     return Work("python3 mmap", shlex.join([PYTHON, "-Ic", script]))
@@ -126,7 +126,9 @@ def sqlite_batches(scene: Scene) -> Work:
 
 
 def _pgbench(scene: Scene, name: str, settings: str) -> Work:
-    command = programs.postgres(scene.folder, scene.scratch, "pgbench -n -T3", settings)
+    command = programs.postgres(
+        scene.folder, scene.scratch, "pgbench -nN -M prepared -T3", settings
+    )
     return Work(name, shlex.join(command), repeats=False)
 
 
