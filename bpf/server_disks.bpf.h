@@ -7,6 +7,8 @@
 #include "server.bpf.h"
 
 #define MOST_BIOS_IN_A_REQUEST 256
+#define REQ_OP_MASK 0xff
+#define REQ_OP_READ 0
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -40,6 +42,8 @@ int bio_begins(__u64 *context)
     struct block_event event = {};
     event.event = (struct event){EVENT_BLOCK_REQUEST, task->pid, bpf_ktime_get_ns(), 0};
     event.daemon = daemon;
+    if ((bio->bi_opf & REQ_OP_MASK) == REQ_OP_READ)
+        event.bytes_read = bio->bi_iter.bi_size;
     bpf_map_update_elem(&bios, &key, &event, BPF_ANY);
     return 0;
 }

@@ -17,7 +17,7 @@ ganesha.nfsd. It needs root, and Linux 5.17 with BTF.
 Started by a client's *--agent*, it tells that client how long each of its requests was in
 the server, and in which stages. It talks on standard input and output, and ends when they
 do. From a terminal, or with *--duration* or *--format*, it reports on its own server
-instead: each daemon's stages and its busiest clients.
+instead: each daemon's stages, its busiest clients, and any recovery, scrub or replication.
 
 It listens on no port, holds no key and reads no configuration. Whatever starts it is its
 authentication. It changes no setting and writes no file, and the kernel removes its probes
@@ -42,8 +42,9 @@ when it ends, even if it is killed. It sends one thing to a daemon: the read-onl
 
 # THE STREAM
 
-The agent first writes the line "fsprism agent protocol 1". A client passes over up to 64 KiB
-before it, such as a login banner, and gives up an agent that has another number. Then both
+The agent first writes the line "fsprism agent protocol 1 recovery". A client passes over up
+to 64 KiB before it, such as a login banner, and gives up an agent that has another number.
+The words after the number offer more, and a client need not know them. Then both
 ends send frames: a byte for the kind, three little-endian bytes for the length, and a body
 of at most 512 KiB. Numbers, changes and columns are as in *fsprism-recording*(5). Times are
 nanoseconds. A text ends with a zero byte; a name has at most 95 bytes, and a sentence 1,023.
@@ -81,6 +82,12 @@ nanoseconds. A text ends with a zero byte; a name has at most 95 bytes, and a se
 
 7, mark
 	From the client, with no body. The agent sends its loads so far, and then a mark.
+
+8, loads with recovery
+	From the client, with no body, if the greeting has the word "recovery". From then on, the
+	agent sends these in place of loads. Each daemon's entry goes on with the messages, bytes
+	and time of recovery, of scrubs and of replication; the count, bytes and time of the
+	requests that met any of those; and the time that they were held for their objects.
 
 # EXAMPLES
 

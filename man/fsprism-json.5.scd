@@ -267,6 +267,14 @@ A daemon that an agent watched, with the requests of all its clients.
 *stages_us*
 	Only in an agent's own report, and else null: the mean time of a request in each _stage_.
 
+*recovery*
+	Null, unless the agent saw it work for the cluster's own sake. Each item of *work* has
+	*kind* (*recovery*, which includes backfill, *scrub* or *replication*), *messages*,
+	*bytes*, and *time_share*, which is the part of *seconds* for which it went on. A scrub's
+	bytes are all that the daemon read from its disks meanwhile. *requests*, *bytes* and
+	*mean_us* are of the clients' requests that met such work, and *held_seconds* is how long
+	those waited for their own object to be recovered or scrubbed.
+
 *clients*
 	The 16 that sent the most requests, and then perhaps "(others)". Each has *name*,
 	*share* of the requests, *requests*, *requests_per_second*, *bytes*, *mean_us*, and

@@ -42,7 +42,7 @@ over keys that it does not know.
 	What was measured since the previous one, about a second earlier: *ops*,
 	*servers*, *processes*, *cgroups*, *directories*, *files*,
 	*intervals*, *slowest*, *fetched*, *culprits* and *loads* (the stages and the daemons' loads,
-	from agents), *lost_events*, *layer_differences* (counts of
+	from agents; a load has *recovery* if its daemon recovered, scrubbed or replicated), *lost_events*, *layer_differences* (counts of
 	calls by kind, if there were any), *interval_length* (if over a second) and *end*. The run
 	is the sum of its profiles. *waiting* is no sum: the last one counts. Each of *ops* may have
 	*errnos*, a list with an *errno* and a *count* for each kind of its *errors*.

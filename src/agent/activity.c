@@ -32,6 +32,9 @@ void activity_add_block_request(struct activity *activity, const struct block_ev
                                event->stacked};
     totals->disk += elapsed(MAX(event->event.start, totals->disk_busy_until), event->event.end);
     totals->disk_busy_until = MAX(totals->disk_busy_until, event->event.end);
+    if (!event->stacked) /* or the same bytes would count again beneath it */
+        recovery_note_disk_read(&activity->recovery[event->daemon], event->bytes_read,
+                                event->event.end);
 }
 
 void activity_add_dependency(struct activity *activity, uint16_t daemon,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/recovery.h"
 #include "base/names.h"
 #include "base/recent.h"
 #include "model/visit.h"
@@ -41,6 +42,7 @@ struct activity {
     struct names disks;
     uint64_t complete_from; /* nothing before this time can be relied on */
     struct thread_totals totals[MAX_DAEMONS];
+    struct recovery_watch recovery[MAX_DAEMONS];
 };
 
 void activity_init(struct activity *activity);

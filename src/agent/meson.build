@@ -4,6 +4,7 @@ sources += files(
   'channel.c',
   'daemons.c',
   'peers.c',
+  'recovery.c',
   'serve.c',
   'server_probes.c',
   'stages.c',

@@ -17,6 +17,7 @@ struct service {
     uint64_t
         dropped; /* queries whose answers had no room, and which the client is yet to hear of */
     bool owes_facts, owes_mark;
+    bool tells_recovery; /* the client has asked for it */
     uint64_t next_report;
 };
 
@@ -51,6 +52,8 @@ static int take_frames(struct service *service, struct error *error)
             answer_queries(service, &frame);
         else if (result > 0 && frame.kind == FRAME_MARK)
             service->owes_mark = true;
+        else if (result > 0 && frame.kind == FRAME_LOADS_WITH_RECOVERY)
+            service->tells_recovery = true;
         else
             return fail(error, -EPROTO,
                         "the agent's input is not from fsprism; start it with --agent, or give it "
@@ -74,7 +77,7 @@ static void report(struct service *service)
         stream_put_facts(out, watcher_facts(service->watcher));
     CLEANUP(daemon_loads_free) daemon_loads loads = {0};
     watcher_take_loads(service->watcher, &loads);
-    stream_put_loads(out, &loads);
+    stream_put_loads(out, &loads, service->tells_recovery);
     if (service->owes_mark)
         stream_put_mark(out);
     service->owes_facts = service->owes_mark = false;

@@ -13,6 +13,7 @@ struct mark {
     uint64_t busy_until; /* when its thread last marked another request */
     uint32_t thread;
     uint8_t stage; /* as in struct mark_meaning */
+    bool held;     /* the same */
 };
 
 struct served {

@@ -7,12 +7,13 @@
 #include <endian.h>
 
 #define GREETING "fsprism agent protocol "
+#define OFFER_OF_RECOVERY " recovery"
 #define LONGEST_GREETING 128
 #define HEAD_SIZE 4 /* the kind, and three bytes of length */
 #define MOST_TEXTS ((size_t)STREAM_MAX_QUERIES * (VISIT_MAX_STAGES + 2))
 
 _Static_assert(STAGE_COUNT == 11 && ROLE_METADATA == 1 && ROLE_DATA == 2 && ROLE_MONITOR == 3 &&
-                   ROLE_BOTH == 4 && ROLE_COUNT == 5,
+                   ROLE_BOTH == 4 && ROLE_COUNT == 5 && WORK_COUNT == 3,
                "a change to these needs a new STREAM_VERSION");
 
 /* Returns where the frame starts, for end_frame(). */
@@ -59,7 +60,7 @@ static void put_query(column_bytes *out, const struct query *query, const struct
 
 void stream_put_greeting(column_bytes *out)
 {
-    AUTO_FREE char *line = format(GREETING "%d\n", STREAM_VERSION);
+    AUTO_FREE char *line = format(GREETING "%d" OFFER_OF_RECOVERY "\n", STREAM_VERSION);
     column_put_bytes(out, line, strlen(line));
 }
 
@@ -176,13 +177,29 @@ static void put_load(column_bytes *out, const struct daemon_load *daemon)
     }
 }
 
-void stream_put_loads(column_bytes *out, const daemon_loads *loads)
+static void put_recovery(column_bytes *out, const struct recovery_load *load)
+{
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++) {
+        put_amount(out, load->work[kind].messages);
+        put_amount(out, load->work[kind].bytes);
+        put_amount(out, load->work[kind].time);
+    }
+    put_amount(out, load->requests);
+    put_amount(out, load->bytes);
+    put_amount(out, load->time);
+    put_amount(out, load->held);
+}
+
+void stream_put_loads(column_bytes *out, const daemon_loads *loads, bool with_recovery)
 {
     size_t count = MIN(loads->count, STREAM_MAX_DAEMONS), next = 0;
     do {
-        size_t start = begin_frame(out, FRAME_LOADS);
-        for (size_t end = MIN(next + STREAM_MAX_LOADS, count); next < end; next++)
+        size_t start = begin_frame(out, with_recovery ? FRAME_LOADS_WITH_RECOVERY : FRAME_LOADS);
+        for (size_t end = MIN(next + STREAM_MAX_LOADS, count); next < end; next++) {
             put_load(out, &loads->items[next]);
+            if (with_recovery)
+                put_recovery(out, &loads->items[next].recovery);
+        }
         end_frame(out, start);
     } while (next < count);
 }
@@ -190,6 +207,11 @@ void stream_put_loads(column_bytes *out, const daemon_loads *loads)
 void stream_put_mark(column_bytes *out)
 {
     end_frame(out, begin_frame(out, FRAME_MARK));
+}
+
+void stream_ask_for_recovery(column_bytes *out)
+{
+    end_frame(out, begin_frame(out, FRAME_LOADS_WITH_RECOVERY));
 }
 
 /* Within one frame. Once it is unsound, all that is read is zero or empty. */
@@ -350,6 +372,29 @@ static void get_load(struct reading *reading, struct daemon_load *daemon)
     }
 }
 
+static void get_recovery(struct reading *reading, struct recovery_load *load)
+{
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++) {
+        load->work[kind].messages = get_amount(reading);
+        load->work[kind].bytes = get_amount(reading);
+        load->work[kind].time = get_amount(reading);
+    }
+    load->requests = get_amount(reading);
+    load->bytes = get_amount(reading);
+    load->time = get_amount(reading);
+    load->held = get_amount(reading);
+}
+
+static void get_loads(struct reading *reading, struct agent_frame *frame)
+{
+    while (has_more(reading, frame->loads.count, STREAM_MAX_LOADS)) {
+        struct daemon_load *daemon = PUSH(frame->loads);
+        get_load(reading, daemon);
+        if (frame->kind == FRAME_LOADS_WITH_RECOVERY)
+            get_recovery(reading, &daemon->recovery);
+    }
+}
+
 static void get_body(struct reading *reading, struct agent_frame *frame)
 {
     switch (frame->kind) {
@@ -369,8 +414,8 @@ static void get_body(struct reading *reading, struct agent_frame *frame)
         frame->covered = get_amount(reading);
         break;
     case FRAME_LOADS:
-        while (has_more(reading, frame->loads.count, STREAM_MAX_LOADS))
-            get_load(reading, PUSH(frame->loads));
+    case FRAME_LOADS_WITH_RECOVERY:
+        get_loads(reading, frame);
         break;
     case FRAME_MARK:
         break;
@@ -383,7 +428,7 @@ int stream_get_frame(struct column_cursor *in, struct agent_frame *frame)
         return 0;
     const uint8_t *head = in->at;
     size_t size = (size_t)head[1] | (size_t)head[2] << 8 | (size_t)head[3] << 16;
-    if (head[0] < FRAME_FACTS || head[0] > FRAME_MARK || size > STREAM_MAX_FRAME)
+    if (head[0] < FRAME_FACTS || head[0] > FRAME_LOADS_WITH_RECOVERY || size > STREAM_MAX_FRAME)
         return -EPROTO;
     if (size_of(*in) < HEAD_SIZE + size)
         return 0;
@@ -394,8 +439,8 @@ int stream_get_frame(struct column_cursor *in, struct agent_frame *frame)
     return reading.unsound || size_of(reading.in) ? -EPROTO : 1;
 }
 
-/* A later version may say more after its number. */
-int stream_get_greeting(struct column_cursor *in, unsigned *version)
+/* Words after the number offer more, and a client passes over those that it does not know. */
+int stream_get_greeting(struct column_cursor *in, struct greeting *greeting)
 {
     size_t size = size_of(*in), reach = STREAM_MAX_BANNER + strlen(GREETING);
     const uint8_t *at = size ? memmem(in->at, MIN(size, reach), GREETING, strlen(GREETING)) : NULL;
@@ -408,8 +453,10 @@ int stream_get_greeting(struct column_cursor *in, unsigned *version)
         return rest < LONGEST_GREETING ? 0 : -EPROTO;
     if (!isdigit(*at))
         return -EPROTO;
-    for (*version = 0; isdigit(*at) && *version < UINT16_MAX; at++)
-        *version = *version * 10 + (unsigned)(*at - '0');
+    for (greeting->version = 0; isdigit(*at) && greeting->version < UINT16_MAX; at++)
+        greeting->version = greeting->version * 10 + (unsigned)(*at - '0');
+    greeting->offers_recovery =
+        memmem(at, (size_t)(end - at), OFFER_OF_RECOVERY, strlen(OFFER_OF_RECOVERY));
     in->at = end + 1;
     return 1;
 }

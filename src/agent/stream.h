@@ -28,6 +28,11 @@ enum agent_frame_kind {
     FRAME_DROPPED = 5, /* in place of those, when the client has not been reading */
     FRAME_LOADS = 6,
     FRAME_MARK = 7, /* from the client; the agent sends its loads up to now, and then the same */
+    /*
+     * From the client, with no body, if the greeting offers it. The agent then sends its loads in
+     * these. Neither end could pass over a kind of frame that its release does not know.
+     */
+    FRAME_LOADS_WITH_RECOVERY = 8,
 };
 
 struct answer {
@@ -63,14 +68,22 @@ void stream_put_failure(column_bytes *out, const char *reason, const char *cure)
 void stream_put_queries(column_bytes *out, const struct query *queries, size_t count);
 void stream_put_answers(column_bytes *out, struct answers *answers); /* and empties them */
 void stream_put_dropped(column_bytes *out, uint64_t count);
-void stream_put_loads(column_bytes *out, const daemon_loads *loads); /* in one frame or more */
 void stream_put_mark(column_bytes *out);
+void stream_ask_for_recovery(column_bytes *out);
+
+/* In one frame or more. */
+void stream_put_loads(column_bytes *out, const daemon_loads *loads, bool with_recovery);
+
+struct greeting {
+    unsigned version;
+    bool offers_recovery;
+};
 
 /*
  * These two return 1 and move the cursor on, or 0 if more bytes are needed, or -EPROTO. The caller
  * frees the frame, whatever the result.
  */
-int stream_get_greeting(struct column_cursor *in, unsigned *version);
+int stream_get_greeting(struct column_cursor *in, struct greeting *greeting);
 int stream_get_frame(struct column_cursor *in, struct agent_frame *frame);
 
 void agent_frame_free(struct agent_frame *frame);

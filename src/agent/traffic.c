@@ -62,6 +62,7 @@ struct link {
     const struct daemon *daemon;
     uint16_t peer;
     bool accepted;
+    bool only_work; /* all its messages are the cluster's own work, and none is a client's */
     struct address remote;
     struct flow flow;
     struct exchange *inbound, *outbound; /* by key */
@@ -201,6 +202,12 @@ static void end_dependency(struct traffic *traffic, struct exchange *exchange,
     drop(traffic, exchange);
 }
 
+static bool shows_work(struct link *link, enum work_sign sign, bool inbound)
+{
+    link->only_work |= sign == SHOWS_WORK_FROM_HERE;
+    return link->only_work || sign == SHOWS_WORK || (sign == SHOWS_WORK_IF_RECEIVED && inbound);
+}
+
 /* A reply may be in the daemon's own table or in the peer's, so the direction picks the table. */
 static struct server_meaning decode(struct traffic *traffic, struct link *link,
                                     struct message *message)
@@ -216,7 +223,11 @@ static struct server_meaning decode(struct traffic *traffic, struct link *link,
     /* The frames of a greeting are the messenger's, and no client asks about them. */
     if (server.meaning.kind == MEANS_REQUEST && server.meaning.request.role == ROLE_UNKNOWN)
         server.meaning.kind = MEANS_NOTHING;
-    return server;
+    if (!shows_work(link, server.sign, inbound))
+        return server;
+    recovery_note_message(&traffic->setup.activity->recovery[link->daemon->number], server.work,
+                          message->length, message->time);
+    return (struct server_meaning){0};
 }
 
 static struct tagged *add_tag(struct traffic *traffic, const struct link *link, uint64_t tag,
@@ -507,7 +518,8 @@ bool traffic_mark(struct traffic *traffic, const struct mark_event *event)
         return false;
     /* One that is tried again and again keeps its first marks and its latest. */
     exchange->marks.count -= exchange->marks.count == MOST_MARKS;
-    *PUSH(exchange->marks) = (struct mark){event->time, busy_until, event->thread, mark.stage};
+    *PUSH(exchange->marks) =
+        (struct mark){event->time, busy_until, event->thread, mark.stage, mark.held};
     exchange->stored = mark.stored ? event->time : exchange->stored;
     exchange->replying = mark.replies;
     return true;

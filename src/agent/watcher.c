@@ -66,12 +66,15 @@ static void keep_visit(void *context, const struct served *served)
     if (served->notice)
         return;
     struct client_load *load = &peer_at(&watcher->peers, served->peer)->load;
-    load->requests++;
-    load->bytes += served->bytes;
+    uint64_t time = 0;
     for (size_t i = 0; i < count; i++) {
-        load->time += stages[i].length;
+        time += stages[i].length;
         watcher->accounts[served->daemon].stages[stages[i].kind] += stages[i].length;
     }
+    load->requests++;
+    load->bytes += served->bytes;
+    load->time += time;
+    recovery_note_served(&watcher->activity.recovery[served->daemon], served, time);
 }
 
 static void note_losses(struct watcher *watcher)
@@ -316,6 +319,8 @@ void watcher_take_loads(struct watcher *watcher, daemon_loads *loads)
                                    .cpu = elapsed(account->cpu, cpu),
                                    .run_queue = totals->run_queue,
                                    .disk = totals->disk};
+        load.recovery = recovery_take_load(&watcher->activity.recovery[daemon->number],
+                                           server_probes_now(watcher->probes));
         SET_TEXT(load.host, watcher->facts.host);
         SET_TEXT(load.name, daemon->name);
         memcpy(load.stages, account->stages, sizeof(load.stages));

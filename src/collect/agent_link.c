@@ -105,6 +105,7 @@ static bool take_frame(struct agent_link *link, struct agent_frame *frame,
     case FRAME_ANSWERS:
         return take_answers(link, frame, listener);
     case FRAME_LOADS:
+    case FRAME_LOADS_WITH_RECOVERY:
         take_loads(link, frame, listener->loads);
         return true;
     case FRAME_MARK:
@@ -117,18 +118,20 @@ static bool take_frame(struct agent_link *link, struct agent_frame *frame,
 
 static void take_greeting(struct agent_link *link, struct column_cursor *in)
 {
-    unsigned version;
-    int result = stream_get_greeting(in, &version);
+    struct greeting greeting = {0};
+    int result = stream_get_greeting(in, &greeting);
     if (result < 0)
         give_up(link, COPY_TEXT("its command printed something else than an agent's greeting"),
                 TRY_BY_HAND);
-    else if (result && version != STREAM_VERSION)
+    else if (result && greeting.version != STREAM_VERSION)
         give_up(link,
                 format("it speaks version %u of the agent's protocol, and this client version %d",
-                       version, STREAM_VERSION),
+                       greeting.version, STREAM_VERSION),
                 SAME_RELEASE);
     else if (result)
         link->state = LINK_GREETED;
+    if (link->state == LINK_GREETED && greeting.offers_recovery)
+        stream_ask_for_recovery(&link->channel.unsent);
 }
 
 void agent_link_read(struct agent_link *link, const struct link_listener *listener)

@@ -13,6 +13,19 @@ enum {
     LAST_JOURNAL_INODE = 0x2ff,
 };
 
+/* Between OSDs. Their reservations are left out, since one may be refused or wait for hours. */
+enum {
+    REPLICA_SCRUB = 93,
+    PG_SCAN = 94,
+    PG_BACKFILL = 95,
+    PG_BACKFILL_REMOVE = 96,
+    PG_PUSH = 105,
+    PG_PULL = 106,
+    PG_PUSH_REPLY = 107,
+    REPLICA_SCRUB_MAP = 117,
+    PG_RECOVERY_DELETE = 118,
+};
+
 #define REPLICA_KEY (UINT64_C(1) << 61)
 #define RECALL_KEY (UINT64_C(1) << 60)
 
@@ -89,6 +102,17 @@ static struct server_meaning decode(const struct decoding *decoding)
         if (envelope.front_size >= CEPH_CAPS_KEEP)
             add_capabilities(&server, decoding, &envelope);
         break;
+    case PG_SCAN:
+    case PG_BACKFILL:
+    case PG_BACKFILL_REMOVE:
+    case PG_PUSH:
+    case PG_PULL:
+    case PG_PUSH_REPLY:
+    case PG_RECOVERY_DELETE:
+        return (struct server_meaning){.sign = SHOWS_WORK, .work = WORK_RECOVERY};
+    case REPLICA_SCRUB:
+    case REPLICA_SCRUB_MAP:
+        return (struct server_meaning){.sign = SHOWS_WORK, .work = WORK_SCRUB};
     default:
         break;
     }
@@ -99,7 +123,7 @@ static struct server_meaning decode(const struct decoding *decoding)
 static const struct {
     const char *start;
     enum stage_kind stage;
-    bool stored, replies;
+    bool stored, held, replies;
 } marks[] = {
     {"", STAGE_UNSEEN}, /* for one that could not be read */
     {"dispatched", STAGE_CPU},
@@ -113,7 +137,10 @@ static const struct {
     {"waiting for rw locks", STAGE_LOCK},
     {"waiting for blocked object", STAGE_LOCK},
     {"waiting for ondisk", STAGE_LOCK},
-    {"waiting for", STAGE_UNSEEN}, /* a map, peering, a scrub or recovery */
+    {"waiting for degraded object", STAGE_LOCK, .held = true},
+    {"waiting for missing object", STAGE_LOCK, .held = true},
+    {"waiting for scrub", STAGE_LOCK, .held = true},
+    {"waiting for", STAGE_UNSEEN}, /* a map, or peering */
     /* The MDS */
     {"failed to", STAGE_LOCK}, /* take a lock, or pin an inode */
     {"joining batch", STAGE_LOCK},
@@ -136,6 +163,7 @@ static struct mark_meaning read_mark(const struct mark_event *event)
             mark.counts = true;
             mark.stage = marks[i].stage;
             mark.stored = marks[i].stored;
+            mark.held = marks[i].held;
             mark.replies = marks[i].replies;
         }
     return mark;

@@ -46,6 +46,11 @@ static inline enum framing frame_moosefs(const __u8 *head, __u32 have, bool gues
 #include "fs/redact.h"
 
 enum {
+    REPLICATE = 150,
+    REPLICATE_SPLIT = 154,
+    REPLICATE_RECOVER = 156,
+    REPLICATE_JOIN = 158,
+    CHUNK_BLOCKS = 251,
     STATFS = 402,
     LOOKUP = 406,
     READ_CHUNK = 432,
@@ -338,6 +343,20 @@ static struct server_meaning preparation(uint32_t type, uint64_t chunk)
 }
 
 /*
+ * On the master's order, a chunkserver connects to one that has the chunk, asks how many blocks it
+ * has, and reads them as a client would. MooseFS 4 has three more orders, for erasure-coded parts.
+ */
+static enum work_sign sign_of_replication(uint32_t type)
+{
+    if (type == REPLICATE || type == REPLICATE_SPLIT || type == REPLICATE_RECOVER ||
+        type == REPLICATE_JOIN || type == MFS_READ_DATA)
+        return SHOWS_WORK_IF_RECEIVED;
+    /* The answer, since a listener that defers accepting gets the question before it has a socket.
+     */
+    return type == CHUNK_BLOCKS ? SHOWS_WORK_FROM_HERE : SHOWS_NO_WORK;
+}
+
+/*
  * A chunkserver passes each write on to the next copy as it got it. At the master, a chunk's id
  * ties a client's request to the chunk's preparation, and to the end of another client's write.
  */
@@ -348,7 +367,8 @@ static struct server_meaning decode_at_server(const struct decoding *decoding)
     uint32_t type = big32(message->head);
     if (prepares_chunk(type - type % 2))
         return preparation(type, big64(body));
-    struct server_meaning server = {decode(decoding)};
+    struct server_meaning server = {decode(decoding), .sign = sign_of_replication(type),
+                                    .work = WORK_REPLICATION};
     if (type == MFS_WRITE || type == MFS_WRITE_DATA) {
         server.stage = STAGE_REPLICA;
         server.lineage = map_key(server.meaning.key, &server.meaning.request.id, sizeof(uint64_t));

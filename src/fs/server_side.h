@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/visit.h"
+#include "model/agents.h"
 #include "shared/server_events.h"
 #include "wire/decoder.h"
 
@@ -13,6 +13,14 @@ struct daemon_type {
     enum role role;
     bool single_threaded;
     bool lists_sessions; /* on Ceph's admin socket, with its clients' host names */
+};
+
+/* What a message shows of a data server's work for the cluster's own sake. */
+enum work_sign {
+    SHOWS_NO_WORK,
+    SHOWS_WORK,
+    SHOWS_WORK_IF_RECEIVED, /* clients get such messages too, but no daemon does otherwise */
+    SHOWS_WORK_FROM_HERE,   /* and so does all that follows on its connection */
 };
 
 /* What a message means to the daemon that gets it or sends it. */
@@ -25,6 +33,8 @@ struct server_meaning {
     uint64_t settles;   /* the key of a recall that the message answers besides, or 0 */
     bool releases;      /* a request that frees its lineage for other clients */
     uint64_t tag;       /* by which the daemon's marks name the message, or 0 */
+    enum work_sign sign;
+    enum work_kind work; /* that it would be a part of */
 };
 
 /* An event in a request's life, as the daemon itself names it. */
@@ -34,6 +44,7 @@ struct mark_meaning {
     bool counts;           /* all that follows is for those that do */
     enum stage_kind stage; /* that begins here; STAGE_CPU stands for any work */
     bool stored;           /* the local copy is safe */
+    bool held;             /* until its object has been recovered or scrubbed */
     bool replies;          /* later marks are of what the daemon does after its reply */
 };
 

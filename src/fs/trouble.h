@@ -24,7 +24,7 @@ enum trouble_kind {
     TROUBLE_SLOW_JOURNAL,     /* daemon and address of the data server; perhaps host and device */
     TROUBLE_JOURNAL_TICK,     /* daemon: it had not begun to write its journal */
     TROUBLE_CACHE_MISSES,     /* daemon, host */
-    TROUBLE_RECOVERY,         /* daemon, host */
+    TROUBLE_RECOVERY,         /* daemon, host; changes, unless it is a scrub */
     TROUBLE_SIZES_OF_WRITTEN, /* stat of files that another client writes; path, client */
     TROUBLE_SHARED_FILE,      /* reads or writes of one; path, client */
     TROUBLE_SHARED_FOLDER,    /* names made in one; path, client */

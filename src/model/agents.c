@@ -142,6 +142,31 @@ static struct daemon_load *find_or_add(daemon_loads *loads, const struct daemon_
     return daemon;
 }
 
+const char *work_name(enum work_kind kind)
+{
+    static const char *const names[WORK_COUNT] = {
+        [WORK_RECOVERY] = "recovery", [WORK_SCRUB] = "scrub", [WORK_REPLICATION] = "replication"};
+    return names[kind];
+}
+
+bool has_recovery(const struct recovery_load *load)
+{
+    return memcmp(load, &(struct recovery_load){0}, sizeof(*load)) != 0;
+}
+
+static void add_recovery(struct recovery_load *sum, const struct recovery_load *more)
+{
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++) {
+        sum->work[kind].messages += more->work[kind].messages;
+        sum->work[kind].bytes += more->work[kind].bytes;
+        sum->work[kind].time += more->work[kind].time;
+    }
+    sum->requests += more->requests;
+    sum->bytes += more->bytes;
+    sum->time += more->time;
+    sum->held += more->held;
+}
+
 void daemon_loads_add(daemon_loads *sum, const struct daemon_load *more)
 {
     struct daemon_load *daemon = find_or_add(sum, more);
@@ -154,6 +179,7 @@ void daemon_loads_add(daemon_loads *sum, const struct daemon_load *more)
     daemon->disk += more->disk;
     for (enum stage_kind kind = 0; kind < STAGE_COUNT; kind++)
         daemon->stages[kind] += more->stages[kind];
+    add_recovery(&daemon->recovery, &more->recovery);
     FOR_EACH (client, more->clients)
         add_client(daemon, client->name, client);
     SORT(daemon->clients, busiest_first);

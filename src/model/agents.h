@@ -37,6 +37,28 @@ struct client_load {
     uint64_t time; /* that its requests spent in the daemon, added up */
 };
 
+/* What a daemon does for the cluster's own sake. The agent's stream has them in this order. */
+enum work_kind {
+    WORK_RECOVERY,    /* Ceph's recovery and backfill, which send the same messages */
+    WORK_SCRUB,       /* Ceph's */
+    WORK_REPLICATION, /* MooseFS's copying of chunks */
+    WORK_COUNT,
+};
+
+const char *work_name(enum work_kind kind);
+
+struct work_load {
+    uint64_t messages;
+    uint64_t bytes; /* sent and received; of a scrub, all that was read from disks meanwhile */
+    uint64_t time;  /* for which it went on */
+};
+
+struct recovery_load {
+    struct work_load work[WORK_COUNT];
+    uint64_t requests, bytes, time; /* of those of its clients' requests that met any such work */
+    uint64_t held; /* of that time, what they waited for their object to be recovered or scrubbed */
+};
+
 /* One daemon over some time, with all of its clients. */
 struct daemon_load {
     char host[AGENT_NAME_SIZE], name[AGENT_NAME_SIZE];
@@ -45,6 +67,7 @@ struct daemon_load {
     uint64_t cpu, run_queue;      /* of all its threads */
     uint64_t disk;                /* for how long its disks had a request */
     uint64_t stages[STAGE_COUNT]; /* of all requests; only in an agent's own report */
+    struct recovery_load recovery;
     VECTOR(struct client_load) clients;
 };
 
@@ -62,6 +85,8 @@ void agent_statuses_free(agent_statuses *statuses);
 
 /* For another run with the same agents. Each keeps its first trouble. */
 void agent_statuses_merge(agent_statuses *sum, const agent_statuses *more);
+
+bool has_recovery(const struct recovery_load *load);
 
 /* Adds to the daemon of the same host and name, and leaves its busiest clients first. */
 void daemon_loads_add(daemon_loads *sum, const struct daemon_load *more);

@@ -35,6 +35,28 @@ static json_t *stages_json(const struct daemon_load *daemon, uint64_t requests)
     return json;
 }
 
+static json_t *work_json(const struct daemon_load *daemon, enum work_kind kind)
+{
+    const struct work_load *work = &daemon->recovery.work[kind];
+    return json_pack("{ss so so so}", "kind", work_name(kind), "messages", integer(work->messages),
+                     "bytes", integer(work->bytes), "time_share", use_json(daemon, work->time));
+}
+
+static json_t *recovery_json(const struct daemon_load *daemon)
+{
+    const struct recovery_load *load = &daemon->recovery;
+    if (!has_recovery(load))
+        return json_null();
+    json_t *work = json_array();
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++)
+        if (load->work[kind].time)
+            json_array_append_new(work, work_json(daemon, kind));
+    return json_pack("{so so so so so}", "work", work, "requests", integer(load->requests), "bytes",
+                     integer(load->bytes), "mean_us",
+                     mean_if(load->requests, load->time, load->requests), "held_seconds",
+                     seconds(load->held));
+}
+
 static json_t *daemon_json(const struct daemon_load *daemon)
 {
     struct client_load total = daemon_total(daemon);
@@ -48,6 +70,7 @@ static json_t *daemon_json(const struct daemon_load *daemon)
                                      "run_queue_share", use_json(daemon, daemon->run_queue),
                                      "disk_share", use_json(daemon, daemon->disk), "stages_us",
                                      stages_json(daemon, total.requests), "clients", clients));
+    json_object_set_new(json, "recovery", recovery_json(daemon));
     return json;
 }
 

@@ -42,6 +42,21 @@ static void add_stages(struct grid *grid, const struct daemon_load *daemon)
     }
 }
 
+static void add_work(struct grid *grid, const struct daemon_load *daemon)
+{
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++) {
+        const struct work_load *work = &daemon->recovery.work[kind];
+        if (!work->time)
+            continue;
+        grid_row(grid);
+        grid_cell(grid, "%s", daemon->name);
+        grid_cell(grid, "%s", work_name(kind));
+        grid_cell(grid, "%s", show_percent((double)work->time, (double)daemon->watched).text);
+        add_rate(grid, per_second(daemon, work->messages));
+        grid_cell(grid, "%.1f", per_second(daemon, work->bytes) / MIB);
+    }
+}
+
 void server_report_text(FILE *out, const struct agent_facts *facts, const daemon_loads *loads)
 {
     const char *host = facts->host ?: "this host";
@@ -54,6 +69,10 @@ void server_report_text(FILE *out, const struct agent_facts *facts, const daemon
     struct grid grid = grid_begin("<DAEMON <STAGE SHARE PER-REQUEST");
     FOR_EACH (daemon, *loads)
         add_stages(&grid, daemon);
+    grid_end(&grid, out);
+    grid = grid_begin("<DAEMON <OWN-WORK OF-THE-TIME MESSAGES/S MiB/s");
+    FOR_EACH (daemon, *loads)
+        add_work(&grid, daemon);
     grid_end(&grid, out);
     print_busiest_clients(out, loads, MOST_CLIENTS);
     if (facts->gaps.count)

@@ -269,6 +269,28 @@ static void code_client_load(struct coder coder, const char *key, struct client_
     charge_for(coder, sizeof(*client) + REPORTED_ROW);
 }
 
+static void code_work_load(struct coder coder, const char *key, struct work_load *work)
+{
+    coder = code_object(coder, key);
+    code_counter(coder, "messages", &work->messages);
+    code_counter(coder, "bytes", &work->bytes);
+    code_counter(coder, "time", &work->time);
+}
+
+static void code_recovery_load(struct coder coder, const char *key, struct recovery_load *load)
+{
+    coder = code_object(coder, key);
+    for (enum work_kind kind = 0; kind < WORK_COUNT; kind++) {
+        struct work_load *work = &load->work[kind];
+        if (coder_has(coder, work_name(kind), work->messages || work->bytes || work->time))
+            code_work_load(coder, work_name(kind), work);
+    }
+    code_counter(coder, "requests", &load->requests);
+    code_counter(coder, "bytes", &load->bytes);
+    code_counter(coder, "time", &load->time);
+    code_counter(coder, "held", &load->held);
+}
+
 static void code_daemon_load(struct coder coder, const char *key, struct daemon_load *daemon)
 {
     coder = code_object(coder, key);
@@ -279,6 +301,8 @@ static void code_daemon_load(struct coder coder, const char *key, struct daemon_
     code_counter(coder, "cpu", &daemon->cpu);
     code_counter(coder, "run_queue", &daemon->run_queue);
     code_counter(coder, "disk", &daemon->disk);
+    if (coder_has(coder, "recovery", has_recovery(&daemon->recovery)))
+        code_recovery_load(coder, "recovery", &daemon->recovery);
     CODE_LIST(coder, "clients", daemon->clients, 2 * DAEMON_MAX_CLIENTS + 1, code_client_load);
     charge_for(coder, sizeof(*daemon) + REPORTED_ROW);
 }

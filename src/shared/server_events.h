@@ -43,6 +43,7 @@ struct off_cpu_event {
 
 struct block_event {
     struct event event; /* its thread submitted it */
+    __u32 bytes_read;   /* 0 unless it is a read */
     __u16 daemon;       /* or 0 for a thread of the kernel, such as a filesystem's journal */
     bool stacked;       /* the device passes its requests on, as LVM's and RAID's do */
     char disk[DISK_NAME_BYTES];

@@ -39,8 +39,9 @@ static void slept(uint32_t thread, uint64_t start, uint64_t end, uint32_t waker)
 static void used_disk(uint16_t daemon, uint32_t thread, uint64_t start, uint64_t end)
 {
     activity_add_block_request(
-        &activity, &(struct block_event){
-                       {EVENT_BLOCK_REQUEST, thread, at(start), at(end)}, daemon, .disk = "sdb"});
+        &activity, &(struct block_event){{EVENT_BLOCK_REQUEST, thread, at(start), at(end)},
+                                         .daemon = daemon,
+                                         .disk = "sdb"});
 }
 
 static void asked(enum stage_kind kind, uint16_t peer, uint64_t lineage, uint64_t start,

@@ -147,7 +147,7 @@ TEST(the_largest_loads_fit_their_frames)
             client->requests = client->bytes = client->time = UINT64_MAX;
         }
     }
-    stream_put_loads(&bytes, &loads);
+    stream_put_loads(&bytes, &loads, true);
     for (struct column_cursor in = {bytes.items, bytes.items + bytes.count}; in.at < in.end;) {
         CLEANUP(agent_frame_free) struct agent_frame frame = {0};
         assert_int_equal(stream_get_frame(&in, &frame), 1);
@@ -156,6 +156,22 @@ TEST(the_largest_loads_fit_their_frames)
     }
     assert_int_equal(daemons, STREAM_MAX_DAEMONS);
     free(bytes.items);
+}
+
+TEST(recovery_is_told_only_to_a_client_that_knows_of_it)
+{
+    struct daemon_load daemon = {.name = "osd.1",
+                                 .recovery = {{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}, 10, 11, 12, 13}};
+    for (int asked = 0; asked <= 1; asked++) {
+        CLEANUP(agent_frame_free) struct agent_frame frame = {0};
+        column_bytes bytes = {0};
+        stream_put_loads(&bytes, &(daemon_loads){&daemon, 1}, asked);
+        read_back(&bytes, &frame);
+        assert_int_equal(frame.kind, asked ? FRAME_LOADS_WITH_RECOVERY : FRAME_LOADS);
+        assert_memory_equal(&frame.loads.items[0].recovery,
+                            asked ? &daemon.recovery : &(struct recovery_load){0},
+                            sizeof(daemon.recovery));
+    }
 }
 
 TEST(what_is_beyond_a_limit_is_refused_before_the_rest_has_come)
@@ -169,27 +185,31 @@ TEST(what_is_beyond_a_limit_is_refused_before_the_rest_has_come)
     assert_int_equal(get_frame((uint8_t[]){FRAME_MARK, 1, 0, 0, 0}, 5, &frame), -EPROTO);
 }
 
-static int greet(const char *text, unsigned *version)
+static int greet(const char *text, struct greeting *greeting)
 {
     return stream_get_greeting(
         &(struct column_cursor){(const uint8_t *)text, (const uint8_t *)text + strlen(text)},
-        version);
+        greeting);
 }
 
 TEST(a_login_banner_may_come_before_the_greeting)
 {
     static char endless[2 * STREAM_MAX_BANNER];
-    unsigned version = 0;
+    struct greeting greeting = {0};
     memset(endless, 'y', sizeof(endless) - 1);
-    assert_int_equal(greet("Welcome\r\nfsprism agent protocol 12 and more\n", &version), 1);
-    assert_int_equal(version, 12);
-    assert_int_equal(greet("Welcome\nfsprism agent protocol 1", &version), 0);
-    assert_int_equal(greet("fsprism agent protocol one\n", &version), -EPROTO);
-    assert_int_equal(greet(endless, &version), -EPROTO);
+    assert_int_equal(greet("Welcome\r\nfsprism agent protocol 12 and more\n", &greeting), 1);
+    assert_int_equal(greeting.version, 12);
+    assert_false(greeting.offers_recovery);
+    assert_int_equal(greet("fsprism agent protocol 1 recovery\n", &greeting), 1);
+    assert_true(greeting.version == 1 && greeting.offers_recovery);
+    assert_int_equal(greet("Welcome\nfsprism agent protocol 1", &greeting), 0);
+    assert_int_equal(greet("fsprism agent protocol one\n", &greeting), -EPROTO);
+    assert_int_equal(greet(endless, &greeting), -EPROTO);
 }
 
 RUN(CASE(queries_come_back_as_they_were),
     CASE(answers_come_back_as_they_were_and_unknown_requests_keep_their_places),
     CASE(a_name_that_is_too_long_or_no_text_is_fitted), CASE(the_largest_loads_fit_their_frames),
+    CASE(recovery_is_told_only_to_a_client_that_knows_of_it),
     CASE(what_is_beyond_a_limit_is_refused_before_the_rest_has_come),
     CASE(a_login_banner_may_come_before_the_greeting))

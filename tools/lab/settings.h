@@ -21,6 +21,7 @@ struct lab_settings {
     int64_t server_ns[LAB_SERVERS], server_spike_ns[LAB_SERVERS], server_jitter_ns[LAB_SERVERS];
     int64_t link_ns[LAB_LINKS]; /* round trips between the data servers, and to the other client */
     int64_t disk_ns[LAB_DISKS];
+    int64_t disk_bytes_per_second[LAB_DISKS]; /* or 0 for no limit */
 };
 
 static inline const volatile struct lab_settings *lab_settings_map(const char *path)

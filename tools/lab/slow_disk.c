@@ -8,6 +8,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fuse.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -15,7 +16,7 @@
 /* Requests wait side by side, as on a disk with a deep queue. */
 #define QUEUE_DEPTH 128
 
-static const volatile int64_t *delay_ns;
+static const volatile int64_t *delay_ns, *bytes_per_second;
 static char *contents;
 static off_t capacity;
 
@@ -32,10 +33,25 @@ static int disk_getattr(const char *path, struct stat *status, struct fuse_file_
     return 0;
 }
 
+/* With a limit on throughput, each request's bytes pass after those of the ones before it. */
+static int64_t time_to_transfer(size_t size)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int64_t free_at;
+    int64_t rate = *bytes_per_second, now = lab_now();
+    if (!rate)
+        return 0;
+    pthread_mutex_lock(&lock);
+    free_at = (free_at > now ? free_at : now) + (int64_t)size * LAB_SECOND / rate;
+    int64_t wait = free_at - now;
+    pthread_mutex_unlock(&lock);
+    return wait;
+}
+
 /* Returns how many of the bytes are on the disk. */
 static int hold(off_t offset, size_t size)
 {
-    struct timespec delay = lab_timespec(*delay_ns);
+    struct timespec delay = lab_timespec(*delay_ns + time_to_transfer(size));
     if (delay.tv_sec || delay.tv_nsec)
         nanosleep(&delay, NULL);
     off_t left = offset < capacity ? capacity - offset : 0;
@@ -88,6 +104,7 @@ int main(int argc, char **argv)
     if (disk >= LAB_DISKS)
         errx(2, "usage: lab-slow-disk SETTINGS NUMBER BYTES FILE");
     delay_ns = &settings->disk_ns[disk];
+    bytes_per_second = &settings->disk_bytes_per_second[disk];
     capacity = strtoll(argv[3], NULL, 10);
     contents = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -60,7 +60,7 @@ struct diagnosis {
     char *headline, *evidence, *culprit; /* as in struct finding, which takes them over */
     struct symptom sum;                  /* all the waiting that it explains */
     struct trouble trouble;              /* its shares are filled in */
-    const char *explains[5];             /* causes before it in CAUSES that may be its effects */
+    const char *explains[7];             /* causes before it in CAUSES that may be its effects */
 };
 
 bool is_worth_naming(const struct examination *exam, uint64_t ns);
@@ -97,6 +97,7 @@ enum specificity weigh_look_ups(const struct examination *exam, const struct sym
     X(slow_disk) \
     X(slow_journal) \
     X(metadata_cache_misses) \
+    X(recovery) \
     X(other_client) \
     X(server_stalled) \
     X(cluster_blocked)

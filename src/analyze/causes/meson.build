@@ -12,6 +12,7 @@ sources += files(
   'network_jitter.c',
   'other_client.c',
   'packet_loss.c',
+  'recovery.c',
   'repeated_lookups.c',
   'round_trips_dominate.c',
   'server_busy.c',

@@ -29,7 +29,9 @@ def describe_create(report: Report) -> list[str]:
 
 def show_incident(lab: MooseFS, scratch: Path) -> None:
     """fsprism is told nothing of the freeze."""
-    print(f"\n== tar unpacks some source, and the master freezes for {FREEZE_SECONDS} s", flush=True)
+    print(
+        f"\n== tar unpacks some source, and the master freezes for {FREEZE_SECONDS} s", flush=True
+    )
     lab.set_faults()
     archive = scratch / "source.tar"
     run(["tar", "cf", archive, "-C", REPOSITORY, "bpf", "src", "tools"])

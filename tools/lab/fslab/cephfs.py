@@ -87,6 +87,9 @@ class CephFS(Lab):
     def ceph(self, *words: str) -> str:
         return self._run("ceph", *words)
 
+    def rados(self, *words: str) -> str:
+        return self._run("rados", *words)
+
     def _start(self, server: str, program: str, identity: str) -> None:
         address = self.address(server)
         address = f"[{address}]" if self.network.ipv6 else address
@@ -179,13 +182,13 @@ class CephFS(Lab):
         self.ceph("osd", "pool", "set", "data", "size", "3")
         try:
             self.ceph("osd", "pool", "set", "data", "min_size", "3")
-            self.wait_for("inactive PGs", lambda: "peered" in self._state_of_pg("2.0"))
+            self.wait_for("inactive PGs", lambda: "peered" in self.state_of_pg("2.0"))
             yield
         finally:
             size = str(self._copies)
             self.ceph("osd", "pool", "set", "data", "size", size, "--yes-i-really-mean-it")
 
-    def _state_of_pg(self, name: str) -> str:
+    def state_of_pg(self, name: str) -> str:
         return str(json.loads(self.ceph("tell", name, "query"))["state"])
 
     def active_mds(self) -> str:

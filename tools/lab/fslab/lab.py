@@ -47,8 +47,9 @@ SETTINGS = [
     *(server + kind for kind in ("", "-spikes", "-jitter") for server in HOSTS),
     *LINKS,
     *DISKS.values(),
+    *(f"{disk}-megabytes" for disk in DISKS.values()),
 ]
-UNITS = {"seed": 1, "loss": 1e4, "large-loss": 1e4}  # all others are milliseconds
+UNITS = {"seed": 1, "loss": 1e4, "large-loss": 1e4}  # all others are in ms, or in MB a second
 SETTINGS_SIZE = 4096
 
 
@@ -333,7 +334,8 @@ class Lab(ABC):
         if setting == "journal" and setting not in self.host_names:
             return "cephfs with the option slow-disks"
         options = {"replica": "hosts", "other-client": "other-client"}
-        option = "slow-disks" if setting in DISKS.values() else options.get(setting)
+        of_disk = setting.startswith(tuple(DISKS.values()))
+        option = "slow-disks" if of_disk else options.get(setting)
         return f"the option {option}" if option and option not in self.options else None
 
     def set_all_faults(self, megabits: float = 0, echoes: float = 1, **faults: float) -> None:

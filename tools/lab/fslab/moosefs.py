@@ -63,7 +63,7 @@ class MooseFS(Lab):
         (self.folder / "metadata0").mkdir()
         (self.folder / "metadata0/metadata.mfs").write_text("MFSM NEW")
         exports = self.folder / "exports.cfg"
-        exports.write_text("* / rw,alldirs,admin,maproot=0:0,maxtrashtime=0,mingoal=1,maxgoal=1\n")
+        exports.write_text("* / rw,alldirs,admin,maproot=0:0,maxtrashtime=0,mingoal=1,maxgoal=2\n")
         self._start(
             "metadata0",
             "mfsmaster",

@@ -13,6 +13,7 @@ from fslab import CephFS
 from fslab.lab import DISKS, OTHER_CLIENT
 from fslab.network import OTHER_CLIENT_HOST
 from fslab.processes import few_dirty_pages, hogs_on, killed, stopped, throttled
+from fslab.recovery import recovery
 
 from . import work
 from .scene import Fault, Plan, Scene, Spell, Work, together
@@ -161,6 +162,25 @@ def cold_mds(scene: Scene) -> Plan:
     program = work.stat_of_scattered_files(scene)
     fault = together(_cold_mds(scene.lab), scene.faults(journal=scene.between("disk_ms", 5, 15)))
     return _behind(program, fault, None, ["mds.metadata0", "mds.0"])
+
+
+@contextmanager
+def _recovering(scene: Scene, disk: str, megabytes: int, at_once: int) -> Iterator[None]:
+    """With ballast for ten seconds at the disk's limit, which outlasts the run."""
+    with (
+        recovery(scene.lab, 10 * megabytes, at_once) as start,
+        scene.faults(**{f"{disk}-megabytes": megabytes}),
+    ):
+        start()
+        yield
+
+
+def recovering(scene: Scene) -> Plan:
+    server = scene.one_of("server", *DATA_SERVERS)
+    limit, at_once = scene.between("disk_megabytes", 40, 80), scene.between("at_once", 6, 12)
+    fault = _recovering(scene, DISKS[server], limit, at_once)
+    culprit = [scene.lab.host_names[server]], [scene.lab.address(server)]
+    return _behind(scene.work(*WRITERS), fault, None, *culprit)
 
 
 # Others who want the same files.
@@ -355,6 +375,7 @@ CASES = {
     "slow-replica": Case("slow-replica", slow_replica, lab=SLOW_DISKS, seen_alone=False),
     "slow-journal": Case("slow-journal", slow_journal, CEPH, SLOW_DISKS, seen_alone=False),
     "cold-mds": Case("metadata-cache-misses", cold_mds, CEPH, SLOW_DISKS, seen_alone=False),
+    "recovering": Case("recovery", recovering, lab=SLOW_DISKS, seen_alone=False),
     "ls-beside-writer": Case("other-client", ls_beside_writer, CEPH),
     "shared-file": Case("other-client", shared_file),
     "shared-folder": Case("other-client", shared_folder, CEPH),
