@@ -6,7 +6,7 @@ _fsprism() {
   elif [[ $before == --workload ]]; then
     choices=$("$1" bench --list | awk '{ print $1 }')
   else
-    help=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | sed '/^Example/,$d; s/^ -[a-z],//')
+    help=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | sed '/^Example/,$d; /^ \{20\}/d; s/^ -[a-z],//')
     if [[ $word == -* ]]; then
       choices=$(awk '$1 ~ /^--/ { print $1 }' <<<"$help")
     else

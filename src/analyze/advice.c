@@ -150,8 +150,7 @@ static char *projection(enum saving saving, const struct trouble *trouble)
     double saved = projected_saving(saving, trouble);
     if (!(saved >= LEAST_SAVING))
         return COPY_TEXT("");
-    return format(" Projected: %s %.0f%% less waiting.",
-                  saving == SAVES_BY_OVERLAP ? "about" : "up to", 100 * MIN(saved, MOST_SAVING));
+    return format(" Projected: up to %.0f%% less waiting.", 100 * MIN(saved, MOST_SAVING));
 }
 
 static bool is_for(const struct advice *row, const struct run *run, const struct trouble *trouble)

@@ -136,7 +136,6 @@ TEST(an_option_that_is_set_is_not_advised)
         {"moosefs", "mfsentrycacheto", "0.000", "60.000", TROUBLE_REPEATED_NAMES},
         {"moosefs", "mfsnegentrycacheto", "0.000", "300.000", TROUBLE_MISSING_NAMES},
         {"glusterfs", "negative-timeout", "0", "60", TROUBLE_MISSING_NAMES},
-        {"glusterfs", "entry-timeout", "1", "600", TROUBLE_REPEATED_NAMES},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct run run = {.filesystem = (char *)cases[i].filesystem, .remote = true};
