@@ -81,6 +81,7 @@ static __always_inline void describe_caller(struct scratch *scratch, const struc
     call->event.kind = EVENT_CALL;
     call->event.thread = thread_id(task);
     call->pid = process_id(task);
+    call->uid = task->cred->fsuid.val;
     call->cgroup = cgroup_id(task);
     call->inode = call->offset = call->seen_from = call->result = 0;
     call->asynchronous = call->estimated = call->direct = call->path_in_filesystem = false;
@@ -107,7 +108,7 @@ static __always_inline __u64 aggregate_key(struct scratch *scratch, const struct
     const struct dentry *dentry = place->dentry;
     __u64 key = stir(call->cgroup << 32, (__u64)call->pid << 8 | call->op << 1 | call->direct);
     key ^= stir(stir((__u64)dentry, 0), READ(dentry, d_name.hash_len));
-    key += stir(*(const __u64 *)call->process, 0);
+    key += stir(*(const __u64 *)call->process, call->uid);
     key = stir(key, call->result & (call->result >> 63)); /* its errno, with no branch to verify */
     barrier_var(given);
     if (!given || given > AGGREGATE_NAME_BYTES)

@@ -176,7 +176,7 @@ A _stage_ of a request inside a server is one of these:
 	is true where one request's time was divided among several causes. Their
 	durations are known but their order is not, so they are simply laid end to end.
 
-*processes*, *cgroups*, *directories*, *files*
+*processes*, *workloads*, *cgroups*, *directories*, *files*
 	Up to 1,024 of each, those that took the most time first, and then perhaps
 	"(others)". Each has *name*, *count*, *errors*, *bytes*, *mean_us*, *split_us*,
 	and *p50_us* and *p99_us* within 13%. A cgroup also has *container*, a short id

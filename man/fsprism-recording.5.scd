@@ -40,7 +40,7 @@ over keys that it does not know.
 
 *profile*
 	What was measured since the previous one, about a second earlier: *ops*,
-	*servers*, *processes*, *cgroups*, *directories*, *files*,
+	*servers*, *processes*, *workloads*, *cgroups*, *directories*, *files*,
 	*intervals*, *slowest*, *fetched*, *culprits* and *loads* (the stages and the daemons' loads,
 	from agents; a load has *recovery* if its daemon recovered, scrubbed or replicated), *lost_events*, *layer_differences* (counts of
 	calls by kind, if there were any), *interval_length* (if over a second) and *end*. The run

@@ -22,7 +22,7 @@ Into a pipe it prints the same, with 20 rows, for each second.
 
 # OPTIONS
 
-*--view* operation|process|cgroup|directory|file|server
+*--view* operation|process|cgroup|directory|file|workload|server
 	What to list at first.
 
 *--sort* time|rate|throughput|p99|name

@@ -17,7 +17,7 @@ enum live_view {
 enum live_order { ORDER_TIME, ORDER_RATE, ORDER_THROUGHPUT, ORDER_P99, ORDER_NAME, ORDER_COUNT };
 
 _Static_assert(VIEW_OPERATION == 0 && BY_PROCESS == 0 && BY_CGROUP == 1 && BY_DIRECTORY == 2 &&
-                   BY_FILE == 3,
+                   BY_FILE == 3 && BY_WORKLOAD == 4,
                "the order of --view");
 _Static_assert(ORDER_TIME == 0 && ORDER_RATE == 1 && ORDER_THROUGHPUT == 2 && ORDER_P99 == 3 &&
                    ORDER_NAME == 4,

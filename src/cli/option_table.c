@@ -63,7 +63,7 @@ _Static_assert(ENGINE_IO_URING == ENGINE_PSYNC + 1 && ENGINE_LIBAIO == ENGINE_PS
 _Static_assert(PASSTHROUGH_AUTO == 0 && PASSTHROUGH_ALWAYS == 1 && PASSTHROUGH_NEVER == 2,
                "--passthrough");
 _Static_assert(VIEW_OPERATION == 0 && BY_PROCESS == 0 && BY_CGROUP == 1 && BY_DIRECTORY == 2 &&
-                   BY_FILE == 3 && VIEW_SERVER == 5,
+                   BY_FILE == 3 && BY_WORKLOAD == 4 && VIEW_SERVER == 6,
                "--view");
 _Static_assert(ORDER_TIME == 0 && ORDER_RATE == 1 && ORDER_THROUGHPUT == 2 && ORDER_P99 == 3 &&
                    ORDER_NAME == 4,
@@ -238,7 +238,8 @@ static OPTION_SETTER(choose_groupings)
             by++;
         if (by == GROUPING_COUNT && !equal(name, "operation"))
             return fail(error, -EINVAL,
-                        "give some of operation, process, cgroup, container, directory and file");
+                        "give some of operation, process, workload, cgroup, container, directory "
+                        "and file");
         options->report.groupings |= 1U << by;
     }
     return 0;
@@ -348,8 +349,8 @@ static const struct option_spec specs[] = {
      "only operations that took this long"},
     {"slower", 0, FOR_TRACE, "TIME", set_slower, FIELD(trace.slower), YEAR,
      "list each operation this slow as it happens"},
-    {"view", 0, FOR_TOP, "operation|process|cgroup|directory|file|server", set_choice, FIELD(view),
-     VIEW_OPERATION, "what to list at first (operation)"},
+    {"view", 0, FOR_TOP, "operation|process|cgroup|directory|file|workload|server", set_choice,
+     FIELD(view), VIEW_OPERATION, "what to list at first (operation)"},
     {"sort", 0, FOR_TOP, "time|rate|throughput|p99|name", set_choice, FIELD(order), ORDER_TIME,
      "the order at first (time)"},
     {"metrics", 0, FOR_METRICS, "[ADDRESS:]PORT", set_listen_address, 0, 0,
@@ -383,7 +384,7 @@ static const struct option_spec specs[] = {
     {"label", 0, FOR_REPORTS, "NAME", add_label, FIELD(labels), 0,
      "a name for a run; give one for each run or DIR, in order"},
     {"by", 0, FOR_REPORTS, "LIST", choose_groupings, 0, 0,
-     "add tables by process, cgroup, directory or file"},
+     "add tables by process, workload, cgroup, directory or file"},
     {"details", 0, FOR_REPORTS, NULL, set_switch, FIELD(report.details), 0,
      "every finding and table, in place of the one screen"},
     {"no-probes", 0, FOR_PROBES, NULL, skip_probes, 0, ALL_PROBES, "attach no eBPF probes"},

@@ -10,7 +10,7 @@
 
 /* Of one kind, by one process, on one file, and with the same errno or none. */
 struct aggregated_calls {
-    struct call call; /* what they have in common; the batch owns the path */
+    struct call call; /* what they have in common; the batch owns its texts */
     uint64_t errors, bytes, ns;
     uint32_t sketch[AGGREGATE_SKETCH_BUCKETS];
 };
@@ -23,7 +23,7 @@ struct aggregate_batch {
 static inline void aggregate_batch_free(struct aggregate_batch *batch)
 {
     FOR_EACH (group, batch->groups)
-        free(group->call.path);
+        call_free(&group->call);
     free(batch->groups.items);
     for (enum op op = 0; op < OP_COUNT; op++)
         histogram_free(&batch->latency[op]);

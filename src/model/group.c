@@ -5,10 +5,9 @@
 static const struct {
     const char *name, *plural;
 } groupings[GROUPING_COUNT] = {
-    [BY_PROCESS] = {"process", "processes"},
-    [BY_CGROUP] = {"cgroup", "cgroups"},
-    [BY_DIRECTORY] = {"directory", "directories"},
-    [BY_FILE] = {"file", "files"},
+    [BY_PROCESS] = {"process", "processes"},       [BY_CGROUP] = {"cgroup", "cgroups"},
+    [BY_DIRECTORY] = {"directory", "directories"}, [BY_FILE] = {"file", "files"},
+    [BY_WORKLOAD] = {"workload", "workloads"},
 };
 
 const char *grouping_name(enum grouping grouping)

@@ -1,7 +1,7 @@
 /*
- * Operations added up by process, cgroup, directory or file. There can be millions of those, so a
- * table keeps the groups that took the most time, and folds the rest into one named "(others)".
- * The table owns its groups, and one thread uses it at a time.
+ * Operations added up by process, cgroup, directory, file or workload. There can be millions of
+ * those, so a table keeps the groups that took the most time, and folds the rest into one named
+ * "(others)". The table owns its groups, and one thread uses it at a time.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 #define OTHERS "(others)"
 
-enum grouping { BY_PROCESS, BY_CGROUP, BY_DIRECTORY, BY_FILE, GROUPING_COUNT };
+enum grouping { BY_PROCESS, BY_CGROUP, BY_DIRECTORY, BY_FILE, BY_WORKLOAD, GROUPING_COUNT };
 
 const char *grouping_name(enum grouping grouping);   /* process */
 const char *grouping_plural(enum grouping grouping); /* processes */

@@ -37,13 +37,13 @@ enum span_kind {
 struct call {
     enum op op;
     uint32_t pid;
-    int64_t result;         /* a negative errno, or what the call returned */
-    uint64_t inode, offset; /* these find its requests where no thread does; or 0 */
-    char *path;             /* or NULL; owned by whoever holds the span */
-    struct detail *detail;  /* the same, with --events */
-    const char *cgroup;     /* or NULL; it outlives the span */
-    uint64_t backlog;       /* how much of the span passed before it was made */
-    uint64_t unseen;        /* how much of it was a wait that began before the probes did */
+    int64_t result;          /* a negative errno, or what the call returned */
+    uint64_t inode, offset;  /* these find its requests where no thread does; or 0 */
+    char *path;              /* or NULL; owned by whoever holds the span */
+    struct detail *detail;   /* the same, with --events */
+    char *cgroup, *workload; /* the same; model/workload.h has the words of the second */
+    uint64_t backlog;        /* how much of the span passed before it was made */
+    uint64_t unseen;         /* how much of it was a wait that began before the probes did */
     uint16_t phase;
     bool asynchronous;
     bool estimated; /* it may have ended earlier than was seen */
@@ -54,6 +54,8 @@ struct call {
 static inline void call_free(const struct call *call)
 {
     free(call->path);
+    free(call->cgroup);
+    free(call->workload);
     if (call->detail)
         free(call->detail->other);
     free(call->detail);

@@ -33,7 +33,8 @@ const char *grouping_heading(enum grouping by)
     static const char *const headings[GROUPING_COUNT] = {[BY_PROCESS] = "PROCESS",
                                                          [BY_CGROUP] = "CGROUP",
                                                          [BY_DIRECTORY] = "DIRECTORY",
-                                                         [BY_FILE] = "FILE"};
+                                                         [BY_FILE] = "FILE",
+                                                         [BY_WORKLOAD] = "WORKLOAD"};
     return headings[by];
 }
 

@@ -22,6 +22,6 @@ struct translator {
 
 void translate_event(struct translator *translator, const void *event, size_t size);
 
-/* `name_bytes` follow the event. The caller frees the path. */
+/* `name_bytes` follow the event. The caller frees the call. */
 struct call translate_call(struct translator *translator, const struct call_event *event,
                            size_t name_bytes);

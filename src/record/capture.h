@@ -20,17 +20,9 @@ bool capture_packer_add(struct capture_packer *packer, struct observation observ
 /* The caller frees it. NULL if there are no observations. */
 char *capture_packer_take(struct capture_packer *packer, size_t *size);
 
-/* The names of cgroups, which outlive their chunk because calls go on pointing to them. */
-struct cgroup_texts {
-    struct map numbers;
-    text_list texts;
-};
-
-void cgroup_texts_free(struct cgroup_texts *cgroups);
-
 /*
  * Hands each observation to `to`, until one is unsound or the allowance is spent. It is false in
  * both cases.
  */
 bool capture_unpack(const char *chunk, size_t size, struct allowance *allowance,
-                    struct cgroup_texts *cgroups, const struct observer *to);
+                    const struct observer *to);

@@ -12,7 +12,7 @@
 #define PACKET(coding, member) FIELD(packet_event, coding, packet.member)
 #define MESSAGE(coding, member) FIELD(message_event, coding, message.member)
 
-_Static_assert(sizeof(struct call) == 96 && sizeof(struct detail) == 112 &&
+_Static_assert(sizeof(struct call) == 104 && sizeof(struct detail) == 112 &&
                    sizeof(struct fuse_request) == 32 && sizeof(struct sleep) == 24 &&
                    sizeof(struct packet) == 48 && sizeof(struct conditions) == 24,
                "the split must see a new member in a capture too, so list it below");
@@ -23,7 +23,7 @@ _Static_assert(sizeof(struct call) == 96 && sizeof(struct detail) == 112 &&
         SPAN(COUNTER, call.inode), SPAN(COUNTER, call.offset), SPAN(TEXT, call.path),              \
         SPAN(TEXT, call.cgroup), SPAN(BYTES, call.process), SPAN(NUMBER, call.backlog),            \
         SPAN(NUMBER, call.unseen), SPAN(NUMBER, call.phase), SPAN(FLAG, call.asynchronous),        \
-        SPAN(FLAG, call.estimated), SPAN(FLAG, call.direct)
+        SPAN(FLAG, call.estimated), SPAN(FLAG, call.direct), SPAN(TEXT, call.workload)
 
 const struct entry_layout entry_layouts[ENTRY_TYPE_COUNT] = {
     [ENTRY_NAMED_ROLE] = {OBSERVED_NAMED_ROLE, .fields = {FIELD(named_role, BYTES, address.ip),

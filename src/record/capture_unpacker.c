@@ -179,31 +179,18 @@ static bool is_sound(enum entry_type type, const union entry *entry)
     }
 }
 
-static const char *lasting_text(struct cgroup_texts *cgroups, const char *text,
-                                struct allowance *allowance)
+static char *own_text(struct unpacker *unpacker, const char *text)
 {
-    uint64_t key = map_key(0, text, strlen(text));
-    if (!map_get(&cgroups->numbers, key)) {
-        allow(allowance, strlen(text), 0);
-        *PUSH(cgroups->texts) = COPY_TEXT(text);
-        map_set(&cgroups->numbers, key, (uint32_t)cgroups->texts.count);
-    }
-    return cgroups->texts.items[map_get(&cgroups->numbers, key) - 1];
-}
-
-void cgroup_texts_free(struct cgroup_texts *cgroups)
-{
-    map_free(&cgroups->numbers);
-    texts_free(&cgroups->texts);
+    allow(unpacker->allowance, 0, strlen(text ?: ""));
+    return text ? COPY_TEXT(text) : NULL;
 }
 
 /* Gives a call its own copies of what its receiver takes over. */
-static void detach_call(struct unpacker *unpacker, struct call *call, const struct detail *detail,
-                        struct cgroup_texts *cgroups)
+static void detach_call(struct unpacker *unpacker, struct call *call, const struct detail *detail)
 {
-    allow(unpacker->allowance, 0, strlen(call->path ?: "") + strlen(call->cgroup ?: ""));
-    call->path = call->path ? COPY_TEXT(call->path) : NULL;
-    call->cgroup = call->cgroup ? lasting_text(cgroups, call->cgroup, unpacker->allowance) : NULL;
+    call->path = own_text(unpacker, call->path);
+    call->cgroup = own_text(unpacker, call->cgroup);
+    call->workload = own_text(unpacker, call->workload);
     if (!detail)
         return;
     call->detail = NEW(struct detail);
@@ -228,7 +215,7 @@ static bool gather_stages(struct unpacker *unpacker, enum entry_type type, union
 }
 
 static void hand_over_all(struct unpacker *unpacker, struct column_cursor types,
-                          struct cgroup_texts *cgroups, const struct observer *to)
+                          const struct observer *to)
 {
     union entry entry = {0}, detail = {0};
     for (bool detailed = false; types.at < types.end; types.at++) {
@@ -243,7 +230,7 @@ static void hand_over_all(struct unpacker *unpacker, struct column_cursor types,
         if (entry_layouts[type].kind == OBSERVED_SPAN)
             entry.span.kind = entry_layouts[type].span_kind;
         if (type == ENTRY_CALL || type == ENTRY_WAITING)
-            detach_call(unpacker, &entry.span.call, detailed ? &detail.detail : NULL, cgroups);
+            detach_call(unpacker, &entry.span.call, detailed ? &detail.detail : NULL);
         detailed = type == ENTRY_DETAIL;
         if (!detailed && gather_stages(unpacker, type, &entry))
             observe(to, entry_layouts[type].kind, &entry);
@@ -251,7 +238,7 @@ static void hand_over_all(struct unpacker *unpacker, struct column_cursor types,
 }
 
 bool capture_unpack(const char *chunk, size_t size, struct allowance *allowance,
-                    struct cgroup_texts *cgroups, const struct observer *to)
+                    const struct observer *to)
 {
     AUTO_FREE struct unpacker *unpacker = NEW(struct unpacker);
     struct column_cursor rest = {(const uint8_t *)chunk + 1, (const uint8_t *)chunk + size};
@@ -262,7 +249,7 @@ bool capture_unpack(const char *chunk, size_t size, struct allowance *allowance,
     column_get_texts(column_get_column(&rest, &unpacker->unsound), &unpacker->texts, MOST_TEXTS,
                      &unpacker->unsound);
     get_columns(unpacker, &rest);
-    hand_over_all(unpacker, types, cgroups, to);
+    hand_over_all(unpacker, types, to);
     texts_free(&unpacker->texts);
     profile_free(&unpacker->totals);
     return !unpacker->unsound;

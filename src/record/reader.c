@@ -313,7 +313,6 @@ int recording_read_capture(const char *path, capture_visitor *visit, void *conte
         return result;
     struct capture_reading reading = {allowance_for(file), visit, context};
     struct observer observer = {visit_and_charge, &reading};
-    CLEANUP(cgroup_texts_free) struct cgroup_texts cgroups = {0};
     bool sound = true;
     while (sound) {
         AUTO_FREE char *text = NULL;
@@ -322,7 +321,7 @@ int recording_read_capture(const char *path, capture_visitor *visit, void *conte
             break;
         reading.run += has_mark(text, size, NEXT_MARK);
         if (text[0] == CAPTURE_MARK)
-            sound = capture_unpack(text, size, &reading.allowance, &cgroups, &observer);
+            sound = capture_unpack(text, size, &reading.allowance, &observer);
     }
     result = check_allowance(&reading.allowance, path, error);
     allowance_free(&reading.allowance);

@@ -70,7 +70,7 @@ struct capture_cost {
     const struct profile *merged; /* the sum that it has just added to, or NULL */
 };
 
-/* `run` counts from 0. The names of cgroups hold until the reading ends. */
+/* `run` counts from 0. */
 typedef struct capture_cost capture_visitor(void *context, size_t run,
                                             struct observation observation);
 

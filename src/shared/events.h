@@ -151,7 +151,7 @@ struct call_event {
     __s64 result;
     __u64 inode, offset, cgroup;
     __u64 seen_from; /* of a call that was blocked when the probes began: when it ran again */
-    __u32 pid;
+    __u32 pid, uid;
     __u8 op;
     bool direct, asynchronous, estimated;
     bool path_in_filesystem; /* it starts at the root of the filesystem, not of the caller */

@@ -135,6 +135,9 @@ static void find_groups(struct splitter *splitter, const struct call *call, stru
     *found++ = groups_get(&profile->groups[BY_PROCESS], process, strlen(process));
     if (call->cgroup)
         *found++ = groups_get(&profile->groups[BY_CGROUP], call->cgroup, strlen(call->cgroup));
+    if (call->workload)
+        *found++ =
+            groups_get(&profile->groups[BY_WORKLOAD], call->workload, strlen(call->workload));
     const char *slash = splitter->evidence.conditions.paths && path ? strrchr(path, '/') : NULL;
     if (slash) {
         *found++ = groups_get(&profile->groups[BY_DIRECTORY], path, (size_t)MAX(slash - path, 1));

@@ -131,8 +131,7 @@ static void expect_next(void *context, struct observation observation)
 static bool unpack(const char *chunk, size_t size, struct observer observer)
 {
     CLEANUP(allowance_free) struct allowance allowance = {size};
-    CLEANUP(cgroup_texts_free) struct cgroup_texts cgroups = {0};
-    return capture_unpack(chunk, size, &allowance, &cgroups, &observer);
+    return capture_unpack(chunk, size, &allowance, &observer);
 }
 
 TEST(every_field_of_every_observation_comes_back)

@@ -78,7 +78,7 @@ function details(run) {
     section("Still waiting", run.waiting.slice(0, 10).map(waterfall)),
     section("Slowest operations", waterfallNote(run.slowest), slowest.map(waterfall),
       others.length > 0 && make("details", make("summary", `${others.length} more`), others.map(waterfall))),
-    ["processes", "cgroups", "directories", "files"].map((kind) => busiest(run, kind)),
+    ["workloads", "processes", "cgroups", "directories", "files"].map((kind) => busiest(run, kind)),
     section("A projection", best && make("p", `By calculation, ${best.text} would save ${percent(best.saving)} of the time in file operations.`)),
   ];
 }
