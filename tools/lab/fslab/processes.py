@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from .lab import Lab
-from .system import run
+from .system import run, wait_for
 
 
 @contextmanager
@@ -59,6 +59,16 @@ def few_dirty_pages(mount: Path, most_bytes: int) -> Iterator[None]:
         limit.with_name("max_ratio_fine").write_text(before)
 
 
+def _dissolve(group: Path) -> bool:
+    """A daemon may have forked meanwhile, and a child that is exiting cannot be moved."""
+    for pid in (group / "cgroup.procs").read_text().split():
+        with suppress(ProcessLookupError):
+            (group.parent / "cgroup.procs").write_text(pid)
+    with suppress(OSError):
+        group.rmdir()
+    return not group.exists()
+
+
 @contextmanager
 def limited(
     pids: Sequence[int], controller: str, version_1: dict[str, str], version_2: dict[str, str]
@@ -78,9 +88,7 @@ def limited(
             (group / "cgroup.procs").write_text(str(pid))
         yield group
     finally:
-        for pid in pids:
-            (parent / "cgroup.procs").write_text(str(pid))
-        group.rmdir()
+        wait_for("the cgroup to empty", lambda: _dissolve(group))
 
 
 def throttled(pid: int, period_us: int) -> AbstractContextManager[Path]:
