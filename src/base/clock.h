@@ -39,6 +39,15 @@ static inline void clock_sleep(uint64_t ns)
     nanosleep(&time, NULL);
 }
 
+/* The year 2116, or 146 years. Two times up to this can be added without overflow. */
+#define LATEST_TIME ((UINT64_C(1) << 62) - 1)
+
+/* 0 if it would come before that. */
+static inline uint64_t shifted(uint64_t time, int64_t shift)
+{
+    return shift < 0 && time < -(uint64_t)shift ? 0 : time + (uint64_t)shift;
+}
+
 /* 0 when `to` is the earlier. */
 static inline uint64_t elapsed(uint64_t from, uint64_t to)
 {

@@ -19,5 +19,6 @@ sources += files(
   'span.c',
   'study.c',
   'symptom.c',
+  'timeline.c',
   'visit.c',
 )

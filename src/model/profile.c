@@ -71,6 +71,50 @@ struct tally *profile_interval(struct profile *profile, uint64_t time)
     return &interval->tally;
 }
 
+void profile_add_to_intervals(struct profile *profile, uint64_t end, uint64_t length,
+                              const struct split *split)
+{
+    struct split rest = *split;
+    uint64_t total = split_total(split);
+    profile_interval(profile, end);
+    /* What a call waited before the run began has no interval, and goes to the first. */
+    for (uint64_t at = elapsed(length, end), next; length >= SECOND && total; at = next) {
+        next = at - at % profile->interval_length + profile->interval_length;
+        if (next > end)
+            break;
+        uint64_t left =
+            (uint64_t)((double)split_total(split) * (double)(end - next) / (double)length);
+        struct split part = split_scaled(&rest, elapsed(left, total));
+        for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+            rest.ns[cause] -= part.ns[cause] = MIN(part.ns[cause], rest.ns[cause]);
+        total = split_total(&rest);
+        tally_add(profile_interval(profile, at), 0, &part);
+    }
+    tally_add(profile_interval(profile, end), 1, &rest);
+}
+
+static void shift_calls(slow_calls *calls, int64_t shift)
+{
+    FOR_EACH (call, *calls)
+        call->start = shifted(call->start, shift);
+}
+
+/* An interval goes to the one that its middle falls in, when it is next merged. */
+void profile_shift(struct profile *profile, int64_t shift)
+{
+    FOR_EACH (interval, profile->intervals) {
+        uint64_t middle = shifted(interval->start + profile->interval_length / 2, shift);
+        interval->start = middle - middle % profile->interval_length;
+    }
+    shift_calls(&profile->slowest, shift);
+    shift_calls(&profile->waiting, shift);
+    FOR_EACH (symptom, profile->symptoms) {
+        symptom->start = shifted(symptom->start, shift);
+        symptom->end = shifted(symptom->end, shift);
+    }
+    profile->end = shifted(profile->end, shift);
+}
+
 uint64_t profile_slow_threshold(const struct profile *profile)
 {
     bool full = profile->slowest.count == PROFILE_MAX_SLOWEST;

@@ -56,10 +56,15 @@ void sample_add(struct sample *sum, const struct sample *more)
     SAMPLE_FIGURES(MERGE_FIGURE)
 }
 
+uint64_t run_clock_time(const struct run *run, uint64_t since_start)
+{
+    return (uint64_t)run->started * SECOND + run->started_ns + since_start;
+}
+
 uint64_t run_phase_length(const struct run *run, size_t phase)
 {
     const struct phase *about = &run->phases.items[phase];
-    return about->length ?: elapsed(about->start, run->profile.end);
+    return about->length ?: elapsed(MAX(about->start, run->begin), run->profile.end);
 }
 
 struct op_stats run_total(const struct run *run, enum op op)

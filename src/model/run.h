@@ -112,11 +112,15 @@ struct run {
     setting_list options;               /* the mount's that bear on speed; a flag's value is "" */
     uint32_t client_pid;                /* of the daemon, or 0 */
     bool remote;
+    bool among_mounts; /* the other runs of its report are other mounts, and no rivals */
     bool disks_unseen; /* reads from its disks are not counted against this process */
     bool via_layer, passthrough;
     uint64_t cache;      /* how long the layer lets the kernel cache, in ns */
     int64_t started;     /* seconds since 1970 */
-    uint64_t started_ns; /* within that second; 0 in a recording */
+    uint64_t started_ns; /* within that second; 0 in an older recording */
+    uint64_t begin;      /* since then, where a window, a segment or a stall's evidence begins */
+    bool segment;        /* it is one of a folder's */
+    bool continues;      /* the mount's previous segment ended just as this one began */
     char *filter;        /* which calls were chosen, in words, or NULL for all */
     char *incomplete;    /* why the run was cut short, or NULL */
     bool events, captured, anonymized;
@@ -140,6 +144,9 @@ void run_probe_missing(struct run *run, enum probe probe, const char *reason, co
 
 /* Whether the run had the means to measure a part. Where not, a report says null, never 0. */
 bool run_measures(const struct run *run, const struct split *split, enum part part);
+
+/* In ns since 1970. */
+uint64_t run_clock_time(const struct run *run, uint64_t since_start);
 
 uint64_t run_phase_length(const struct run *run, size_t phase);
 

@@ -48,15 +48,7 @@ void run_append(struct run *sum, struct run *later)
         FOR_EACH (sample, phase->samples)
             *PUSH(total->samples) = *sample;
     }
-    FOR_EACH (interval, later->profile.intervals)
-        interval->start += shift;
-    FOR_EACH (slow, later->profile.slowest)
-        slow->start += shift;
-    FOR_EACH (symptom, later->profile.symptoms) {
-        symptom->start += shift;
-        symptom->end += shift;
-    }
-    later->profile.end += shift;
+    profile_shift(&later->profile, (int64_t)shift);
     merge_rest(sum, later);
     for (size_t i = 0; i < MIN(sum->clients.count, later->clients.count); i++)
         run_append(&sum->clients.items[i], &later->clients.items[i]);

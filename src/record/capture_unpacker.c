@@ -6,7 +6,6 @@
 #include "record/codec.h"
 
 #define MOST_TEXTS ((size_t)3 * MOST_OBSERVATIONS)
-#define LATEST_TIME (UINT64_C(1) << 62)
 #define LONGEST_SPAN (UINT64_C(1) << 56)
 #define OBSERVATION_WEIGHT 4 /* in operations of events: it may take as many times their memory */
 

@@ -7,6 +7,7 @@ sources += files(
   'column.c',
   'event_packer.c',
   'event_unpacker.c',
+  'period_codec.c',
   'profile_codec.c',
   'reader.c',
   'run_codec.c',

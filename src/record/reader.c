@@ -1,6 +1,7 @@
 #include "record/capture.h"
 #include "record/codec.h"
 #include "record/events.h"
+#include "record/period_codec.h"
 #include "record/recording.h"
 
 #include "base/units.h"
@@ -19,7 +20,7 @@ enum outcome { CHUNK_READ, CHUNK_NEXT_RUN, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED 
 struct reading {
     struct allowance *allowance;
     struct run *run;
-    bool finished;
+    bool finished, summed_up;
     char *circumstances; /* the text of the last such chunk, or NULL */
     size_t circumstances_size;
     uint64_t sum_memory;      /* what the allowance holds against the run's profile */
@@ -119,6 +120,13 @@ static enum outcome apply_chunk(FILE *file, struct reading *reading)
     enum outcome outcome = read_chunk(file, reading->allowance, &text, &size);
     if (outcome != CHUNK_READ || text[0] == EVENTS_MARK || text[0] == CAPTURE_MARK)
         return outcome;
+    struct period_head head;
+    if (text[0] == PERIOD_MARK || text[0] == SUMMARY_MARK) {
+        if (!period_unpack_head(text, size, &head))
+            return CHUNK_DAMAGED;
+        reading->summed_up = text[0] == SUMMARY_MARK;
+        return reading->summed_up ? outcome : apply_json(reading, head.json, head.json_size);
+    }
     if (!has_mark(text, size, RUN_MARK))
         return apply_json(reading, text, size);
     free(reading->circumstances);
@@ -137,10 +145,10 @@ static int check_header(FILE *file, const char *path, struct error *error)
     if (!equal(magic, RECORDING_MAGIC) || fread(&version, sizeof(version), 1, file) != 1)
         return fail(error, -EINVAL, "%s is not an fsprism recording; make one with --record FILE",
                     path);
-    if (le32toh(version) < PLAIN_VERSION || le32toh(version) > CAPTURE_VERSION)
+    if (le32toh(version) < PLAIN_VERSION || le32toh(version) > SEGMENT_VERSION)
         return fail(error, -EINVAL,
                     "%s has format version %u, and this fsprism reads up to %d; upgrade it", path,
-                    le32toh(version), CAPTURE_VERSION);
+                    le32toh(version), SEGMENT_VERSION);
     return 0;
 }
 
@@ -158,7 +166,7 @@ static enum outcome read_run(FILE *file, struct allowance *allowance, struct run
     free(reading.circumstances);
     if (!allow_report(allowance, run))
         outcome = CHUNK_DAMAGED;
-    if (outcome == CHUNK_DAMAGED || (!reading.finished && !run->incomplete)) {
+    if (outcome == CHUNK_DAMAGED || (!reading.finished && !reading.summed_up && !run->incomplete)) {
         free(run->incomplete);
         run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
                                         ? "the recording is damaged, and was read up to the damage"

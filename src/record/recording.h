@@ -10,11 +10,13 @@
 #include "model/observation.h"
 #include "model/operation.h"
 #include "model/study.h"
+#include "model/timeline.h"
 
 #define RECORDING_MAGIC "fsprism\n"
-/* Only a capture needs version 2, so that earlier releases can still read all other recordings. */
+/* Each file has the lowest version that it needs, so that earlier releases read all they can. */
 #define PLAIN_VERSION 1
 #define CAPTURE_VERSION 2
+#define SEGMENT_VERSION 3
 #define RECORDING_MAX_CHUNK (16U << 20)
 
 struct recorder;
@@ -35,6 +37,14 @@ struct spool *recorder_spool(const struct recorder *recorder); /* or NULL */
 /* The circumstances may be written any number of times; the last counts. */
 int recorder_add_run(struct recorder *recorder, const struct run *run, bool finished);
 int recorder_add_profile(struct recorder *recorder, const struct profile *profile);
+
+/*
+ * A run that is a `segment` has periods in place of profiles, each beginning where the last ended.
+ * The summary is their sum, and must be the file's last chunk. It stands for the finished run too.
+ */
+int recorder_add_period(struct recorder *recorder, const struct period *period);
+int recorder_add_summary(struct recorder *recorder, const struct run *run,
+                         const struct period *whole);
 
 /* These are written with the next profile, if not sooner. The second needs a captured run. */
 int recorder_add_operation(struct recorder *recorder, const struct operation *operation);

@@ -232,6 +232,10 @@ static void code_run(struct coder coder, struct run *run, bool *finished)
     CODE_AS(code_counter, coder, "disks_unseen", run->disks_unseen);
     code_counter(coder, "cache", &run->cache);
     CODE_AS(code_counter, coder, "started", run->started);
+    code_counter(coder, "started_ns", &run->started_ns);
+    code_counter(coder, "begin", &run->begin);
+    CODE_AS(code_counter, coder, "segment", run->segment);
+    CODE_AS(code_counter, coder, "continues", run->continues);
 }
 
 json_t *encode_run(const struct run *run, bool finished)

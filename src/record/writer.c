@@ -1,6 +1,7 @@
 #include "record/capture.h"
 #include "record/codec.h"
 #include "record/events.h"
+#include "record/period_codec.h"
 #include "record/recording.h"
 
 #include "base/file.h"
@@ -17,7 +18,7 @@ struct recorder {
     struct spool *spool;
     uint64_t most_spooled;
     char *made; /* the path, if we created the file */
-    bool begun;
+    bool begun, segment;
     ZSTD_CCtx *compressor;
     struct event_packer *events;
     struct capture_packer *capture; /* or NULL unless the run is captured */
@@ -93,10 +94,11 @@ static int append(struct recorder *recorder, const void *bytes, size_t size)
 
 static int begin(struct recorder *recorder)
 {
+    uint32_t version = recorder->capture ? CAPTURE_VERSION : PLAIN_VERSION;
     struct {
         char magic[sizeof(RECORDING_MAGIC) - 1];
         uint32_t version;
-    } header = {.version = htole32(recorder->capture ? CAPTURE_VERSION : PLAIN_VERSION)};
+    } header = {.version = htole32(recorder->segment ? SEGMENT_VERSION : version)};
     memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
     recorder->begun = true;
     return (recorder->spool ? 0 : empty_file(recorder->fd))
@@ -106,13 +108,19 @@ static int begin(struct recorder *recorder)
 /* One write for each chunk, so that a reader of a live recording rarely meets half of one. */
 static int add_frame(struct recorder *recorder, const char *text, size_t size)
 {
-    size_t room = ZSTD_compressBound(size);
+    size_t room = ZSTD_compressBound(size) + sizeof(struct summary_trailer);
     if (room > RECORDING_MAX_CHUNK)
         return -EMSGSIZE;
     AUTO_FREE uint32_t *bytes = must(malloc(sizeof(uint32_t) + room));
     size_t length = ZSTD_compress2(recorder->compressor, bytes + 1, room, text, size);
     if (ZSTD_isError(length))
         return -ENOMEM;
+    if (text[0] == SUMMARY_MARK) {
+        length += sizeof(struct summary_trailer);
+        struct summary_trailer trailer = {htole32(ZSTD_MAGIC_SKIPPABLE_START),
+                                          htole32(sizeof(uint32_t)), htole32((uint32_t)length)};
+        memcpy((char *)(bytes + 1) + length - sizeof(trailer), &trailer, sizeof(trailer));
+    }
     bytes[0] = htole32((uint32_t)length);
     return (recorder->begun ? 0 : begin(recorder))
                ?: append(recorder, bytes, sizeof(uint32_t) + length);
@@ -158,12 +166,37 @@ int recorder_add_run(struct recorder *recorder, const struct run *run, bool fini
 {
     if (run->captured && !recorder->capture)
         recorder->capture = capture_packer_new();
+    recorder->segment = run->segment;
     return add_chunk(recorder, "run", encode_run(run, finished));
 }
 
 int recorder_add_profile(struct recorder *recorder, const struct profile *profile)
 {
     return check_room(recorder) ?: add_events(recorder) ?: add_observations(recorder) ?: add_chunk(recorder, "profile", encode_profile(profile));
+}
+
+static int add_period(struct recorder *recorder, const struct period *period, const struct run *run)
+{
+    json_auto_t *json = json_pack("{so* so}", "run", run ? encode_run(run, true) : NULL, "profile",
+                                  encode_profile(&period->profile));
+    AUTO_FREE char *text = must(json_dumps(json, JSON_COMPACT));
+    column_bytes chunk = period_pack(period, run);
+    column_put_bytes(&chunk, text, strlen(text));
+    int result = add_events(recorder) ?: add_observations(recorder)
+                     ?: add_frame(recorder, (const char *)chunk.items, chunk.count);
+    free(chunk.items);
+    return result;
+}
+
+int recorder_add_period(struct recorder *recorder, const struct period *period)
+{
+    return check_room(recorder) ?: add_period(recorder, period, NULL);
+}
+
+int recorder_add_summary(struct recorder *recorder, const struct run *run,
+                         const struct period *whole)
+{
+    return add_period(recorder, whole, run);
 }
 
 static int copy_chunk(void *recorder, const char *chunk, size_t size)

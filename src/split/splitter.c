@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "split/symptoms.h"
 
+#define SLOWEST_OF_A_SECOND 3
+
 struct splitter {
     struct evidence evidence;
     struct breakdown breakdown;
@@ -146,15 +148,34 @@ static void find_groups(struct splitter *splitter, const struct call *call, stru
     *found = NULL;
 }
 
+/* Each second keeps a few calls of its own, so that any window of a recording has its slowest. */
+static uint64_t slow_enough(const struct splitter *splitter, const struct profile *profile)
+{
+    const slow_calls *kept = &profile->slowest;
+    if (kept->count < SLOWEST_OF_A_SECOND)
+        return 0;
+    return MAX(MIN(splitter->slow_threshold, kept->items[SLOWEST_OF_A_SECOND - 1].length + 1),
+               profile_slow_threshold(profile));
+}
+
+/* The calls that a slower one has pushed down are dropped, unless the whole run may want them. */
+static void drop_surplus(const struct splitter *splitter, slow_calls *kept)
+{
+    while (kept->count > SLOWEST_OF_A_SECOND &&
+           kept->items[kept->count - 1].length < splitter->slow_threshold)
+        slow_call_free(&kept->items[--kept->count]);
+}
+
 static void keep_slow_call(struct splitter *splitter, struct profile *profile)
 {
     const struct slow_call_listener *listener = &splitter->listener;
     uint64_t length = span_length(splitter->breakdown.call);
     bool told = listener->tell && length >= listener->slower;
-    if (!told && length < MAX(splitter->slow_threshold, profile_slow_threshold(profile)))
+    if (!told && length < slow_enough(splitter, profile))
         return;
     CLEANUP(slow_call_free) struct slow_call slow = slow_call_of_breakdown(&splitter->breakdown);
     profile_keep_if_slow(profile, &slow);
+    drop_surplus(splitter, &profile->slowest);
     if (told)
         listener->tell(listener->context, &slow);
 }
@@ -205,7 +226,7 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
         (*group)->latency.counts[sketch_bucket(histogram_bucket(span_length(span)))]++;
     }
     uint64_t time = elapsed(splitter->evidence.conditions.origin, span->end);
-    tally_add(profile_interval(profile, time), 1, split);
+    profile_add_to_intervals(profile, time, span_length(span), split);
     keep_slow_call(splitter, profile);
     if (splitter->visit)
         tell_visitor(splitter);
