@@ -11,5 +11,6 @@ sources += files(
   'profile_codec.c',
   'reader.c',
   'run_codec.c',
+  'segments.c',
   'writer.c',
 )
