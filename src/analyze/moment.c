@@ -72,7 +72,7 @@ void last_seconds_free(struct last_seconds *recent)
         profile_free(&recent->seconds[i]);
 }
 
-static struct profile sum_of(const struct last_seconds *recent)
+struct profile last_seconds_sum(const struct last_seconds *recent)
 {
     struct profile sum = {0};
     size_t first = recent->added - MIN(recent->added, KEPT_SECONDS);
@@ -85,7 +85,7 @@ static struct profile sum_of(const struct last_seconds *recent)
 static void add_verdict(struct moment *moment, const struct run *run,
                         const struct last_seconds *recent)
 {
-    CLEANUP(profile_free) struct profile sum = sum_of(recent);
+    CLEANUP(profile_free) struct profile sum = last_seconds_sum(recent);
     struct run briefly = *run; /* borrows all that it holds */
     briefly.profile = sum;
     CLEANUP(findings_free) findings list = findings_of(&briefly);

@@ -55,6 +55,7 @@ struct last_seconds {
 
 /* `second` is the profile of the time since `start`. */
 void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start);
+struct profile last_seconds_sum(const struct last_seconds *recent); /* the caller frees it */
 void last_seconds_free(struct last_seconds *recent);
 
 /* `recent` must not be empty. */

@@ -11,25 +11,25 @@ int reporter_open(struct reporter *reporter, struct session *session, struct err
                                     options->session.record, error);
     if (result == 0 && options->metrics.port)
         result = metrics_listen(&reporter->metrics, &options->metrics, error);
+    if (reporter->metrics) {
+        session->parts.each_second.tell = metrics_feed_put;
+        session->parts.each_second.context = reporter->feed = metrics_feed_new(&session->run);
+    }
     return result;
 }
 
-static void lock_run(void *collector)
+static void visit_mount(void *context, struct mount_visitor visitor)
 {
-    collector_lock(collector);
-}
-
-static void unlock_run(void *collector)
-{
-    collector_unlock(collector, false);
+    struct reporter *reporter = context;
+    collector_lock(reporter->session->collector);
+    visitor.visit(visitor.context, reporter->feed);
+    collector_unlock(reporter->session->collector, false);
 }
 
 void reporter_serve_metrics(struct reporter *reporter)
 {
-    const struct session *session = reporter->session;
     if (reporter->metrics)
-        metrics_serve(reporter->metrics, (struct growing_run){&session->run, lock_run, unlock_run,
-                                                              session->collector});
+        metrics_serve(reporter->metrics, (struct live_mounts){visit_mount, reporter});
 }
 
 void reporter_stop_metrics(struct reporter *reporter)
@@ -47,6 +47,7 @@ int reporter_report(struct reporter *reporter, struct error *error)
 void reporter_close(struct reporter *reporter)
 {
     metrics_stop(&reporter->metrics);
+    metrics_feed_free(reporter->feed);
     output_close(&reporter->output);
 }
 

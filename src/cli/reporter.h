@@ -15,6 +15,7 @@ struct reporter {
     struct session *session;
     struct output output;
     struct metrics *metrics;
+    struct metrics_feed *feed;
 };
 
 /* These follow in this order, as struct reporter_calls describes. */

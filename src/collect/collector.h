@@ -17,6 +17,11 @@
 #include "probe/probes.h"
 #include "split/splitter.h"
 
+struct second_listener {
+    void (*tell)(void *context, const struct profile *second);
+    void *context;
+};
+
 struct collector_parts {
     struct run *run; /* others may touch it only under collector_lock() until the collector stops */
     struct inbox *inbox;
@@ -28,10 +33,7 @@ struct collector_parts {
     struct conditions conditions;
     struct span_reader layer_spans; /* of a layer in another process, or zeroed */
     struct slow_call_listener slow;
-    struct {
-        void (*tell)(void *context, const struct profile *second);
-        void *context;
-    } each_second; /* both are called from the collector's thread */
+    struct second_listener each_second; /* both are called from the collector's thread */
 };
 
 struct collector;

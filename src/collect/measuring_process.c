@@ -13,9 +13,12 @@ static void tell(const struct measuring_process *process, struct to_supervisor m
 }
 
 /* From the collector's thread, since that is the one whose silence matters. */
-static void tell_alive(void *process, const struct profile *second)
+static void tell_alive(void *context, const struct profile *second)
 {
+    const struct measuring_process *process = context;
     tell(process, (struct to_supervisor){MESSAGE_ALIVE});
+    if (process->each_second.tell)
+        process->each_second.tell(process->each_second.context, second);
 }
 
 static enum exit_status prepare(struct measuring_process *process, struct session *session)
@@ -28,6 +31,7 @@ static enum exit_status prepare(struct measuring_process *process, struct sessio
         return complain(EXIT_USAGE, &error);
     span_ring_forbid_writes(process->ring);
     session->parts.layer_spans = span_reader_start(process->ring, true);
+    process->each_second = session->parts.each_second;
     session->parts.each_second.tell = tell_alive;
     session->parts.each_second.context = process;
     session_attach_probes(session,

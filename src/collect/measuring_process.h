@@ -61,6 +61,7 @@ struct measuring_process {
     int socket; /* its own end */
     struct span_ring *ring;
     struct attach_offer *offer;
+    struct second_listener each_second; /* the reporter's, if it has one */
 };
 
 /* It logs its own failures, since no caller is left to. Returns the exit status. */

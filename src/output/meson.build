@@ -12,6 +12,8 @@ sources += files(
   'json.c',
   'live.c',
   'load_tables.c',
+  'metrics_feed.c',
+  'mount_series.c',
   'perfetto.c',
   'plan.c',
   'projection_text.c',

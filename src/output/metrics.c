@@ -1,6 +1,6 @@
 #include "output/metrics.h"
 
-#include "output/report.h"
+#include "output/prometheus.h"
 
 #include <microhttpd.h>
 #include <utlist.h>
@@ -18,7 +18,7 @@ struct client {
 struct metrics {
     int listener;
     struct MHD_Daemon *server;
-    struct growing_run source;
+    struct live_mounts source;
     struct client *clients; /* oldest first; only the server's thread uses them */
     unsigned client_count;
 };
@@ -91,6 +91,27 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
     return result;
 }
 
+static void read_mount(void *context, struct metrics_feed *feed)
+{
+    mount_series_list *mounts = context;
+    *PUSH(*mounts) = metrics_feed_read(feed);
+}
+
+static char *scrape(const struct live_mounts *source)
+{
+    mount_series_list mounts = {0};
+    source->visit_each(source->context, (struct mount_visitor){read_mount, &mounts});
+    char *text = NULL;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    prometheus_write(out, &mounts);
+    fclose(out);
+    FOR_EACH (mount, mounts)
+        mount_series_free(mount);
+    free(mounts.items);
+    return text;
+}
+
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version, const char *body,
                               size_t *body_size, void **state)
@@ -100,17 +121,11 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
     if (!equal(url, "/metrics"))
         return reply(connection, MHD_HTTP_NOT_FOUND, "The metrics are at /metrics.\n");
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
-    metrics->source.lock(metrics->source.context);
-    report_prometheus(out, metrics->source.run, &(struct report_options){0});
-    metrics->source.unlock(metrics->source.context);
-    fclose(out);
+    AUTO_FREE char *text = scrape(&metrics->source);
     return reply(connection, MHD_HTTP_OK, text);
 }
 
-void metrics_serve(struct metrics *metrics, struct growing_run source)
+void metrics_serve(struct metrics *metrics, struct live_mounts source)
 {
     metrics->source = source;
     metrics->server =

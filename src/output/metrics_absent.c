@@ -8,7 +8,7 @@ int metrics_listen(struct metrics **out, const struct address *address, struct e
                 "it with -Dmetrics=enabled");
 }
 
-void metrics_serve(struct metrics *metrics, struct growing_run source)
+void metrics_serve(struct metrics *metrics, struct live_mounts source)
 {
 }
 
