@@ -67,7 +67,7 @@ static const uint8_t expected[OP_COUNT][4] = {
     [OP_SEEK] = {ENXIO},
     [OP_COPY] = {EXDEV, EOPNOTSUPP},
     [OP_FALLOCATE] = {EOPNOTSUPP},
-    [OP_IOCTL] = {ENOTTY, EOPNOTSUPP, EXDEV},
+    [OP_IOCTL] = {ENOTTY, EOPNOTSUPP, EXDEV, EINVAL},
 };
 
 bool has_expected_errnos(enum op op)

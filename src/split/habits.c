@@ -118,11 +118,21 @@ static void note_visit(struct examiner *examiner, struct known_process *process)
     note_walk(examiner, process, first);
 }
 
+static const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
+                                                    enum fuse_opcode opcode)
+{
+    FOR_EACH (passed, breakdown->passed)
+        if ((*passed)->kind == SPAN_FUSE && (*passed)->fuse.opcode == opcode)
+            return &(*passed)->fuse;
+    return NULL;
+}
+
+/* A FUSE daemon that answers from its own cache still costs a trip to it for each name. */
 static void note_repeat(struct examiner *examiner)
 {
     const struct breakdown *breakdown = examiner->breakdown;
     const struct call *call = examiner->call;
-    if (!breakdown->charges.count)
+    if (!breakdown->charges.count && !find_fuse_request(breakdown, FUSE_LOOKUP))
         return;
     struct known_name *name = find_name(examiner->habits, call->path, strlen(call->path));
     uint64_t now = elapsed(breakdown->evidence->conditions.origin, breakdown->call->end) / SECOND;
@@ -140,15 +150,6 @@ static void note_repeat(struct examiner *examiner)
 static void forget_answer(struct examiner *examiner)
 {
     find_name(examiner->habits, examiner->call->path, strlen(examiner->call->path))->asked = 0;
-}
-
-static const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
-                                                    enum fuse_opcode opcode)
-{
-    FOR_EACH (passed, breakdown->passed)
-        if ((*passed)->kind == SPAN_FUSE && (*passed)->fuse.opcode == opcode)
-            return &(*passed)->fuse;
-    return NULL;
 }
 
 /* A file that is synced once, when it is complete, is no habit. */

@@ -8,8 +8,8 @@
 struct pace {
     uint64_t key, count;
     uint64_t best, last, usual;
-    uint64_t swing;      /* the usual difference between one request and the next */
-    uint64_t slow_since; /* the start of its present run of slow requests, or 0 */
+    uint64_t swing;                  /* the usual difference between one request and the next */
+    uint64_t slow_since, slow_until; /* its latest spell of slow requests */
 };
 
 /* The last two servers that answered a class of request, the latest first. */
@@ -48,12 +48,11 @@ static struct lag lag_of(enum lag_kind kind, uint64_t usual)
 static struct lag judge_by_peer(struct pace *own, const struct peer_pace *peer,
                                 const struct span *span, uint64_t service)
 {
-    if (!peer->end || !is_far_above(service, peer->usual, PEER_LAG_FACTOR)) {
-        own->slow_since = 0;
+    if (!peer->end || !is_far_above(service, peer->usual, PEER_LAG_FACTOR))
         return (struct lag){0};
-    }
-    bool was_slow = own->slow_since;
-    own->slow_since = own->slow_since ?: span->start;
+    bool was_slow = own->slow_until && elapsed(own->slow_until, span->start) < LONGEST_LULL;
+    own->slow_since = was_slow ? own->slow_since : span->start;
+    own->slow_until = span->end;
     return was_slow && peer->end > own->slow_since && elapsed(peer->end, span->end) < RECENT_PATH
                ? lag_of(LAG_BEHIND_PEERS, peer->usual)
                : (struct lag){0};

@@ -214,6 +214,9 @@
 /* A smaller request leaves in one burst, whatever the link's rate. */
 #define SMALLEST_BULK 16384
 
+/* A slow server is prompt now and then, as from its cache. This long a lull ends its spell. */
+#define LONGEST_LULL SECOND
+
 /* A server lags at this many times its peers' time, or its own best, and this much longer. */
 #define PEER_LAG_FACTOR 3
 #define OWN_LAG_FACTOR 8

@@ -7,9 +7,11 @@
 /* Small packets were spared if this many of them were due to be lost, and under a tenth were. */
 #define FEWEST_EXPECTED_LOSSES 5
 
+/* A large request may lose many packets. TCP also resends some that were not lost. */
 static bool spares_small_packets(const struct server_stats *all)
 {
-    double rate = ratio((double)all->large_resent, (double)all->large_packets);
+    uint64_t lost = MAX(all->large_resent, all->retransmissions / 2);
+    double rate = ratio((double)lost, (double)all->large_packets);
     double expected = 2 * (double)all->small * rate; /* one packet each way */
     return expected >= FEWEST_EXPECTED_LOSSES && 10 * (double)all->small_resent < expected;
 }

@@ -17,17 +17,16 @@ void find_repeated_lookups(struct examination *exam)
         missing.calls ? format(" %s of those names do not exist.",
                                show_percent((double)missing.calls, (double)all.calls).text)
                       : COPY_TEXT("");
-    name_cause(exam,
-               (struct diagnosis){
-                   "repeated-lookups",
-                   weigh_look_ups(exam, &all),
-                   format("%s asks for the same %snames again and again", process,
-                          mostly_missing ? "missing " : ""),
-                   format("%s for names that the %s had been asked about within the minute.%s",
-                          waits, nouns_of(exam->run).metadata, absent),
-                   COPY_TEXT(process),
-                   all,
-                   {mostly_missing ? TROUBLE_MISSING_NAMES : TROUBLE_REPEATED_NAMES,
-                    .process = worst.actor, .path = worst.object},
-                   {"round-trips-dominate"}});
+    name_cause(
+        exam, (struct diagnosis){"repeated-lookups",
+                                 weigh_look_ups(exam, &all),
+                                 format("%s asks for the same %snames again and again", process,
+                                        mostly_missing ? "missing " : ""),
+                                 format("%s for names that had been looked up within the minute.%s",
+                                        waits, absent),
+                                 COPY_TEXT(process),
+                                 all,
+                                 {mostly_missing ? TROUBLE_MISSING_NAMES : TROUBLE_REPEATED_NAMES,
+                                  .process = worst.actor, .path = worst.object},
+                                 {"round-trips-dominate"}});
 }

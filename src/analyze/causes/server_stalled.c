@@ -2,6 +2,7 @@
 #include "analyze/causes/causes.h"
 
 #define STALLS (OF(STALL) | OF(STALL_OR_WAIT) | OF(OUTAGE) | OF(FAILOVER))
+#define UNMISTAKABLE_STALL (1500 * MILLISECOND)
 
 /* What the client alone cannot tell, or NULL. */
 static const char *doubt_about(const struct symptom *worst, const struct suspect *suspect)
@@ -27,10 +28,20 @@ static char *describe_evidence(const struct symptom *worst, const struct suspect
     return format("%s for it, and the network does not account for that.%s", waits, agent);
 }
 
+/* Where all requests are slow, the slowest of them is no stall, and must not get a stall's cure. */
+static bool is_tail_of_slow_server(const struct examination *exam, const struct symptom *worst)
+{
+    if (worst->kind != SYMPTOM_STALL && worst->kind != SYMPTOM_STALL_OR_WAIT)
+        return false;
+    enum part part = suspect_of(exam, worst).role == ROLE_DATA ? PART_DATA : PART_METADATA;
+    return worst->longest < UNMISTAKABLE_STALL &&
+           worst->waited < split_inside(&exam->total->split, part) / 2;
+}
+
 void find_server_stalled(struct examination *exam)
 {
     struct symptom all = sum_of(exam, STALLS), worst = worst_of(exam, STALLS, TEXT_ADDRESS);
-    if (!is_worth_naming(exam, all.waited))
+    if (!is_worth_naming(exam, all.waited) || is_tail_of_slow_server(exam, &worst))
         return;
     struct suspect suspect = suspect_of(exam, &worst);
     AUTO_FREE char *server = describe_suspect(exam, &suspect);

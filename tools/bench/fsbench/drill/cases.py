@@ -243,8 +243,9 @@ def loss(scene: Scene) -> Plan:
 
 
 def large_loss(scene: Scene) -> Plan:
+    """Only a program that also sends many small requests can show that those get through."""
     fault = scene.faults(**{"large-loss": scene.between("percent", 15, 30)})
-    return Plan(scene.work(*DATA), fault, text="MTU")
+    return Plan(scene.work(work.tar, work.rsync), fault, text="MTU")
 
 
 @contextmanager
