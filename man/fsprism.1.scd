@@ -94,6 +94,15 @@ report counts and latencies, and say what is missing and how to get it.
 	Keep a recording. It replaces an earlier recording, but no other file. If its
 	disk fills up, the recording stops, all else goes on, and the exit status is 1.
 
+*--retain* _LIMIT_
+	For *trace* and *mount*. *--record* then names a folder, which keeps the latest
+	_LIMIT_: a time of 16s or more, such as *90min*, *24h* or *7d*, or a size of 1M or
+	more, such as *500M*. Give it twice for both. *5m* is refused, since it could be
+	either. The folder must be new, empty or fsprism's own, and only fsprism's files
+	are ever removed. It also keeps the evidence around each stall, for
+	*report --explain*. Recording goes on after a full or frozen disk. *--capture* and
+	*--anonymize* are refused.
+
 *--events*
 	Keep every operation in the recording, for *replay* and for timelines.
 

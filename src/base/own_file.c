@@ -1,6 +1,7 @@
 #include "base/own_file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -100,6 +101,40 @@ int own_file_open(const char *path, int flags, mode_t mode, bool *made, struct e
                     path);
     return fd < 0 ? fail(error, fd,
                          "cannot write to %s: %s; name a file in a folder that you may write to",
+                         path, strerror(-fd))
+                  : fd;
+}
+
+static int make_folder(const char *path, unsigned *links)
+{
+    AUTO_FREE char *above = COPY_TEXT(path), *last = COPY_TEXT(path);
+    const char *name = basename(last);
+    AUTO_CLOSE int parent = walk(AT_FDCWD, dirname(above), links);
+    if (parent < 0 || mkdirat(parent, name, 0700) < 0)
+        return parent < 0 ? parent : -errno;
+    struct stat about;
+    int fd = (int)or_errno(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (fd >= 0 && id_from_sudo("SUDO_UID") && fstat(fd, &about) == 0 && about.st_uid == 0 &&
+        fchownat(fd, "", id_from_sudo("SUDO_UID"), id_from_sudo("SUDO_GID"), AT_EMPTY_PATH) < 0)
+        log_line("%s stays root's: %m", path);
+    return fd;
+}
+
+int own_folder_open(const char *path, struct error *error)
+{
+    unsigned links = 0;
+    struct stat about;
+    AUTO_CLOSE int place = walk(AT_FDCWD, path, &links);
+    if (place == -ENOENT)
+        place = make_folder(path, &links);
+    if (place == -PLANTED || (place >= 0 && fstat(place, &about) == 0 && !is_trusted(&about)))
+        return fail(error, -EPERM,
+                    "%s is another user's, or lies behind another user's symbolic link; name a "
+                    "folder of your own",
+                    path);
+    int fd =
+        place < 0 ? place : (int)or_errno(openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return fd < 0 ? fail(error, fd, "cannot keep recordings in %s: %s; name a new or empty folder",
                          path, strerror(-fd))
                   : fd;
 }

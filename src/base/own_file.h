@@ -13,5 +13,8 @@
  */
 int own_file_open(const char *path, int flags, mode_t mode, bool *made, struct error *error);
 
+/* The same for a folder, which only its owner may enter if it is new. */
+int own_folder_open(const char *path, struct error *error);
+
 /* SUDO_UID or SUDO_GID, if this is root under sudo; and else 0. */
 uid_t id_from_sudo(const char *variable);

@@ -18,8 +18,15 @@ static const struct unit size_units[] = {
     {"gib", GIB}, {"t", KIB *GIB}, {"tb", KIB *GIB}, {"tib", KIB *GIB}, {0},
 };
 static const struct unit time_units[] = {
-    {"", SECOND},  {"ns", 1},          {"us", MICROSECOND},  {"ms", MILLISECOND},
-    {"s", SECOND}, {"m", 60 * SECOND}, {"min", 60 * SECOND}, {"h", 3600 * SECOND},
+    {"", SECOND},
+    {"ns", 1},
+    {"us", MICROSECOND},
+    {"ms", MILLISECOND},
+    {"s", SECOND},
+    {"m", 60 * SECOND},
+    {"min", 60 * SECOND},
+    {"h", 3600 * SECOND},
+    {"d", SECOND * 24 * 3600},
     {0},
 };
 

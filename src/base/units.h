@@ -13,8 +13,9 @@
 
 /* Each returns 0, -EINVAL or -ERANGE. */
 int parse_count(const char *text, uint64_t *count);
-int parse_size(const char *text, uint64_t *bytes);  /* 4096, 4k, 4KiB, 1.5M: always binary */
-int parse_duration(const char *text, uint64_t *ns); /* 250us, 10ms, 2s, 5m, 1h; bare is seconds */
+int parse_size(const char *text, uint64_t *bytes); /* 4096, 4k, 4KiB, 1.5M: always binary */
+int parse_duration(const char *text,
+                   uint64_t *ns); /* 250us, 10ms, 2s, 5m, 1h, 7d; bare is seconds */
 
 /* 10Gbit or 120MB/s, in bits a second; or 0. A bare number could be either, and is refused. */
 double parse_bandwidth(const char *text);

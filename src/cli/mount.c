@@ -84,7 +84,8 @@ const struct command mount_command = {
     .arguments = "SOURCE [MOUNTPOINT]",
     .summary = "Put fsprism's own mount over SOURCE, and measure all that uses it.",
     .example = "sudo fsprism mount /mnt/cephfs/db -o record=/var/tmp/db.fsprism",
-    .groups = FOR_MOUNT | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES | FOR_METRICS,
+    .groups = FOR_MOUNT | FOR_LAYER | FOR_RETAINING | FOR_RECORDING | FOR_REPORTS | FOR_PROBES |
+              FOR_METRICS,
     .least_arguments = 1,
     .most_arguments = 2,
     .run = run_mount,

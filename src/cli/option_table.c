@@ -113,6 +113,11 @@ static OPTION_SETTER(name_server)
     return 0;
 }
 
+static OPTION_SETTER(set_retention)
+{
+    return retention_parse(value, &options->session.retain, error);
+}
+
 static OPTION_SETTER(set_slower)
 {
     options->trace.lists_slow = true;
@@ -365,6 +370,8 @@ static const struct option_spec specs[] = {
      PASSTHROUGH_AUTO, "let the kernel move file data itself (auto)"},
     {"record", 0, FOR_RECORDING, "FILE", set_text, FIELD(session.record), 0,
      "keep a recording, for `fsprism report`"},
+    {"retain", 0, FOR_RETAINING, "LIMIT", set_retention, 0, 0,
+     "record to a folder, which keeps the latest 24h or 500M"},
     {"events", 0, FOR_RECORDING, NULL, set_switch, FIELD(session.events), 0,
      "keep every operation in it, for replay and timelines"},
     {"capture", 0, FOR_RECORDING, NULL, set_switch, FIELD(session.capture), 0,

@@ -34,6 +34,7 @@ enum {
     FOR_CHOOSING = 1 << 14,
     FOR_CAPTURES = 1 << 15,
     FOR_AGENT = 1 << 16,
+    FOR_RETAINING = 1 << 24,
 };
 
 #define MOST_DIRECTORIES 64

@@ -94,6 +94,24 @@ static int check_arguments(const struct options *options, const struct command *
     return 0;
 }
 
+/* Before anything is opened, so that a mistake makes no folder. */
+static int check_retention(const struct session_config *session, struct error *error)
+{
+    if (!retains(session->retain))
+        return 0;
+    if (!session->record)
+        return fail(error, -EINVAL, "--retain needs a folder to keep; add --record DIR");
+    if (session->capture)
+        return fail(error, -EINVAL,
+                    "--retain keeps the evidence around each stall by itself; leave out --capture, "
+                    "or capture to one file without --retain");
+    if (session->anonymize)
+        return fail(error, -EINVAL,
+                    "after a restart, --anonymize would give other files the same names; leave it "
+                    "out, or record to one file without --retain");
+    return 0;
+}
+
 /* getopt takes any unique start of a name, which would then have to stay unique for ever. */
 static bool is_abbreviated(const char *word, const struct option_spec *spec)
 {
@@ -176,7 +194,7 @@ static int apply_mount_option(struct options *options, char *option, struct erro
         *at = '-';
     int result = options_apply(options,
                                FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES |
-                                   (options->of_mount ? FOR_METRICS : 0),
+                                   (options->of_mount ? FOR_METRICS | FOR_RETAINING : 0),
                                flag, value, error);
     if (result == -ENOENT)
         return fail(error, -EINVAL,
@@ -232,5 +250,5 @@ int options_parse(struct options *options, const struct command *command, int co
         *PUSH(options->arguments) = words[rest];
     options->trace.program = options->command ? options->command[0] : NULL;
     options->format = options->format ?: report_format_for_file(options->output);
-    return check_arguments(options, command, error);
+    return check_arguments(options, command, error) ?: check_retention(&options->session, error);
 }

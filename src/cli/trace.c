@@ -83,7 +83,8 @@ const struct command trace_command = {
     .arguments = "DIR [-- COMMAND...]",
     .summary = "Watch DIR's filesystem as it is, and say why it is slow.",
     .example = "sudo fsprism trace /mnt/cephfs --duration 30s --slower 10ms",
-    .groups = FOR_WATCHING | FOR_TRACE | FOR_METRICS | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
+    .groups = FOR_WATCHING | FOR_TRACE | FOR_METRICS | FOR_RETAINING | FOR_RECORDING | FOR_REPORTS |
+              FOR_PROBES,
     .least_arguments = 1,
     .most_arguments = 1,
     .runs_command = MAY_RUN_COMMAND,

@@ -231,6 +231,7 @@ static void add_interval(void *context, const struct profile *interval)
     bool eventful = collector->has_totals || interval->phases.count || interval->servers.count ||
                     interval->waiting.count || whole->waiting.count;
     if (eventful || collector->finishing ||
+        live_recording_is_retained(collector->parts.recording) ||
         elapsed(collector->last_recorded, collector->last_close) > IDLE_RECORD_EVERY) {
         live_recording_add_profile(collector->parts.recording, interval);
         collector->last_recorded = collector->last_close;
@@ -355,7 +356,7 @@ struct collector *collector_start(const struct collector_parts *parts)
     struct collector *collector = NEW(struct collector);
     collector->parts = *parts;
     collector->fs = fs_type_named(parts->run->filesystem);
-    collector->captures = parts->run->captured;
+    collector->captures = parts->run->captured || live_recording_is_retained(parts->recording);
     collector->wake = eventfd(0, EFD_CLOEXEC);
     collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
         clock_now();

@@ -21,6 +21,28 @@ int live_recording_open(struct live_recording *recording, const char *path, stru
     return 0;
 }
 
+void live_recording_open_in(struct live_recording *recording, struct flight_recorder *folder)
+{
+    *recording = (struct live_recording){.folder = folder, .segmenter = segmenter_new(folder)};
+}
+
+int live_recording_open_folder(struct live_recording *recording, const char *path,
+                               struct retention limit, struct error *error)
+{
+    struct flight_recorder *folder;
+    int result = flight_recorder_open(&folder, path, limit, error);
+    if (result < 0)
+        return result;
+    live_recording_open_in(recording, folder);
+    recording->owns_folder = true;
+    return 0;
+}
+
+bool live_recording_is_retained(const struct live_recording *recording)
+{
+    return recording->folder;
+}
+
 static struct spool *spool_of(const struct live_recording *recording)
 {
     return recording->recorder ? recorder_spool(recording->recorder) : NULL;
@@ -33,7 +55,8 @@ static struct spool_status status_of(const struct live_recording *recording)
 
 pid_t live_recording_writer(const struct live_recording *recording)
 {
-    return status_of(recording).writer;
+    return recording->folder ? flight_recorder_writer(recording->folder)
+                             : status_of(recording).writer;
 }
 
 static bool is_recording(const struct live_recording *recording)
@@ -98,6 +121,8 @@ static void add_ending(struct live_recording *recording, const struct run *run)
 void live_recording_update(struct live_recording *recording, const struct run *run, bool changed,
                            bool finished)
 {
+    if (recording->segmenter)
+        segmenter_update(recording->segmenter, run, changed, finished);
     if (recording->owes_ending)
         add_ending(recording, run);
     if (is_recording(recording))
@@ -108,6 +133,8 @@ void live_recording_update(struct live_recording *recording, const struct run *r
 
 void live_recording_add_profile(struct live_recording *recording, const struct profile *profile)
 {
+    if (recording->segmenter)
+        segmenter_add_second(recording->segmenter, profile);
     if (is_recording(recording))
         note_result(recording, recorder_add_profile(recording->recorder, profile));
 }
@@ -115,6 +142,8 @@ void live_recording_add_profile(struct live_recording *recording, const struct p
 void live_recording_add_observation(struct live_recording *recording,
                                     struct observation observation)
 {
+    if (recording->segmenter)
+        segmenter_add_observation(recording->segmenter, observation);
     if (is_recording(recording))
         note_result(recording, recorder_add_observation(recording->recorder, observation));
 }
@@ -122,6 +151,8 @@ void live_recording_add_observation(struct live_recording *recording,
 int live_recording_add_operation(void *context, const struct operation *operation)
 {
     struct live_recording *recording = context;
+    if (recording->segmenter)
+        segmenter_add_operation(recording->segmenter, operation);
     if (is_recording(recording))
         note_result(recording, recorder_add_operation(recording->recorder, operation));
     return 0;
@@ -129,6 +160,8 @@ int live_recording_add_operation(void *context, const struct operation *operatio
 
 void live_recording_settle(const struct live_recording *recording)
 {
+    if (recording->owns_folder)
+        flight_recorder_settle(recording->folder);
     uint64_t until = clock_now() + SETTLE_FOR;
     while (status_of(recording).backlog && clock_now() < until)
         clock_sleep(MILLISECOND);
@@ -136,6 +169,8 @@ void live_recording_settle(const struct live_recording *recording)
 
 void live_recording_finish(struct live_recording *recording, uint64_t patience)
 {
+    if (recording->owns_folder)
+        flight_recorder_finish(recording->folder, patience);
     int result = spool_of(recording) ? spool_finish(spool_of(recording), patience) : 0;
     recording->still_writing = result == -EINPROGRESS;
     note_result(recording, recording->still_writing ? 0 : result);
@@ -144,6 +179,8 @@ void live_recording_finish(struct live_recording *recording, uint64_t patience)
 int live_recording_check(const struct live_recording *recording, struct error *error)
 {
     struct spool_status status = status_of(recording);
+    if (recording->owns_folder)
+        return flight_recorder_check(recording->folder, error);
     if (recording->error)
         return fail(error, -EIO, "the recording %s is not whole: %s%s", recording->path,
                     cause_of(recording->error), cure_of(recording->error));
@@ -158,6 +195,12 @@ int live_recording_check(const struct live_recording *recording, struct error *e
 
 void live_recording_close(struct live_recording *recording)
 {
+    if (recording->segmenter)
+        segmenter_free(recording->segmenter);
+    if (recording->owns_folder)
+        flight_recorder_close(recording->folder);
+    if (recording->folder)
+        *recording = (struct live_recording){0};
     if (!recording->recorder)
         return;
     if (!recording->still_writing) /* so that the next command finds the file unlocked */

@@ -4,10 +4,16 @@
  */
 #pragma once
 
-#include "record/recording.h"
+#include "collect/segmenter.h"
 
 /* Zeroed, it records nothing. */
 struct live_recording {
+    /* In a folder: */
+    struct flight_recorder *folder;
+    struct segmenter *segmenter;
+    bool owns_folder;
+
+    /* In a file: */
     struct recorder *recorder;
     const char *path;
     int error;          /* the first, after which nothing more is added */
@@ -18,6 +24,19 @@ struct live_recording {
 
 /* `path` must outlive it. */
 int live_recording_open(struct live_recording *recording, const char *path, struct error *error);
+
+/* In a folder of its own, for --retain. */
+int live_recording_open_folder(struct live_recording *recording, const char *path,
+                               struct retention limit, struct error *error);
+
+/*
+ * In a folder that other mounts share. Its owner settles, finishes and checks that, so those three
+ * do nothing here. It takes no I/O, so any thread may open and close such a recording.
+ */
+void live_recording_open_in(struct live_recording *recording, struct flight_recorder *folder);
+
+/* If so it needs every observation, with the messages redacted, and every second's profile. */
+bool live_recording_is_retained(const struct live_recording *recording);
 
 /* The process that writes it, or 0. */
 pid_t live_recording_writer(const struct live_recording *recording);

@@ -35,13 +35,25 @@ static setting_list describe_setup(const struct session_config *config)
     return setup;
 }
 
+static int open_recording(struct session *session, struct error *error)
+{
+    const struct session_config *config = session->config;
+    if (session->folder)
+        live_recording_open_in(&session->recording, session->folder);
+    if (session->folder || !config->record)
+        return 0;
+    return retains(config->retain)
+               ? live_recording_open_folder(&session->recording, config->record, config->retain,
+                                            error)
+               : live_recording_open(&session->recording, config->record, error);
+}
+
 int session_open_found(struct session *session, const struct session_config *config,
                        struct error *error)
 {
     session->config = config;
     signals_take_over();
-    int result =
-        config->record ? live_recording_open(&session->recording, config->record, error) : 0;
+    int result = open_recording(session, error);
     if (result < 0)
         return result;
     const struct target *target = &session->target;

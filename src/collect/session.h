@@ -18,6 +18,7 @@ struct session {
     struct run run;
     struct servers servers;
     struct live_recording recording;
+    struct flight_recorder *folder; /* if it shares one, set before it is opened; it is borrowed */
     struct inbox *inbox;
     struct probes *probes;
     struct layer *layer; /* if it is in this process, as the generator's is */

@@ -219,6 +219,16 @@ void profile_merge(struct profile *sum, const struct profile *more)
         *PUSH(sum->waiting) = slow_call_copy(slow);
 }
 
+void profile_trim(struct profile *profile, const struct profile_limits *most)
+{
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        groups_trim(&profile->groups[by],
+                    by == BY_FILE || by == BY_DIRECTORY ? most->paths : most->groups);
+    symptoms_trim(&profile->symptoms, most->symptoms);
+    while (profile->slowest.count > most->calls)
+        slow_call_free(&profile->slowest.items[--profile->slowest.count]);
+}
+
 void profile_free(struct profile *owner)
 {
     FOR_EACH (phase, owner->phases)

@@ -142,6 +142,14 @@ void profile_keep_if_slow(struct profile *profile, const struct slow_call *slow)
 
 /* `more` is the later one: its waiting calls replace the sum's. */
 void profile_merge(struct profile *sum, const struct profile *more);
+
+/* How many rows to keep. The rest lose their names but not their time, and calls are left out. */
+struct profile_limits {
+    size_t paths, groups; /* of the files and of the folders, and of each other grouping */
+    size_t symptoms, calls;
+};
+
+void profile_trim(struct profile *profile, const struct profile_limits *most);
 void profile_free(struct profile *owner);
 
 /* Counts this many calls as failed, if their result is an error. */

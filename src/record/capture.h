@@ -1,6 +1,6 @@
 /*
  * The chunks that hold a capture's observations. Each chunk can be read without any other. A packer
- * or an unpacker belongs to one thread. Private to this folder.
+ * or an unpacker belongs to one thread.
  */
 #pragma once
 
@@ -19,6 +19,9 @@ bool capture_packer_add(struct capture_packer *packer, struct observation observ
 
 /* The caller frees it. NULL if there are no observations. */
 char *capture_packer_take(struct capture_packer *packer, size_t *size);
+
+/* The same, but it frees the packer, and the chunk takes no more memory than its size. */
+char *capture_packer_finish(struct capture_packer *packer, size_t *size);
 
 /*
  * Hands each observation to `to`, until one is unsound or the allowance is spent. It is false in

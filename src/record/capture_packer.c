@@ -138,7 +138,7 @@ bool capture_packer_add(struct capture_packer *packer, struct observation observ
            (type != ENTRY_INTERVAL_END || !observation.interval_end->totals);
 }
 
-static void empty(struct capture_packer *packer)
+static void free_columns(struct capture_packer *packer)
 {
     for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++)
         for (size_t i = 0; i < MOST_FIELDS; i++)
@@ -146,10 +146,9 @@ static void empty(struct capture_packer *packer)
     free(packer->types.items);
     free(packer->texts.items);
     map_free(&packer->text_numbers);
-    memset(packer, 0, sizeof(*packer));
 }
 
-char *capture_packer_take(struct capture_packer *packer, size_t *size)
+static char *join_columns(const struct capture_packer *packer, size_t *size)
 {
     column_bytes chunk = {0};
     if (!packer->types.count)
@@ -165,9 +164,25 @@ char *capture_packer_take(struct capture_packer *packer, size_t *size)
         for (size_t i = 0; i < count; i++)
             column_put_column(&chunk, &packer->columns[type][i]);
     }
-    empty(packer);
     *size = chunk.count;
     return (char *)chunk.items;
+}
+
+char *capture_packer_take(struct capture_packer *packer, size_t *size)
+{
+    char *chunk = join_columns(packer, size);
+    if (chunk) {
+        free_columns(packer);
+        memset(packer, 0, sizeof(*packer));
+    }
+    return chunk;
+}
+
+char *capture_packer_finish(struct capture_packer *packer, size_t *size)
+{
+    char *chunk = join_columns(packer, size);
+    capture_packer_free(packer);
+    return chunk ? must(realloc(chunk, *size)) : NULL;
 }
 
 struct capture_packer *capture_packer_new(void)
@@ -177,6 +192,6 @@ struct capture_packer *capture_packer_new(void)
 
 void capture_packer_free(struct capture_packer *packer)
 {
-    empty(packer);
+    free_columns(packer);
     free(packer);
 }

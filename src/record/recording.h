@@ -27,6 +27,14 @@ int recorder_open(struct recorder **out, const char *path, struct error *error);
 /* Takes over an empty file. */
 struct recorder *recorder_on(int fd);
 
+struct byte_sink {
+    int (*append)(void *context, const void *bytes, size_t size);
+    void *context;
+};
+
+/* Hands the bytes of a new recording to `sink`, a chunk at a time. */
+struct recorder *recorder_to(struct byte_sink sink);
+
 /*
  * From now on, adding never waits for the disk: see base/spool.h. While more than `most_bytes` wait
  * for it, profiles and operations are refused with -ENOBUFS. Not for recorder_write_study().
@@ -49,6 +57,9 @@ int recorder_add_summary(struct recorder *recorder, const struct run *run,
 /* These are written with the next profile, if not sooner. The second needs a captured run. */
 int recorder_add_operation(struct recorder *recorder, const struct operation *operation);
 int recorder_add_observation(struct recorder *recorder, struct observation observation);
+
+/* A chunk of observations that were packed earlier, as in record/capture.h. */
+int recorder_add_packed(struct recorder *recorder, const char *chunk, size_t size);
 
 /*
  * In place of whatever it held. Unless `samples` is NULL, each run takes the evidence of the

@@ -14,12 +14,13 @@
 #include <zstd.h>
 
 struct recorder {
-    int fd; /* or -1 once the spool has it */
+    int fd; /* or -1 once the spool has it, and with a sink */
+    struct byte_sink sink;
     struct spool *spool;
     uint64_t most_spooled;
     char *made; /* the path, if we created the file */
     bool begun, segment;
-    ZSTD_CCtx *compressor;
+    ZSTD_CCtx *compressor; /* or NULL with a sink, since a host may have hundreds of those */
     struct event_packer *events;
     struct capture_packer *capture; /* or NULL unless the run is captured */
 };
@@ -34,13 +35,25 @@ static bool may_replace(int fd)
            (pread(fd, magic, sizeof(magic) - 1, 0) > 0 && equal(magic, RECORDING_MAGIC));
 }
 
-struct recorder *recorder_on(int fd)
+static ZSTD_CCtx *compressor_new(void)
+{
+    ZSTD_CCtx *compressor = must(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    return compressor;
+}
+
+struct recorder *recorder_to(struct byte_sink sink)
 {
     struct recorder *recorder = NEW(struct recorder);
+    *recorder = (struct recorder){.fd = -1, .sink = sink, .events = event_packer_new()};
+    return recorder;
+}
+
+struct recorder *recorder_on(int fd)
+{
+    struct recorder *recorder = recorder_to((struct byte_sink){0});
     recorder->fd = fd;
-    recorder->events = event_packer_new();
-    recorder->compressor = must(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_checksumFlag, 1);
+    recorder->compressor = compressor_new();
     return recorder;
 }
 
@@ -88,6 +101,8 @@ static int check_room(const struct recorder *recorder)
 
 static int append(struct recorder *recorder, const void *bytes, size_t size)
 {
+    if (recorder->sink.append)
+        return recorder->sink.append(recorder->sink.context, bytes, size);
     return recorder->spool ? spool_add(recorder->spool, bytes, size)
                            : write_all(recorder->fd, bytes, size);
 }
@@ -101,7 +116,7 @@ static int begin(struct recorder *recorder)
     } header = {.version = htole32(recorder->segment ? SEGMENT_VERSION : version)};
     memcpy(header.magic, RECORDING_MAGIC, sizeof(header.magic));
     recorder->begun = true;
-    return (recorder->spool ? 0 : empty_file(recorder->fd))
+    return (recorder->fd < 0 ? 0 : empty_file(recorder->fd))
                ?: append(recorder, &header, sizeof(header));
 }
 
@@ -112,7 +127,10 @@ static int add_frame(struct recorder *recorder, const char *text, size_t size)
     if (room > RECORDING_MAX_CHUNK)
         return -EMSGSIZE;
     AUTO_FREE uint32_t *bytes = must(malloc(sizeof(uint32_t) + room));
-    size_t length = ZSTD_compress2(recorder->compressor, bytes + 1, room, text, size);
+    ZSTD_CCtx *compressor = recorder->compressor ?: compressor_new();
+    size_t length = ZSTD_compress2(compressor, bytes + 1, room, text, size);
+    if (!recorder->compressor)
+        ZSTD_freeCCtx(compressor);
     if (ZSTD_isError(length))
         return -ENOMEM;
     if (text[0] == SUMMARY_MARK) {
@@ -153,6 +171,11 @@ int recorder_add_observation(struct recorder *recorder, struct observation obser
     if (capture_packer_add(recorder->capture, observation))
         return 0;
     return check_room(recorder) ?: add_observations(recorder);
+}
+
+int recorder_add_packed(struct recorder *recorder, const char *chunk, size_t size)
+{
+    return add_observations(recorder) ?: add_frame(recorder, chunk, size);
 }
 
 int recorder_add_operation(struct recorder *recorder, const struct operation *operation)
@@ -236,7 +259,7 @@ int recorder_close(struct recorder *recorder)
 {
     if (!recorder->begun && recorder->made)
         unlink(recorder->made);
-    int result = recorder->spool ? 0 : (int)or_errno(close(recorder->fd));
+    int result = recorder->fd < 0 ? 0 : (int)or_errno(close(recorder->fd));
     if (recorder->spool)
         spool_free(recorder->spool);
     ZSTD_freeCCtx(recorder->compressor);
