@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "model/address.h"
 
 #define CAUSES_PAGE "docs/causes.md" /* each id is a section there */
 
@@ -27,7 +28,9 @@ struct finding {
     char *headline; /* a clause, such as "the MDS at 10.0.0.5:6801 stopped answering" */
     char *evidence; /* a sentence or two */
     char *culprit;
-    double share; /* of all the waiting */
+    char *public_culprit;           /* the same without users' files and processes; may be empty */
+    char server[ADDRESS_TEXT_SIZE]; /* the address of the server that it is about; or empty */
+    double share;                   /* of all the waiting */
     enum specificity specificity;
     const char *explained_by; /* the id of a finding that tells why this one happened; or NULL */
 };

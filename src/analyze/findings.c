@@ -51,6 +51,7 @@ void findings_free(findings *list)
         free(finding->headline);
         free(finding->evidence);
         free(finding->culprit);
+        free(finding->public_culprit);
     }
     free(list->items);
 }

@@ -7,6 +7,7 @@ sources += files(
   'figures.c',
   'findings.c',
   'knees.c',
+  'last_seconds.c',
   'loads.c',
   'moment.c',
   'projection.c',

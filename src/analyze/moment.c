@@ -58,36 +58,11 @@ static void add_rows(struct moment *moment, const struct profile *second)
         add_server(moment, server);
 }
 
-void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start)
-{
-    size_t place = recent->added++ % KEPT_SECONDS;
-    profile_free(&recent->seconds[place]);
-    profile_merge(&recent->seconds[place], second);
-    recent->starts[place] = start;
-}
-
-void last_seconds_free(struct last_seconds *recent)
-{
-    for (size_t i = 0; i < KEPT_SECONDS; i++)
-        profile_free(&recent->seconds[i]);
-}
-
-struct profile last_seconds_sum(const struct last_seconds *recent)
-{
-    struct profile sum = {0};
-    size_t first = recent->added - MIN(recent->added, KEPT_SECONDS);
-    for (size_t i = first; i < recent->added; i++)
-        profile_merge(&sum, &recent->seconds[i % KEPT_SECONDS]);
-    sum.end = elapsed(recent->starts[first % KEPT_SECONDS], sum.end); /* for rates and shares */
-    return sum;
-}
-
 static void add_verdict(struct moment *moment, const struct run *run,
                         const struct last_seconds *recent)
 {
-    CLEANUP(profile_free) struct profile sum = last_seconds_sum(recent);
-    struct run briefly = *run; /* borrows all that it holds */
-    briefly.profile = sum;
+    struct run briefly = run_lately(run, recent);
+    CLEANUP(profile_free) struct profile sum = briefly.profile;
     CLEANUP(findings_free) findings list = findings_of(&briefly);
     CLEANUP(verdict_free) struct verdict verdict = verdict_of(&briefly, &list);
     moment->headline = format("[last %.0fs] %s", (double)sum.end / SECOND, verdict.headline);

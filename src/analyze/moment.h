@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/run.h"
+#include "analyze/last_seconds.h"
 
 /* There is a view for each grouping, from VIEW_GROUPS on. --view and --sort list these in order. */
 enum live_view {
@@ -42,21 +42,6 @@ struct moment {
     bool remote;
     live_rows views[VIEW_COUNT];
 };
-
-/* One second is too little for most causes to show. */
-#define KEPT_SECONDS 10
-
-/* Copies of the latest seconds' profiles, which one thread uses at a time. Zeroed, it is empty. */
-struct last_seconds {
-    struct profile seconds[KEPT_SECONDS];
-    uint64_t starts[KEPT_SECONDS];
-    size_t added;
-};
-
-/* `second` is the profile of the time since `start`. */
-void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start);
-struct profile last_seconds_sum(const struct last_seconds *recent); /* the caller frees it */
-void last_seconds_free(struct last_seconds *recent);
 
 /* `recent` must not be empty. */
 struct moment moment_of(const struct run *run, const struct last_seconds *recent);

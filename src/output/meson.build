@@ -19,6 +19,7 @@ sources += files(
   'projection_text.c',
   'prometheus.c',
   'report.c',
+  'roster.c',
   'run_words.c',
   'screen_feed.c',
   'server_report.c',
@@ -27,5 +28,6 @@ sources += files(
   'study_text.c',
   'text.c',
   'waterfall.c',
+  'worst_series.c',
   'wrap.c',
 )

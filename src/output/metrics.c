@@ -19,7 +19,8 @@ struct metrics {
     int listener;
     struct MHD_Daemon *server;
     struct live_mounts source;
-    struct client *clients; /* oldest first; only the server's thread uses them */
+    mount_series_list last_scrape; /* only the server's thread uses this and the rest */
+    struct client *clients;        /* oldest first */
     unsigned client_count;
 };
 
@@ -97,18 +98,19 @@ static void read_mount(void *context, struct metrics_feed *feed)
     *PUSH(*mounts) = metrics_feed_read(feed);
 }
 
-static char *scrape(const struct live_mounts *source)
+static char *scrape(struct metrics *metrics)
 {
     mount_series_list mounts = {0};
-    source->visit_each(source->context, (struct mount_visitor){read_mount, &mounts});
+    metrics->source.visit_each(metrics->source.context,
+                               (struct mount_visitor){read_mount, &mounts});
+    number_twins(&mounts, &metrics->last_scrape);
     char *text = NULL;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     prometheus_write(out, &mounts);
     fclose(out);
-    FOR_EACH (mount, mounts)
-        mount_series_free(mount);
-    free(mounts.items);
+    mount_series_list_free(&metrics->last_scrape);
+    metrics->last_scrape = mounts;
     return text;
 }
 
@@ -121,7 +123,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
     if (!equal(url, "/metrics"))
         return reply(connection, MHD_HTTP_NOT_FOUND, "The metrics are at /metrics.\n");
-    AUTO_FREE char *text = scrape(&metrics->source);
+    AUTO_FREE char *text = scrape(metrics);
     return reply(connection, MHD_HTTP_OK, text);
 }
 
@@ -146,6 +148,7 @@ void metrics_stop(struct metrics **metrics)
     if ((*metrics)->server)
         MHD_stop_daemon((*metrics)->server);
     close_fd(&(*metrics)->listener);
+    mount_series_list_free(&(*metrics)->last_scrape);
     free(*metrics);
     *metrics = NULL;
 }

@@ -19,3 +19,6 @@ struct mount_series metrics_feed_read(struct metrics_feed *feed);
 
 /* Once it can be neither fed nor visited. It may be NULL. */
 void metrics_feed_free(struct metrics_feed *feed);
+
+/* For a run that has ended. The cause is its verdict. */
+struct mount_series metrics_of_whole_run(const struct run *run);

@@ -1,6 +1,8 @@
 #include "output/prometheus.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "output/metrics_feed.h"
 #include "output/report.h"
 
 #include <inttypes.h>
@@ -11,11 +13,13 @@ struct lines {
     const char *name, *labels;
 };
 
+/* One byte that is not UTF-8 would make Prometheus refuse the whole page. */
 static char *label(const char *before, const char *name, const char *value)
 {
-    AUTO_FREE char *escaped = must(malloc(2 * strlen(value) + 1));
+    AUTO_FREE char *text = text_as_utf8(value);
+    AUTO_FREE char *escaped = must(malloc(2 * strlen(text) + 1));
     char *out = escaped;
-    for (const char *in = value; *in; in++) {
+    for (const char *in = text; *in; in++) {
         if (strchr("\\\"\n", *in))
             *out++ = '\\';
         *out++ = (char)(*in == '\n' ? 'n' : *in);
@@ -23,6 +27,20 @@ static char *label(const char *before, const char *name, const char *value)
     *out = '\0';
     return format("%s%s%s=\"%s\"", before, before[0] ? "," : "", name, escaped);
 }
+
+/* `pairs` has a name and a value for each, and then NULL. An empty value is left out. */
+static char *more_labels(const char *before, const char *const *pairs)
+{
+    char *labels = COPY_TEXT(before);
+    for (; pairs[0]; pairs += 2)
+        if (pairs[1][0]) {
+            AUTO_FREE char *shorter = labels;
+            labels = label(shorter, pairs[0], pairs[1]);
+        }
+    return labels;
+}
+
+#define LABELS(before, ...) more_labels(before, (const char *[]){__VA_ARGS__, NULL})
 
 static struct lines with(struct lines lines, const char *labels)
 {
@@ -103,13 +121,83 @@ static void put_retransmissions(struct lines lines, const struct server_series *
     put_count(lines, server->retransmissions);
 }
 
+static void put_server_waits(struct lines lines, const struct server_series *server)
+{
+    put_seconds(lines, server->waited);
+}
+
+static void put_server_info(struct lines lines, const struct server_series *server)
+{
+    AUTO_FREE char *labels = LABELS(lines.labels, "role", role_name(server->role), "daemon",
+                                    server->name, "daemon_host", server->host);
+    if (!equal(server->address, OTHERS))
+        put_count(with(lines, labels), 1);
+}
+
+/* Without an agent most stages are not measured, which is not the same as 0. */
+static void put_stages(struct lines lines, const struct mount_series *mount)
+{
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        enum part part = part_of(cause);
+        if ((part != PART_METADATA && part != PART_DATA) ||
+            (!mount->has_agents && !mount->split.ns[cause]))
+            continue;
+        AUTO_FREE char *labels =
+            LABELS(lines.labels, "part", part_name(part), "stage", cause_key(cause));
+        put_seconds(with(lines, labels), mount->split.ns[cause]);
+    }
+}
+
+static void put_daemon_stages(struct lines lines, const struct mount_series *mount)
+{
+    FOR_EACH (row, mount->stages) {
+        const struct server_place *place = &row->place;
+        AUTO_FREE char *depth = format("%" PRIu32, place->depth);
+        AUTO_FREE char *labels =
+            LABELS(lines.labels, "daemon", place->daemon, "daemon_host", place->host, "stage",
+                   stage_word(place), "culprit", place->culprit, "depth", depth);
+        put_seconds(with(lines, labels), row->waited);
+    }
+}
+
+static void put_workload_calls(struct lines lines, const struct mount_series *mount)
+{
+    FOR_EACH (workload, mount->workloads) {
+        AUTO_FREE char *labels = label(lines.labels, "workload", workload->name);
+        put_count(with(lines, labels), workload->calls);
+    }
+}
+
+static void put_workload_waits(struct lines lines, const struct mount_series *mount)
+{
+    FOR_EACH (workload, mount->workloads) {
+        AUTO_FREE char *labels = label(lines.labels, "workload", workload->name);
+        put_seconds(with(lines, labels), workload->waited);
+    }
+}
+
 static void put_cause(struct lines lines, const struct mount_series *mount)
 {
-    if (!mount->cause.id)
+    const struct current_cause *cause = &mount->cause;
+    if (!cause->id)
         return;
-    AUTO_FREE char *id = label(lines.labels, "cause", mount->cause.id);
-    AUTO_FREE char *labels = label(id, "culprit", mount->cause.culprit);
-    fprintf(lines.out, "fsprism_%s{%s} %.3f\n", lines.name, labels, mount->cause.share);
+    AUTO_FREE char *labels = LABELS(lines.labels, "cause", cause->id, "culprit", cause->culprit,
+                                    "server", cause->server);
+    fprintf(lines.out, "fsprism_%s{%s} %.3f\n", lines.name, labels, cause->share);
+}
+
+static void put_waited(struct lines lines, const struct mount_series *mount)
+{
+    put_seconds(lines, mount->waited);
+}
+
+static void put_longest_waits(struct lines lines, const struct mount_series *mount)
+{
+    FOR_EACH (wait, mount->longest_waits) {
+        AUTO_FREE char *labels =
+            LABELS(lines.labels, "op", op_name(wait->op), "server", wait->server);
+        put_seconds(with(lines, labels), wait->length);
+    }
 }
 
 static void put_waiting(struct lines lines, const struct mount_series *mount)
@@ -157,12 +245,33 @@ static const struct family {
     {"server_retransmissions_total", "counter",
      "Times that packets to or from a server were resent or came out of order.",
      .of_server = put_retransmissions},
+    {"server_wait_seconds_total", "counter",
+     "Time that file operations waited for a server itself.", .of_server = put_server_waits},
+    {"server_info", "gauge", "A server's role, and its names where they are known.",
+     .of_server = put_server_info},
+    {"stage_seconds_total", "counter",
+     "What the servers were doing while file operations waited. The stages add up to their part.",
+     .of_mount = put_stages},
+    {"daemon_stage_seconds_total", "counter",
+     "The costliest stages that agents saw. The time at one depth is within that at the one "
+     "before.",
+     .of_mount = put_daemon_stages},
+    {"workload_operations_total", "counter",
+     "File operations of a pod, container, unit, job or user.", .of_mount = put_workload_calls},
+    {"workload_wait_seconds_total", "counter", "Time in the file operations of a workload.",
+     .of_mount = put_workload_waits},
     {"cause_share", "gauge",
-     "The cause of the last ten seconds' waiting, and how much of that it explains.",
+     "The verdict on the last ten seconds, and its share of their waiting. Absent if there is "
+     "none.",
      .of_mount = put_cause},
+    {"wait_seconds_total", "counter",
+     "Time in file operations, with that of those which have not returned.",
+     .of_mount = put_waited},
     {"waiting_operations", "gauge",
-     "Operations that have waited a second or more, while a server is silent. At most 64.",
+     "Operations that have waited a second or more, and have not returned. At most 64.",
      .of_mount = put_waiting},
+    {"longest_wait_seconds", "gauge", "How long the oldest of those has waited, of each kind.",
+     .of_mount = put_longest_waits},
     {"lost_events_total", "counter", "Events that the probes could not deliver.",
      .of_mount = put_lost_events},
     {"probe_attached", "gauge", "Whether a probe that this mount needs is attached.",
@@ -171,8 +280,9 @@ static const struct family {
 
 static void put_mount(FILE *out, const struct family *family, const struct mount_series *mount)
 {
-    AUTO_FREE char *path = label("", "mount", mount->path);
-    AUTO_FREE char *common = label(path, "filesystem", mount->filesystem);
+    AUTO_FREE char *twin = mount->twin ? format("%u", mount->twin + 1) : COPY_TEXT("");
+    AUTO_FREE char *common =
+        LABELS("", "mount", mount->path, "filesystem", mount->filesystem, "twin", twin);
     struct lines lines = {out, family->name, common};
     if (family->of_mount)
         family->of_mount(lines, mount);
@@ -200,6 +310,6 @@ void prometheus_write(FILE *out, const mount_series_list *mounts)
 
 void report_prometheus(FILE *out, const struct run *run, const struct report_options *options)
 {
-    CLEANUP(mount_series_free) struct mount_series mount = mount_series_of(run);
+    CLEANUP(mount_series_free) struct mount_series mount = metrics_of_whole_run(run);
     prometheus_write(out, &(mount_series_list){&mount, 1});
 }

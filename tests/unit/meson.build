@@ -3,7 +3,7 @@ if cmocka.found()
   foreach name : ['advice', 'agent_peers', 'agent_recovery', 'agent_stages', 'agent_stream',
                   'capture', 'causes', 'client', 'comparison', 'events', 'findings', 'fs',
                   'histogram', 'inbox', 'incidents', 'kernel_client', 'ledger', 'live_recording',
-                  'map', 'network', 'parsers', 'recording', 'recovery_cause', 'replay',
+                  'map', 'metrics', 'network', 'parsers', 'recording', 'recovery_cause', 'replay',
                   'server_report', 'span_ring', 'split', 'unseen', 'wire', 'workload']
     test(name, executable('test-' + name, 'test_' + name + '.c', dependencies: [core, cmocka]),
          workdir: meson.project_source_root() / 'tests', timeout: 120)

@@ -38,6 +38,13 @@ static char *describe_unseen_server(const struct examination *exam)
                   server_word(exam->run, server->role), suspect.ip);
 }
 
+static const char *public_culprit(const struct diagnosis *diagnosis)
+{
+    const struct trouble *trouble = &diagnosis->trouble;
+    bool of_users = trouble->path || (trouble->process && !trouble->pid); /* a daemon has its pid */
+    return (of_users ? trouble->client : diagnosis->culprit) ?: "";
+}
+
 void name_cause(struct examination *exam, struct diagnosis diagnosis)
 {
     struct finding finding = {diagnosis.id,
@@ -46,6 +53,8 @@ void name_cause(struct examination *exam, struct diagnosis diagnosis)
                               .culprit = diagnosis.culprit,
                               .share = share_of(exam, diagnosis.sum.waited),
                               .specificity = diagnosis.specificity};
+    finding.public_culprit = COPY_TEXT(public_culprit(&diagnosis));
+    SET_TEXT(finding.server, diagnosis.trouble.address ?: "");
     AUTO_FREE char *evidence = diagnosis.evidence;
     AUTO_FREE char *unseen =
         finding.specificity == HABIT_CAUSE ? describe_unseen_server(exam) : COPY_TEXT("");

@@ -2,8 +2,9 @@
 #include "analyze/causes/causes.h"
 
 #define SPELL_FACTOR 5
-#define SHORTEST_STARVED_WAIT (5 * MILLISECOND) /* longer than another process's turn on the CPU   \
-                                                 */
+#define SHORTEST_STARVED_WAIT                                                                      \
+    (5 * MILLISECOND) /* longer than another process's turn on the CPU                             \
+                       */
 
 /* Whether what the server does most is a fair part of what the peer does. */
 static bool does_like_work(const struct server_stats *server, const struct server_stats *peer)
@@ -35,20 +36,44 @@ static bool are_alike(uint64_t a, uint64_t b)
     return a < 2 * b && b < 2 * a;
 }
 
+/* Worked out once, since each of a thousand servers is compared with all the others. */
+struct pace {
+    const struct server_stats *server;
+    uint64_t median, third_quickest;
+};
+
+typedef VECTOR(struct pace) pace_list;
+
+static pace_list list_paces(const struct run *run)
+{
+    pace_list paces = {0};
+    FOR_EACH (server, run->profile.servers) {
+        const struct histogram *service = &server->service;
+        if (server->role && service->count >= ENOUGH_SAMPLES)
+            *PUSH(paces) = (struct pace){
+                server, histogram_percentile(service, 50),
+                histogram_percentile(service, 100 * ratio(3, (double)service->count))};
+    }
+    return paces;
+}
+
+static bool are_peers(const struct pace *a, const struct pace *b)
+{
+    return a != b && a->server->role == b->server->role;
+}
+
 /*
  * A busier server queues more, so medians are compared only between servers with a like load.
  * Otherwise a server is slow only if even its quickest answers are slower than a peer's usual ones.
  */
-static bool is_slower_than(const struct server_stats *server, const struct server_stats *peer)
+static bool is_slower_than(const struct pace *pace, const struct pace *of_peer)
 {
-    const struct histogram *service = &server->service;
-    bool like_load =
-        are_alike(service->count, peer->service.count) && are_alike(server->sent, peer->sent);
-    double third_quickest = 100 * ratio(3, (double)service->count);
-    uint64_t own = histogram_percentile(service, like_load ? 50 : third_quickest);
-    uint64_t theirs = histogram_percentile(&peer->service, 50);
-    return does_like_work(server, peer) && !has_larger_requests(server, peer) && own > 3 * theirs &&
-           own - theirs > MILLISECOND;
+    const struct server_stats *server = pace->server, *peer = of_peer->server;
+    bool like_load = are_alike(server->service.count, peer->service.count) &&
+                     are_alike(server->sent, peer->sent);
+    uint64_t own = like_load ? pace->median : pace->third_quickest, theirs = of_peer->median;
+    return own > 3 * theirs && own - theirs > MILLISECOND && does_like_work(server, peer) &&
+           !has_larger_requests(server, peer);
 }
 
 /* A server's suffering calls, and the evidence against it. */
@@ -58,23 +83,28 @@ struct slowness {
     const char *claim;
 };
 
-static struct slowness judge_whole_run(const struct examination *exam,
-                                       const struct server_stats *server)
+static bool is_slower_than_most(const struct pace *pace, const pace_list *paces)
 {
-    CLEANUP(histogram_free) struct histogram others = {0};
     size_t peers = 0, quicker = 0;
-    FOR_EACH (peer, exam->run->profile.servers)
-        if (peer != server && peer->role == server->role && peer->service.count >= ENOUGH_SAMPLES) {
+    FOR_EACH (peer, *paces)
+        if (are_peers(pace, peer)) {
             peers++;
-            quicker += is_slower_than(server, peer);
-            histogram_merge(&others, &peer->service);
+            quicker += is_slower_than(pace, peer);
         }
-    if (!server->role || known_service(server)->count < ENOUGH_SAMPLES || 2 * quicker <= peers)
-        return (struct slowness){0};
+    return 2 * quicker > peers;
+}
+
+static struct slowness describe_against_peers(const struct pace *pace, const pace_list *paces)
+{
+    const struct server_stats *server = pace->server;
+    CLEANUP(histogram_free) struct histogram others = {0};
+    FOR_EACH (peer, *paces)
+        if (are_peers(pace, peer))
+            histogram_merge(&others, &peer->server->service);
     return (struct slowness){
         {.address = server->address, .waited = server->waited},
         format("It answers in %s, and its peers in %s (medians, without the network).",
-               show_duration((double)histogram_percentile(&server->service, 50)).text,
+               show_duration((double)pace->median).text,
                show_duration((double)histogram_percentile(&others, 50)).text),
         "is slower than its peers"};
 }
@@ -128,11 +158,11 @@ static void name_slow_server(struct examination *exam, struct slowness slowness)
 void find_slow_server(struct examination *exam)
 {
     size_t before = exam->list.count;
-    FOR_EACH (server, exam->run->profile.servers) {
-        struct slowness slowness = judge_whole_run(exam, server);
-        if (slowness.evidence)
-            name_slow_server(exam, slowness);
-    }
+    pace_list paces = list_paces(exam->run);
+    FOR_EACH (pace, paces)
+        if (known_service(pace->server)->count && is_slower_than_most(pace, &paces))
+            name_slow_server(exam, describe_against_peers(pace, &paces));
+    free(paces.items);
     if (exam->list.count > before)
         return;
     struct slowness slowness = judge_spell(exam, OF(BEHIND_PEERS));
