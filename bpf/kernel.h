@@ -198,7 +198,12 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
 };
 
+struct cgroup_root {
+    int hierarchy_id;
+};
+
 struct cgroup {
+    struct cgroup_root *root;
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
 };

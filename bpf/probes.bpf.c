@@ -1,6 +1,7 @@
 /* One object holds every probe, so that they share their maps. User space picks which to load. */
 #include "block.bpf.h"
 #include "blocked.bpf.h"
+#include "cgroup_paths.bpf.h"
 #include "fuse.bpf.h"
 #include "sched.bpf.h"
 #include "start.bpf.h"

@@ -182,6 +182,13 @@ A _stage_ of a request inside a server is one of these:
 	and *p50_us* and *p99_us* within 13%. A cgroup also has *container*, a short id
 	or null. All but the first are empty unless the syscalls probe timed the calls.
 
+	A workload's *name* is in words, such as "pod shop/db-0, container postgres". It also
+	has the parts, each a text or null: *namespace*, *pod*, *container*, *volume*,
+	*unit*, *slurm_job*, *slurm_step* and *user*. A pod or a container whose name was not
+	found has a short id, and a user the uid. In a part, a space, a comma or another
+	character that would end it is written as \\xNN. Each call in *slowest* and *waiting*
+	has such words as its *workload*, or null.
+
 *intervals*
 	Each has *count*, *mean_us*, *split_us*, *start_seconds* and *seconds*, which is
 	1 and doubles whenever there would be more than 600.

@@ -7,7 +7,8 @@ fsprism-recording - the file that fsprism --record writes
 # DESCRIPTION
 
 A recording holds histograms, splits, server addresses, the names of processes,
-cgroups and the hosts that agents tell of, and the paths of the slowest operations and the busiest files; with
+cgroups, workloads (pods, volumes, containers, jobs, units and users)
+and the hosts that agents tell of, and the paths of the slowest operations and the busiest files; with
 *--events*, every operation; and with *--capture*, the evidence from which the splits
 were made. It never holds file contents. Its mode is 0600.
 

@@ -14,7 +14,7 @@ Shows what *fsprism-trace*(1) sees, second by second. Above the table of the las
 second are the verdict on the last ten, and the calls that have been blocked for a second
 or more.
 
-The keys are *1* to *6* or the left and right
+The keys are *1* to *7* or the left and right
 arrows for the view, *s* for the order, *p* or space to pause, the other arrows
 to scroll, and *q*. The view by server shows each server's own time, and sets it
 against the round trip, or shows *?* if a queue on the link hides it.

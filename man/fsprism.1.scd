@@ -139,8 +139,10 @@ report counts and latencies, and say what is missing and how to get it.
 	nor the title.
 
 *--by* _LIST_
-	Add tables by process, cgroup (or container), directory or file, of the 25 that
-	took the most time. *bench* has only the first.
+	Add tables by process, workload, cgroup (or container), directory or file, of the
+	25 that took the most time. *bench* has only the first. A workload is a Kubernetes
+	pod with its container and volume, another container, a Slurm job, a systemd unit
+	or a user.
 
 *--details*
 	In place of the one screen, give every finding whole, and all the tables: each phase's

@@ -11,7 +11,7 @@ spec:
       labels: {app: fsprism-trace}
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9750"}
     spec:
-      hostPID: true # so /proc/1/root is the node's own view
+      hostPID: true # so /proc/1/root is the node's own view, with the names of its pods
       containers:
         - name: fsprism
           image: fsprism:0.1.0

@@ -1,6 +1,7 @@
 sources += files(
   'child.c',
   'daemonize.c',
+  'errand.c',
   'error.c',
   'file.c',
   'line_queue.c',

@@ -48,6 +48,13 @@ void *recent_at(const struct recent *recent, uint64_t number)
     return slot ? slot->record : NULL;
 }
 
+void *recent_next_to_go(const struct recent *recent)
+{
+    return recent->count < recent->capacity
+               ? NULL
+               : recent_at(recent, recent->count + 1 - recent->capacity);
+}
+
 static void *search(const struct recent *recent, uint64_t number, uint64_t key)
 {
     for (struct slot *slot; (slot = slot_at(recent, number)); number = slot->previous)

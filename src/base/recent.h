@@ -21,6 +21,7 @@ void *recent_add(struct recent *recent, uint64_t key); /* zeroed; its number is 
 
 /* These give NULL if there is no such record, or none any more. */
 void *recent_at(const struct recent *recent, uint64_t number);
+void *recent_next_to_go(const struct recent *recent); /* the one that recent_add() would replace */
 void *recent_latest(const struct recent *recent, uint64_t key);
 void *recent_earlier(const struct recent *recent, const void *record);
 

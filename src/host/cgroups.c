@@ -3,21 +3,16 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "host/mounts.h"
-#include "model/group.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
-#define MAX_NAMES 65536
+#define MOST_NAMES 4096
 #define KERNFS_HANDLE 0xfe
-
-struct cgroup_name {
-    uint64_t id;
-    char *text;
-    UT_hash_handle hh;
-};
 
 int cgroup_open_root(void)
 {
@@ -66,54 +61,89 @@ int cgroup_open(const char *name)
     return fd >= 0 ? fd : open_group(AT_FDCWD, name);
 }
 
+static int open_widest(void)
+{
+    int top = cgroup_open_top();
+    return top >= 0 ? top : cgroup_open_root();
+}
+
+pid_t cgroup_first_member(const char *name)
+{
+    char members[32];
+    AUTO_CLOSE int tree = open_widest();
+    AUTO_FREE char *path = format("./%s/cgroup.procs", name);
+    return read_text_at(tree, path, members, sizeof(members)) > 0 ? (pid_t)strtol(members, NULL, 10)
+                                                                  : 0;
+}
+
+/* Each line is NUMBER:CONTROLLERS:PATH. */
+char *cgroup_of_process(pid_t pid, const char *controllers)
+{
+    char lines[8192];
+    AUTO_FREE char *path = format("/proc/%d/cgroup", pid);
+    if (read_text_at(AT_FDCWD, path, lines, sizeof(lines)) <= 0)
+        return NULL;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *listed = strsep(&line, ":");
+        if (line && equal(listed, controllers))
+            return text_as_utf8(line);
+    }
+    return NULL;
+}
+
 /* A group's id is its file handle. */
-static char *name_by_handle(uint64_t id)
+static char *name_by_handle(int tree, uint64_t id)
 {
     AUTO_FREE struct file_handle *handle = must(malloc(sizeof(*handle) + sizeof(id)));
     *handle = (struct file_handle){.handle_bytes = sizeof(id), .handle_type = KERNFS_HANDLE};
     memcpy(handle->f_handle, &id, sizeof(id));
-    AUTO_CLOSE int root = cgroup_open_root();
-    AUTO_CLOSE int group = open_by_handle_at(root, handle, O_PATH | O_CLOEXEC);
-    AUTO_FREE char *top = descriptor_path(root);
+    AUTO_CLOSE int group = open_by_handle_at(tree, handle, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *top = descriptor_path(tree);
     AUTO_FREE char *path = descriptor_path(group);
-    const char *name = top && path ? path_beneath(path, top) : NULL;
+    const char *name = top && path && !strstr(path, " (deleted)") ? path_beneath(path, top) : NULL;
     return name ? text_as_utf8(name[0] ? name : "/") : NULL;
 }
 
-static char *name_by_member(pid_t pid)
+/* Opening by handle needs CAP_DAC_READ_SEARCH. The process may have been moved since its call. */
+static char *name_by_member(int tree, uint64_t id, pid_t pid)
 {
-    char lines[4096] = "\n";
-    AUTO_FREE char *path = format("/proc/%d/cgroup", pid);
-    read_text_at(AT_FDCWD, path, lines + 1, sizeof(lines) - 1);
-    char *line = strstr(lines, "\n0::");
-    if (!line)
-        return NULL;
-    line += strlen("\n0::");
-    return text_as_utf8(strsep(&line, "\n"));
+    AUTO_FREE char *name = cgroup_of_process(pid, "");
+    AUTO_FREE char *within = format("./%s", name ?: "");
+    struct stat about;
+    bool moved = fstatat(tree, within, &about, 0) == 0 && about.st_ino != id;
+    return name && !moved ? COPY_TEXT(name) : NULL;
+}
+
+static char *find_name(const struct cgroup_names *names, uint64_t id, pid_t pid)
+{
+    char *name = name_by_handle(names->tree, id);
+    if (!name && names->name_removed)
+        name = names->name_removed(names->context, id);
+    return name ?: name_by_member(names->tree, id, pid) ?: COPY_TEXT("(removed)");
 }
 
 const char *cgroup_name(struct cgroup_names *names, uint64_t id, pid_t pid)
 {
-    struct cgroup_name *name;
-    HASH_FIND(hh, names->known, &id, sizeof(id), name);
+    if (!names->known.capacity) {
+        names->known = RECENT(char *, MOST_NAMES);
+        names->tree = open_widest();
+    }
+    char **name = recent_latest(&names->known, id);
     if (name)
-        return name->text;
-    if (HASH_COUNT(names->known) >= MAX_NAMES)
-        return OTHERS;
-    name = NEW(struct cgroup_name);
-    name->id = id;
-    name->text = name_by_handle(id) ?: name_by_member(pid) ?: COPY_TEXT("(removed)");
-    HASH_ADD(hh, names->known, id, sizeof(id), name);
-    return name->text;
+        return *name;
+    if (recent_next_to_go(&names->known))
+        free_pointer(recent_next_to_go(&names->known));
+    name = recent_add(&names->known, id);
+    return *name = find_name(names, id, pid);
 }
 
 void cgroup_names_free(struct cgroup_names *names)
 {
-    struct cgroup_name *name = names->known;
-    HASH_CLEAR(hh, names->known);
-    for (struct cgroup_name *next; name; name = next) {
-        next = name->hh.next;
-        free(name->text);
-        free(name);
-    }
+    if (!names->known.capacity)
+        return;
+    for (uint64_t number = names->known.count; recent_at(&names->known, number); number--)
+        free_pointer(recent_at(&names->known, number));
+    recent_free(&names->known);
+    close_fd(&names->tree);
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "base/recent.h"
+
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -21,11 +23,19 @@ int cgroup_open_top(void);
 #define CGROUP_TOP_CURE                                                                            \
     "mount cgroup2, and run fsprism in the host's cgroup namespace (--cgroupns=host)"
 
-/* Zeroed, it knows none. */
+/* `controllers` are those of a tree of version 1, or "". The caller frees it. NULL if not known. */
+char *cgroup_of_process(pid_t pid, const char *controllers);
+pid_t cgroup_first_member(const char *name); /* or 0 */
+
+/* The latest few thousand. Zeroed, it knows none. */
 struct cgroup_names {
-    struct cgroup_name *known;
+    struct recent known;
+    int tree;
+    /* If set, it is asked for a group that has gone. It gives a name to be freed, or NULL. */
+    char *(*name_removed)(void *context, uint64_t id);
+    void *context;
 };
 
-/* Such as /system.slice/cron.service; it lasts as long as `names`. `pid` was in the group. */
+/* Such as /system.slice/cron.service; it lasts until the next call. `pid` was in the group. */
 const char *cgroup_name(struct cgroup_names *names, uint64_t id, pid_t pid);
 void cgroup_names_free(struct cgroup_names *names);

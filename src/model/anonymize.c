@@ -1,5 +1,7 @@
 #include "model/anonymize.h"
 
+#include "model/workload_name.h"
+
 #define LONGEST_NAME 7
 
 static char *add_name(struct anonymizer *anonymizer, char *out, const char *name, size_t length)
@@ -67,6 +69,22 @@ static struct detail *anonymous_detail(struct anonymizer *anonymizer, enum op op
     return detail;
 }
 
+/* What kind of workload it is stays, and which calls share a namespace, a pod or a user. */
+static char *made_up_workload(struct anonymizer *anonymizer, const char *words)
+{
+    if (!words)
+        return NULL;
+    CLEANUP(workload_name_free) struct workload_name workload = workload_name_parse(words);
+    for (enum workload_part part = 0; part < WORKLOAD_PART_COUNT; part++) {
+        char made_up[LONGEST_NAME + 1] = "";
+        const char *name = workload.parts[part];
+        if (name)
+            add_name(anonymizer, made_up, name, strlen(name));
+        workload_name_set(&workload, part, made_up, sizeof(made_up));
+    }
+    return workload_name_words(&workload);
+}
+
 void anonymize_call(struct anonymizer *anonymizer, struct call *call)
 {
     const struct call *from = call;
@@ -75,6 +93,7 @@ void anonymize_call(struct anonymizer *anonymizer, struct call *call)
                         KEEP(asynchronous), KEEP(estimated), KEEP(direct)};
     add_name(anonymizer, kept.process, from->process, strnlen(from->process, PROCESS_NAME_SIZE));
     kept.path = made_up_path(anonymizer, from->path, 0);
+    kept.workload = made_up_workload(anonymizer, from->workload);
     kept.detail = from->detail ? anonymous_detail(anonymizer, from->op, from->detail) : NULL;
     call_free(call);
     *call = kept;

@@ -21,4 +21,5 @@ sources += files(
   'symptom.c',
   'timeline.c',
   'visit.c',
+  'workload_name.c',
 )

@@ -13,6 +13,7 @@ struct slow_call slow_call_copy(const struct slow_call *slow)
 {
     struct slow_call copy = *slow;
     copy.path = slow->path ? COPY_TEXT(slow->path) : NULL;
+    copy.workload = slow->workload ? COPY_TEXT(slow->workload) : NULL;
     memset(&copy.steps, 0, sizeof(copy.steps));
     FOR_EACH (step, slow->steps)
         *PUSH(copy.steps) = step_copy(step);
@@ -25,6 +26,7 @@ struct slow_call slow_call_copy(const struct slow_call *slow)
 void slow_call_free(struct slow_call *slow)
 {
     free(slow->path);
+    free(slow->workload);
     FOR_EACH (step, slow->steps)
         free(step->inside.items);
     free(slow->steps.items);

@@ -1,6 +1,6 @@
 /*
  * A call that is kept whole, because it was among the slowest or has not returned yet. It owns its
- * path, its steps and its stretches. It is plain data, which one thread uses at a time.
+ * texts, its steps and its stretches. It is plain data, which one thread uses at a time.
  */
 #pragma once
 
@@ -58,7 +58,7 @@ struct slow_call {
     enum op op;
     uint32_t pid, thread, phase;
     char process[PROCESS_NAME_SIZE];
-    char *path; /* or NULL */
+    char *path, *workload; /* or NULL */
     uint64_t start, length;
     int64_t result;
     struct split split;

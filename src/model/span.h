@@ -41,7 +41,7 @@ struct call {
     uint64_t inode, offset;  /* these find its requests where no thread does; or 0 */
     char *path;              /* or NULL; owned by whoever holds the span */
     struct detail *detail;   /* the same, with --events */
-    char *cgroup, *workload; /* the same; model/workload.h has the words of the second */
+    char *cgroup, *workload; /* the same; model/workload_name.h has the words of the second */
     uint64_t backlog;        /* how much of the span passed before it was made */
     uint64_t unseen;         /* how much of it was a wait that began before the probes did */
     uint16_t phase;

@@ -25,6 +25,7 @@ enum {
     ADVICE,
     SECTION,
     OTHER_CAUSES,
+    WORKLOADS,
     ERRORS,
     WARNINGS,
     PASSAGE_COUNT = WARNINGS + 2 * MOST_WARNINGS
@@ -136,6 +137,7 @@ static void share_out_lines(struct brief *brief)
     grow(brief, ADVICE, 5);
     grow(brief, EVIDENCE, 5);
     grow(brief, OTHER_CAUSES, 2);
+    grow(brief, WORKLOADS, 2);
     grow_warnings(brief, 2);
     brief_table_grow(&brief->table, brief->table.of_phases ? 10 : 5, &brief->room);
     grow(brief, REPLAY, 6);
@@ -182,6 +184,7 @@ void print_brief(FILE *out, const struct run *run, const char *title)
     put(&brief, REPLAY, run->replayed ? summarize_replay(run) : NULL, false);
     put_verdict(&brief, &verdict);
     put_other_causes(&brief, &list, verdict.cause);
+    put(&brief, WORKLOADS, describe_workloads(run), false);
     put(&brief, ERRORS, describe_errors(run, false), false);
     put_warnings(&brief, &list, verdict.cause);
     share_out_lines(&brief);

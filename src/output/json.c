@@ -1,5 +1,6 @@
 /* The JSON report. Keys may be added, never renamed: man/fsprism-json.5.scd lists them. */
 #include "output/json.h"
+#include "model/workload_name.h"
 
 #include "analyze/comparison.h"
 #include "analyze/figures.h"
@@ -212,10 +213,19 @@ static json_t *server_json(const struct run *run, const struct server_stats *own
     return to.json;
 }
 
+static void add_workload_parts(json_t *json, const char *words)
+{
+    CLEANUP(workload_name_free) struct workload_name workload = workload_name_parse(words);
+    for (enum workload_part part = 0; part < WORKLOAD_PART_COUNT; part++)
+        json_object_set_new(json, workload_part_name(part), text_or_null(workload.parts[part]));
+}
+
 static json_t *group_json(const struct run *run, enum grouping by, const struct group *owner)
 {
     struct figures_json to = {json_pack("{ss}", "name", owner->name), run, owner->tally.count};
     GROUP_FIGURES(SHOW_FIGURE)
+    if (by == BY_WORKLOAD)
+        add_workload_parts(to.json, owner->name);
     if (by == BY_CGROUP) {
         struct label container = container_of_cgroup(owner->name);
         json_object_set_new(to.json, "container",
@@ -305,14 +315,14 @@ static json_t *slow_call_json(const struct run *run, const struct slow_call *slo
     json_t *steps = ARRAY_OF(step, slow->steps, step_json(run, step, ended));
     const char *phase =
         ended && slow->phase < run->phases.count ? run->phases.items[slow->phase].name : NULL;
-    return json_pack("{ss ss? ss so so ss? so so so so so so so*}", "op", op_name(slow->op),
-                     "phase", phase, "process", slow->process, "pid", integer(slow->pid), "thread",
-                     integer(slow->thread), "path", slow->path, "start_seconds",
-                     seconds(slow->start), "latency_us", microseconds((double)slow->length),
-                     "result", ended ? json_integer(slow->result) : json_null(), "split_us",
-                     ended ? parts(run, &slow->split, 1) : json_null(), "request_count",
-                     integer(slow->requests), "requests", steps, "stretches",
-                     slow->stretches.count ? stretches_json(run, slow) : NULL);
+    return json_pack(
+        "{ss ss? ss ss? so so ss? so so so so so so so*}", "op", op_name(slow->op), "phase", phase,
+        "process", slow->process, "workload", slow->workload, "pid", integer(slow->pid), "thread",
+        integer(slow->thread), "path", slow->path, "start_seconds", seconds(slow->start),
+        "latency_us", microseconds((double)slow->length), "result",
+        ended ? json_integer(slow->result) : json_null(), "split_us",
+        ended ? parts(run, &slow->split, 1) : json_null(), "request_count", integer(slow->requests),
+        "requests", steps, "stretches", slow->stretches.count ? stretches_json(run, slow) : NULL);
 }
 
 void slow_call_as_json(FILE *out, const struct run *run, const struct slow_call *slow)

@@ -4,9 +4,12 @@
 #include "analyze/verdict.h"
 #include "analyze/words.h"
 #include "base/clock.h"
+#include "model/workload_name.h"
 #include "output/wrap.h"
 
 #include <time.h>
+
+#define LEAST_WORKLOAD_SHARE 0.1
 
 #define DAY (SECOND * 24 * 3600)
 
@@ -91,6 +94,28 @@ char *describe_errors(const struct run *run, bool expected)
     fclose(out);
     free(list.items);
     return text;
+}
+
+/* The groups come costliest first. */
+char *describe_workloads(const struct run *run)
+{
+    const struct groups *workloads = &run->profile.groups[BY_WORKLOAD];
+    uint64_t total = 0;
+    FOR_GROUPS (group, *workloads)
+        total += split_total(&group->tally.split);
+    AUTO_FREE char *list = NULL;
+    bool telling = false;
+    FOR_GROUPS (group, *workloads) {
+        uint64_t time = split_total(&group->tally.split);
+        if (equal(group->name, OTHERS) ||
+            (list && ratio((double)time, (double)total) < LEAST_WORKLOAD_SHARE))
+            break;
+        telling |= !workload_is_only_a_user(group->name) || group->hh.next;
+        AUTO_FREE char *before = list;
+        list = format("%s%s%s (%s)", before ?: "", before ? "; " : "", group->name,
+                      show_percent((double)time, (double)total).text);
+    }
+    return telling && total ? format("Who waited: %s.", list) : NULL;
 }
 
 char *describe_section(const struct finding *finding)

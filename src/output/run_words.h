@@ -13,4 +13,7 @@ char *describe_heading(const struct run *run, size_t path_width);
 /* Such as "Errors: 3 EIO from write.", or NULL if there were none of that kind. */
 char *describe_errors(const struct run *run, bool expected);
 
+/* Such as "Who waited: unit backup.service (91%).", or NULL if it was all one user's own work. */
+char *describe_workloads(const struct run *run);
+
 char *describe_section(const struct finding *finding); /* "More: docs/causes.md#id" */

@@ -4,6 +4,7 @@
 #include "analyze/words.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "model/workload_name.h"
 #include "output/explain.h"
 #include "output/grid.h"
 #include "output/report.h"
@@ -84,6 +85,8 @@ void slow_call_as_text(FILE *out, const struct run *run, const struct slow_call 
 static void print_slow_call(FILE *out, const struct run *run, const struct slow_call *slow)
 {
     print_call(out, "", slow);
+    if (slow->workload && !workload_is_only_a_user(slow->workload))
+        print_line(out, "    for %s", slow->workload);
     if (slow->stretches.count) {
         print_stretches(out, run, slow);
         return;

@@ -21,6 +21,8 @@ static const struct program {
     bool instead;
 } programs[] = {
     {"task_begins", PROBE_SYSCALLS},
+    {"cgroup_is_made", PROBE_SYSCALLS},
+    {"cgroup_is_removed", PROBE_SYSCALLS},
     {"call_ends", PROBE_SYSCALLS},
     {"call_begins", PROBE_SYSCALLS},
     {"adopt_blocked", PROBE_SYSCALLS},

@@ -171,6 +171,8 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     probes->ring = ring_start(probes->object->maps.events);
     probes->translator.only_beneath = options->only_beneath;
     probes->translator.gives_details = options->details;
+    probes->translator.cgroups.name_removed = translate_removed_cgroup;
+    probes->translator.cgroups.context = probes->object->maps.cgroup_paths;
     probes->routes.map = bpf_map__fd(probes->object->maps.routes);
     if (options->filter.own_children)
         loader_watch_aio(probes->object);
@@ -202,6 +204,7 @@ static void watch(struct probes *probes, dev_t device, const char *mountpoint, c
     free(probes->translator.mount_root);
     probes->translator.mountpoint = COPY_TEXT(mountpoint);
     probes->translator.mount_root = COPY_TEXT(root);
+    probes->translator.device = device;
     probes->object->bss->target_device = kernel_device(device);
 }
 
@@ -343,6 +346,7 @@ void probes_stop(struct probes *probes)
     if (probes->translator.echo)
         echo_stop(probes->translator.echo);
     cgroup_names_free(&probes->translator.cgroups);
+    workloads_free(&probes->translator.workloads);
     blocked_free(&probes->blocked);
     details_free(&probes->translator.details);
     free(probes->translator.mountpoint);

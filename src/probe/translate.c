@@ -5,6 +5,15 @@
 #include "base/text.h"
 #include "probe/event_path.h"
 
+#include <bpf/libbpf.h>
+
+char *translate_removed_cgroup(void *map, uint64_t id)
+{
+    struct cgroup_path path;
+    bool found = bpf_map__lookup_elem(map, &id, sizeof(id), &path, sizeof(path), 0) == 0;
+    return found && path.text[0] ? text_as_utf8(path.text) : NULL;
+}
+
 static char *path_in_mount(const struct translator *translator, char *own)
 {
     const char *rest = path_beneath(own, translator->mount_root);
@@ -27,7 +36,6 @@ struct call translate_call(struct translator *translator, const struct call_even
         .offset = event->offset,
         .path = name_bytes ? assemble_path((const char *)(event + 1), name_bytes) : NULL,
         .cgroup = COPY_TEXT(cgroup_name(&translator->cgroups, event->cgroup, (pid_t)event->pid)),
-        .workload = format("user %u", event->uid),
         .direct = event->direct,
         .asynchronous = event->asynchronous,
         .estimated = event->estimated,
@@ -38,6 +46,11 @@ struct call translate_call(struct translator *translator, const struct call_even
     if (call.result <= -512 && call.result >= -516)
         call.result = -EINTR;
     memcpy(call.process, event->process, sizeof(call.process) - 1);
+    call.workload = workloads_name(&translator->workloads,
+                                   &(struct caller){call.cgroup, call.process, (pid_t)event->pid,
+                                                    event->uid, translator->device,
+                                                    event->path_in_filesystem ? NULL : call.path,
+                                                    event->event.end});
     if (event->path_in_filesystem && call.path)
         call.path = path_in_mount(translator, call.path);
     return call;

@@ -157,7 +157,8 @@ static uint64_t kept_operations_memory(const slow_calls *list)
 {
     uint64_t memory = list->capacity * sizeof(struct slow_call);
     FOR_EACH (each, *list)
-        memory += strlen(each->path ?: "") + each->steps.capacity * sizeof(struct step);
+        memory += strlen(each->path ?: "") + strlen(each->workload ?: "") +
+                  each->steps.capacity * sizeof(struct step);
     return memory;
 }
 

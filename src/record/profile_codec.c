@@ -328,6 +328,8 @@ static void code_slow_call(struct coder coder, const char *key, struct slow_call
     code_op(coder, "op", &slow->op);
     CODE_CHARS(coder, "process", slow->process);
     code_text_or_null(coder, "path", &slow->path);
+    if (coder_has(coder, "workload", slow->workload))
+        code_text_or_null(coder, "workload", &slow->workload);
     code_split(coder, "split", &slow->split);
     CODE_LIST(coder, "steps", slow->steps, PROFILE_MAX_STEPS, code_step);
     CODE_AS(code_counter, coder, "pid", slow->pid);

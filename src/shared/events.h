@@ -165,6 +165,10 @@ struct call_event {
 /* Until it does. */
 #define SEEN_FROM_WAKING (~0ULL)
 
+struct cgroup_path {
+    char text[512];
+};
+
 struct blocked_thread {
     __u64 since;
     __u64 path; /* an address in its memory, or 0 */

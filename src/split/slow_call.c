@@ -30,6 +30,7 @@ static struct slow_call begin_slow_call(const struct evidence *evidence, const s
         .thread = span->thread,
         .phase = call->phase,
         .path = call->path ? COPY_TEXT(call->path) : NULL,
+        .workload = call->workload ? COPY_TEXT(call->workload) : NULL,
         .start = elapsed(evidence->conditions.origin, span->start),
         .length = span_length(span),
         .result = call->result,

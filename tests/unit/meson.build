@@ -4,7 +4,8 @@ if cmocka.found()
                   'capture', 'causes', 'client', 'comparison', 'events', 'findings', 'fs',
                   'histogram', 'inbox', 'incidents', 'kernel_client', 'ledger', 'live_recording',
                   'map', 'metrics', 'network', 'parsers', 'recording', 'recovery_cause', 'replay',
-                  'server_report', 'span_ring', 'split', 'unseen', 'wire', 'workload']
+                  'server_report', 'span_ring', 'split', 'unseen', 'wire', 'workload',
+                  'workload_names']
     test(name, executable('test-' + name, 'test_' + name + '.c', dependencies: [core, cmocka]),
          workdir: meson.project_source_root() / 'tests', timeout: 120)
   endforeach

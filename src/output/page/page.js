@@ -63,7 +63,7 @@ function clients(run) {
 }
 
 const busiest = (run, kind) => section(`Busiest ${kind}`, table([["name", ".name"], ["count", ".minor"], ["total"], ["mean"], ["where the time went", ".wide"]],
-  run[kind].map((each) => [each.container ?? each.name, number(each.count), duration(each.count * each.mean_us), duration(each.mean_us), bar(each.split_us)])));
+  run[kind].map((each) => [(kind === "cgroups" && each.container) || each.name, number(each.count), duration(each.count * each.mean_us), duration(each.mean_us), bar(each.split_us)])));
 
 function details(run) {
   const [slowest, others] = [run.slowest.slice(0, 3), run.slowest.slice(3)], best = run.best_change, total = totalOf(opsOf(run));

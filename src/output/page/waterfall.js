@@ -50,7 +50,7 @@ function waterfall(call) {
   ];
   return make("div.slow-call",
     make("p", make("strong", `${duration(call.latency_us)} ${call.op}`), ` ${call.path ?? ""} `,
-      make("span.faint", `by ${call.process}[${call.pid}], ${duration(1e6 * call.start_seconds)} into the run`, call.error && `: ${call.error}`)),
+      make("span.faint", `by ${call.process}[${call.pid}]${call.workload ? ` (${call.workload})` : ""}, ${duration(1e6 * call.start_seconds)} into the run`, call.error && `: ${call.error}`)),
     line("call", [`the whole ${call.op}: `, make("span.faint", call.split_us ? shares(call.split_us) : "has not returned")], { start_us: 0, duration_us: call.latency_us }, "ink", 0),
     [...call.requests].sort((a, b) => a.start_us - b.start_us).map(requestLines), ruler,
     call.request_count > call.requests.length && make("p.faint", `These are the costliest ${call.requests.length} of its ${number(call.request_count)} requests.`));
