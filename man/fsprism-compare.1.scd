@@ -6,7 +6,7 @@ fsprism-compare - say how much slower or faster than the first recording each is
 
 # SYNOPSIS
 
-*fsprism compare* [_option_]... _FILE_...
+*fsprism compare* [_option_]... _RECORDING_...
 
 # DESCRIPTION
 
@@ -19,6 +19,13 @@ interval, and says when a difference is within noise.
 It needs no privileges beyond reading the files.
 
 # OPTIONS
+
+*--from* _WHEN_, *--to* _WHEN_
+	As in *fsprism-report*(1). Give them once for all recordings, or once for each. With one
+	recording, give them once for each of its windows. Windows are compared by latency per call.
+
+*--op* _LIST_, *--path* _PREFIX_, *--min-latency* _TIME_
+	As in *fsprism-report*(1). A folder with several mounts needs *--path* to choose one.
 
 *--fail-if* _CONDITION_
 	Exit with 1 if it holds, as in 'slower>10%', 'fsync.p99>10ms' or

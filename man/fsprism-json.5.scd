@@ -51,7 +51,37 @@ A _stage_ of a request inside a server is one of these:
 # A RUN
 
 *command*, *started*, *seconds*
-	The command's name, its start in seconds since 1970, and its length.
+	The command's name, its start in seconds since 1970, and its length without any gaps. Every
+	*start_seconds* counts from that start, which for a folder is that of its oldest file.
+
+*from*, *to*, *start_seconds*, *windowed*
+	The time that the figures cover, as in 2027-01-31T03:00:12.250+01:00; where that begins;
+	and whether *--from* or *--to* chose it.
+
+*gaps*
+	Each has *from*, *to*, *start_seconds*, *seconds* and *kind*: not_recorded, or clock_step,
+	whose *seconds* may be negative.
+
+*incidents*, *lesser_incidents*
+	The spells that were much worse than usual and touch that time, in order: the 100 worst,
+	and the count of the others. The list is null if none could be looked for, as in a sweep
+	or with a choice of calls. See *AN INCIDENT*.
+
+*server_waits*
+	Null where *incidents* is. It has *interval_seconds*, and *servers* with *address* and
+	*points*. A point is an interval's start, and the seconds that calls waited for that server in
+	it. Each second keeps only its eight most awaited servers.
+
+*among_mounts*
+	True if the other runs are other mounts or clusters, the worst first, and are not compared.
+
+*fleet*
+	Null, unless several hosts were merged. *text* says whether they agree. *blamed* is as in an
+	incident, and *absent* lists the recordings with nothing in the window. Each of *hosts* has *name*,
+	*path*, *suffered*, *count*, *waited_seconds*, *p50_us*, *p99_us*, *incidents* (a count), *cause*,
+	*culprit* and *slowness*: its time in the cluster, over what the same calls take the median
+	host. The run's own *verdict* is that of the merged figures, and a slow call's path starts with its
+	host's name.
 
 *target*
 	*path*; *filesystem*, which is cephfs, moosefs, glusterfs, lizardfs, saunafs,
@@ -162,7 +192,7 @@ A _stage_ of a request inside a server is one of these:
 *slowest*, *waiting*
 	The ten slowest operations, and up to 64 that had been waiting for a second or
 	more at the end. Each has *op*, *phase*, *process*, *pid*, *thread*, *path*,
-	*start_seconds*, *latency_us*, *result* (a negative errno on failure),
+	*start_seconds*, *time*, *latency_us*, *result* (a negative errno on failure),
 	*split_us*, *request_count* and *requests*. Those are the 16 costliest, each
 	with *server*, its *name*, *role*, *type*, *id* (decimal text), *start_us* from the start of
 	the operation, *duration_us*, and in *split_us* what the operation was charged. A request
@@ -190,8 +220,36 @@ A _stage_ of a request inside a server is one of these:
 	has such words as its *workload*, or null.
 
 *intervals*
-	Each has *count*, *mean_us*, *split_us*, *start_seconds* and *seconds*, which is
-	1 and doubles whenever there would be more than 600.
+	Each has *count*, *mean_us*, *split_us*, *waited_seconds*, *waited_us* (that total, by
+	part), *start_seconds*, *time* and *seconds*, which is 1 and doubles whenever there would be more
+	than 600. A call counts where it ended, but the time of one that took a second or more, or has not
+	returned, goes to the intervals that it spanned. So an interval can have waiting and no count.
+
+# AN INCIDENT
+
+*from*, *to*, *start_seconds*, *seconds*, *ongoing*
+	When it was, and whether it was still going on when the recording ended. *window* has the
+	*from* and *to* that hold all of its calls.
+
+*id*, *culprit*, *share*, *advice*
+	Its cause by the verdict's rules, as in a finding. All are null if none was found.
+
+*headline*, *text*
+	What happened, as a clause and as sentences.
+
+*extra_wait_seconds*
+	The waiting beyond what the same calls usually take.
+
+*processes*, *workloads*
+	Who suffered: *name*, *count* and *waited_seconds*, the longest wait first.
+
+*ops*, *slowest*, *waiting*, *server_waits*
+	As in a run, with three calls in each list. The last covers 10 s more on each side.
+
+*agreement*, *blamed*
+	Among several hosts, or else null and empty: whether they agree, in words; and for each
+	opinion its cause's *id*, the *server* that it blames or null, *culprit*, the number of *hosts*, and
+	the *worst_host*.
 
 # AN OPERATION
 

@@ -21,6 +21,9 @@ latency. The recording needs *--events*.
 	The report says whether the replay kept up, how late it ran, and what that shows
 	of the headroom. If it fell behind, there is a warning with the id *pace-missed*.
 
+*--from* _WHEN_, *--to* _WHEN_
+	Play only the operations that ended in this window; see *fsprism-report*(1).
+
 *--copies* _N_
 	Play this many at once, each in a folder of its own.
 

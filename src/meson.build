@@ -18,6 +18,7 @@ subdir('mpi')
 subdir('analyze')
 subdir('output')
 subdir('collect')
+subdir('review')
 subdir('cli')
 
 page = files('output/page/charts.js', 'output/page/front.js', 'output/page/page.css',

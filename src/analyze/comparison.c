@@ -199,7 +199,8 @@ static struct contrast contrast_phases(const struct side sides[2])
     struct contrast contrast = contrast_latencies(sides, OP_NONE);
     if (phase_of(&sides[0])->samples.count && phase_of(&sides[1])->samples.count)
         judge_by_samples(&contrast, sides);
-    else if (are_timed_alike(sides[0].run, sides[1].run))
+    else if (are_timed_alike(sides[0].run, sides[1].run) && !sides[0].run->hindsight.windowed &&
+             !sides[1].run->hindsight.windowed) /* a window is as long as the user made it */
         judge_by_length(&contrast, sides);
     else
         return contrast;

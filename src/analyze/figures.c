@@ -88,6 +88,17 @@ bool is_trace(const struct run *run)
     return equal(run->command, "trace") || equal(run->command, "top");
 }
 
+uint64_t time_waited(const struct run *run)
+{
+    uint64_t ns = 0;
+    for (size_t phase = 0; phase < run->profile.phases.count; phase++)
+        FOR_OPS (op, stats, &run->profile, phase)
+            ns += split_total(&stats->split);
+    FOR_EACH (call, run->profile.waiting)
+        ns += call->length;
+    return ns;
+}
+
 bool is_trivial(const struct run *run, uint64_t ns)
 {
     double length = 0;

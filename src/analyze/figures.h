@@ -50,6 +50,9 @@ bool generates_load(const struct run *run);
 /* Whether it watched a filesystem as that is mounted. */
 bool is_trace(const struct run *run);
 
+/* The time in all calls, with that of those which have not returned. Shares are of this. */
+uint64_t time_waited(const struct run *run);
+
 /* Too little to give advice about: under a second, and a small part of the time measured. */
 bool is_trivial(const struct run *run, uint64_t ns);
 

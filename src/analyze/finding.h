@@ -30,6 +30,7 @@ struct finding {
     char *culprit;
     char *public_culprit;           /* the same without users' files and processes; may be empty */
     char server[ADDRESS_TEXT_SIZE]; /* the address of the server that it is about; or empty */
+    bool blames_server;             /* and not just the network on the way to it */
     double share;                   /* of all the waiting */
     enum specificity specificity;
     const char *explained_by; /* the id of a finding that tells why this one happened; or NULL */

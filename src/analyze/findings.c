@@ -1,7 +1,7 @@
 #include "analyze/findings.h"
 
 #include "analyze/causes/causes.h"
-#include "analyze/verdict.h"
+#include "analyze/figures.h"
 #include "base/error.h"
 
 #define CALL_FINDER(name) find_##name(&exam);

@@ -318,7 +318,7 @@ char *summarize(const struct run *run)
     if (hardly_waited(run, &total))
         return format("File operations took only %s in all, during %s. %s %s of that.",
                       show_duration((double)total.latency.sum).text,
-                      show_duration((double)run->profile.end).text, subject,
+                      show_duration((double)run_length(run)).text, subject,
                       show_percent(share, 1).text);
     return format("%s %s of the time%s. %s", subject, show_percent(share, 1).text,
                   run->profile.waiting.count ? " in calls that returned" : "", evidence);

@@ -13,11 +13,9 @@ struct verdict {
     char *headline;              /* "Cause: ... (74% of the waiting)." or "No fault found." */
     char *evidence;              /* for the cause; or else where the time goes */
     char *advice;                /* may be NULL if there is no cause */
+    const char *section;         /* of the manual that has more; borrowed, or NULL */
 };
 
 /* `list` is the run's findings. */
 struct verdict verdict_of(const struct run *run, const findings *list);
 void verdict_free(struct verdict *verdict);
-
-/* The time in all calls, with that of those which have not returned. Shares are of this. */
-uint64_t time_waited(const struct run *run);

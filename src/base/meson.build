@@ -17,4 +17,5 @@ sources += files(
   'text.c',
   'units.c',
   'util.c',
+  'when.c',
 )

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/when.h"
 
 #include <inttypes.h>
 
@@ -169,6 +170,15 @@ static OPTION_SETTER(add_texts)
     return result;
 }
 
+/* What it means depends on the recording, but a mistake shows before that is read. */
+static OPTION_SETTER(add_time)
+{
+    uint64_t now = clock_read(CLOCK_REALTIME);
+    if (!parse_when(value, &(struct when_context){now, now, now}, &(uint64_t){0}))
+        return fail(error, -EINVAL, "give a time such as " WHEN_EXAMPLES);
+    return add_text(options, spec, value, error);
+}
+
 static OPTION_SETTER(set_title)
 {
     free((char *)options->report.title);
@@ -331,6 +341,10 @@ static const struct option_spec specs[] = {
     {"price", 0, FOR_CHOOSING, "LIST", add_prices, 0, 0, "such as cpu=30,memory=4/GiB"},
     {"fail-if", 0, FOR_JUDGING, "CONDITION", add_condition, FIELD(fail_if), 0,
      "exit with 1 if, say, 'slower>10%' or 'fsync.p99>10ms'"},
+    {"from", 0, FOR_WINDOWS, "WHEN", add_time, FIELD(froms), 0,
+     "look from then on: 03:00, 'yesterday 3am', 90s or -10m"},
+    {"to", 0, FOR_WINDOWS, "WHEN", add_time, FIELD(tos), 0,
+     "and until then; also +5m, after --from"},
     {"pace", 0, FOR_REPLAY, "original|max|Nx", set_pace, 0, 0,
      "as recorded (default), as fast as possible, or a multiple"},
     {"copies", 0, FOR_REPLAY, "N", set_count, FIELD(playback.copies), MAX_THREADS,
@@ -347,11 +361,12 @@ static const struct option_spec specs[] = {
      "the same, with all its descendants"},
     {"cgroup", 0, FOR_WATCHING, "NAME", set_text, FIELD(trace.filter.cgroup), 0,
      "only this cgroup and those beneath it"},
-    {"path", 0, FOR_WATCHING, "PREFIX", set_text, FIELD(trace.filter.path), 0,
+    {"path", 0, FOR_WATCHING | FOR_CHOOSING_CALLS, "PREFIX", set_text, FIELD(trace.filter.path), 0,
      "only this file, or the files beneath this folder"},
-    {"op", 0, FOR_WATCHING, "LIST", choose_ops, 0, 0, "only these operations, such as write,fsync"},
-    {"min-latency", 0, FOR_WATCHING, "TIME", set_duration, FIELD(trace.filter.min_latency), YEAR,
-     "only operations that took this long"},
+    {"op", 0, FOR_WATCHING | FOR_CHOOSING_CALLS, "LIST", choose_ops, 0, 0,
+     "only these operations, such as write,fsync"},
+    {"min-latency", 0, FOR_WATCHING | FOR_CHOOSING_CALLS, "TIME", set_duration,
+     FIELD(trace.filter.min_latency), YEAR, "only operations that took this long"},
     {"slower", 0, FOR_TRACE, "TIME", set_slower, FIELD(trace.slower), YEAR,
      "list each operation this slow as it happens"},
     {"view", 0, FOR_TOP, "operation|process|cgroup|directory|file|workload|server", set_choice,

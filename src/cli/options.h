@@ -35,6 +35,8 @@ enum {
     FOR_CAPTURES = 1 << 15,
     FOR_AGENT = 1 << 16,
     FOR_RETAINING = 1 << 24,
+    FOR_WINDOWS = 1 << 25,
+    FOR_CHOOSING_CALLS = 1 << 26,
 };
 
 #define MOST_DIRECTORIES 64
@@ -55,7 +57,8 @@ struct options {
     const struct report_format *format;
     struct report_options report;
     const char *output;
-    text_list labels; /* in UTF-8 */
+    text_list labels;     /* in UTF-8 */
+    text_list froms, tos; /* of windows, as typed */
     condition_list fail_if;
     enum live_view view;
     enum live_order order;

@@ -3,7 +3,9 @@
 #include "analyze/comparison.h"
 #include "base/file.h"
 #include "base/own_file.h"
-#include "collect/resplit.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "record/segments.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -51,6 +53,43 @@ int output_open_with_recorder(struct output *output, const struct options *optio
     result = result ?: output_open(output, options, stdout, record, error);
     output->recorder = recorder;
     return result;
+}
+
+int output_check_inputs(const struct options *options, struct error *error)
+{
+    const char *slash = strrchr(options->output ?: "", '/');
+    AUTO_FREE char *folder =
+        slash ? format("%.*s/", (int)(slash - options->output), options->output) : COPY_TEXT(".");
+    struct segment segment;
+    bool named_as_ours =
+        options->output && segment_parse_name(slash ? slash + 1 : options->output, &segment);
+    FOR_EACH (path, options->arguments)
+        if (is_same_file(*path, options->output) || (named_as_ours && is_same_file(*path, folder)))
+            return fail(error, -EINVAL,
+                        "the report would overwrite the recording %s; give --output another file",
+                        options->output);
+    return 0;
+}
+
+char *chosen_path(const struct options *options)
+{
+    AUTO_FREE char *path =
+        options->trace.filter.path ? path_absolute(options->trace.filter.path) : NULL;
+    return path ? text_as_utf8(path) : NULL;
+}
+
+int window_of(const struct options *options, size_t number, size_t count, struct window_wish *wish,
+              struct error *error)
+{
+    const text_list *froms = &options->froms, *tos = &options->tos;
+    if ((froms->count > 1 && froms->count != count) || (tos->count > 1 && tos->count != count))
+        return fail(error, -EINVAL,
+                    count > 1
+                        ? "give --from and --to once for each run, or once for all"
+                        : "give --from and --to only once; `fsprism compare` takes two windows");
+    *wish = (struct window_wish){froms->count ? froms->items[number % froms->count] : NULL,
+                                 tos->count ? tos->items[number % tos->count] : NULL};
+    return 0;
 }
 
 /* Each directory's points stand together in a sweep. */
@@ -107,14 +146,14 @@ int output_report(struct output *output, const struct options *options, const st
     output->written = true;
     if (!replaces || ftruncate(fd, 0) == 0) {
         struct report_options wanted = options->report;
-        if (options->resplit)
-            wanted.operations = resplit_operations(output->recording);
-        else if (runs->items->events)
+        if (output->operations.read)
+            wanted.operations = output->operations;
+        else if (runs->items->events && output->recording && !retains(options->session.retain))
             wanted.operations = recording_operations(output->recording);
         if (options->format->timeline && !runs->items->events)
             log_line("the timeline %s; for all, record with --events",
-                     options->resplit ? "lacks the short calls that were only added up"
-                                      : "has only the slowest operations");
+                     wanted.operations.read ? "lacks the short calls that were only added up"
+                                            : "has only the slowest operations");
         if (options->format->write_study)
             options->format->write_study(output->file, &named, &wanted);
         else
@@ -179,7 +218,8 @@ enum exit_status judge_runs(const struct options *options, const study *runs)
     enum exit_status status = EXIT_DONE;
     FOR_EACH (condition, options->fail_if) {
         /* The first of several is what the others are compared with, unless it is a sweep's. */
-        size_t from = condition->relative || (runs->count > 1 && !is_sweep(runs));
+        size_t from = condition->relative ||
+                      (runs->count > 1 && !is_sweep(runs) && !runs->items->among_mounts);
         if (from >= runs->count) {
             log_line("%s needs a first run to compare another with; give `fsprism compare` two "
                      "recordings",

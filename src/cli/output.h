@@ -6,12 +6,14 @@
 
 #include "cli/options.h"
 #include "record/recording.h"
+#include "review/window.h"
 
 struct output {
     FILE *file;
     const char *path, *recording; /* or NULL for a standard stream */
     bool made, written;
-    struct recorder *recorder; /* see output_open_with_recorder() */
+    struct recorder *recorder;          /* see output_open_with_recorder() */
+    struct operation_source operations; /* if not those of `recording` */
 };
 
 /* It is `usual` unless --output names a file, which must not be `precious`. That may be NULL. */
@@ -40,3 +42,13 @@ size_t count_labels(const study *runs);
 
 /* Logs each --fail-if that holds or cannot be judged, and gives the exit status. */
 enum exit_status judge_runs(const struct options *options, const study *runs);
+
+/* For the commands that read recordings: fails if the report would overwrite one. */
+int output_check_inputs(const struct options *options, struct error *error);
+
+/* The --from and --to of one of `count` runs. */
+int window_of(const struct options *options, size_t number, size_t count, struct window_wish *wish,
+              struct error *error);
+
+/* --path as a recording has it, or NULL. The caller frees it. */
+char *chosen_path(const struct options *options);

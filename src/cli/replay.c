@@ -35,9 +35,11 @@ static int prepare(struct playback *playback, struct reporter *reporter, struct 
 {
     const struct options *options = reporter->options;
     struct harness *harness = &playback->harness;
+    static struct playback_config config; /* as long-lived as the playback */
+    config = options->playback;
     int result =
-        check_destinations(options, error)
-            ?: playback_read(playback, &options->playback, options->arguments.items[0], error);
+        check_destinations(options, error) ?: window_of(options, 0, 1, &config.window, error)
+            ?: playback_read(playback, &config, options->arguments.items[0], error);
     result = result ?: harness_open(harness, &options->harness, &options->session, options->arguments.items[1], error)
                     ?: reporter_open(reporter, &harness->session, error);
     if (result == 0 && options->dry_run)
@@ -71,7 +73,7 @@ const struct command replay_command = {
     .arguments = "FILE DIR",
     .summary = "Play a recorded workload in a subfolder of DIR, and compare the two.",
     .example = "sudo fsprism replay db.fsprism /mnt/cephfs --pace max",
-    .groups = FOR_REPLAY | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
+    .groups = FOR_REPLAY | FOR_WINDOWS | FOR_LAYER | FOR_RECORDING | FOR_REPORTS | FOR_PROBES,
     .least_arguments = 2,
     .most_arguments = 2,
     .run = run_replay,

@@ -1,26 +1,44 @@
 /* fsprism report: renders a recording, or the run so far of a mount. */
 #include "cli/output.h"
 #include "collect/attach.h"
-#include "collect/resplit.h"
 #include "record/recording.h"
+#include "review/fleet.h"
 
-static int read_runs(const char *path, study *runs, struct error *error)
+#define MOST_HOSTS 100000
+
+static int read_live_mount(const char *path, struct target *target, struct review *review,
+                           struct error *error)
 {
-    CLEANUP(target_free) struct target target = {0};
     CLEANUP(attachment_close) struct attachment attachment = {0};
-    if (target_find(&target, path, 0, error) < 0 || !is_running_mount(&target))
-        return recording_read_study(path, runs, error);
-    int result = attach(&attachment, &target, error);
+    int result = attach(&attachment, target, error);
     if (result == 0 && attachment.recording < 0)
         return fail(error, -ESRCH,
                     "%s is measured no more, since its measuring process is gone; report on its "
                     "recording, or run `fsprism trace` on it",
                     path);
     AUTO_FREE char *recording = format("/proc/self/fd/%d", attachment.recording);
-    result = result ?: recording_read_study(recording, runs, error);
-    FOR_EACH (run, *runs)
+    result = result ?: recording_read_study(recording, &review->runs, error);
+    FOR_EACH (run, review->runs)
         run->events = run->captured = false; /* they are in its own recording alone */
     return result;
+}
+
+static int read_runs(const struct options *options, struct review_request *request,
+                     struct review *review, struct error *error)
+{
+    const char *path = options->arguments.items[0];
+    CLEANUP(target_free) struct target target = {0};
+    if (options->arguments.count > 1)
+        return fleet_read(&review->runs, &options->arguments, request, error);
+    if (target_find(&target, path, 0, error) < 0 || !is_running_mount(&target))
+        return review_read(review, path, request, error);
+    if (request->resplit || request->explain)
+        return refuse_resplit(path, error);
+    if (wishes_window(&request->window) || chooses_some(&request->choice))
+        return fail(error, -EINVAL,
+                    "a running mount keeps only its totals; report on its --record for a window "
+                    "or a choice of calls");
+    return read_live_mount(path, &target, review, error);
 }
 
 static int check_runs(const struct options *options, const study *runs, struct error *error)
@@ -44,27 +62,36 @@ static int check_runs(const struct options *options, const study *runs, struct e
 
 static enum exit_status run_report(const struct options *options)
 {
-    const char *path = options->arguments.items[0];
-    CLEANUP(study_free) study runs = {0};
+    const struct trace_filter *filter = &options->trace.filter;
+    AUTO_FREE char *path = chosen_path(options);
+    struct review_request request = {.choice = {filter->ops, filter->min_latency, path},
+                                     options->resplit,
+                                     options->report.explain};
+    CLEANUP(review_free) struct review review = {0};
     CLEANUP(output_close) struct output output = {0};
     struct error error;
-    bool resplits = options->resplit || options->report.explain;
-    if (read_runs(path, &runs, &error) < 0 ||
-        (resplits && resplit_study(path, &runs, options->report.explain, &error) < 0) ||
-        check_runs(options, &runs, &error) < 0 ||
-        output_open(&output, options, stdout, path, &error) < 0)
+    if (window_of(options, 0, 1, &request.window, &error) < 0 ||
+        output_check_inputs(options, &error) < 0 ||
+        read_runs(options, &request, &review, &error) < 0 ||
+        check_runs(options, &review.runs, &error) < 0 ||
+        output_open(&output, options, stdout, NULL, &error) < 0)
         return complain(EXIT_USAGE, &error);
-    return output_report(&output, options, &runs, &error) < 0 ? complain(EXIT_FAILED, &error)
-                                                              : judge_runs(options, &runs);
+    const struct run *first = review.runs.items;
+    if (review.calls.files.count && (first->events || first->segment || options->resplit))
+        output.operations = chosen_operations(&review.calls);
+    return output_report(&output, options, &review.runs, &error) < 0
+               ? complain(EXIT_FAILED, &error)
+               : judge_runs(options, &review.runs);
 }
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "FILE|MOUNTPOINT",
-    .summary = "Report on a recording, or on what `fsprism mount` has seen so far.",
-    .example = "fsprism report db.fsprism --format json",
-    .groups = FOR_REPORTS | FOR_CAPTURES | FOR_PROJECTING | FOR_JUDGING | FOR_CHOOSING,
+    .arguments = "RECORDING...|MOUNTPOINT",
+    .summary = "Report on a recording, a window of it, or those of several hosts.",
+    .example = "fsprism report /var/lib/fsprism --from 03:00 --to 03:10",
+    .groups = FOR_WINDOWS | FOR_CHOOSING_CALLS | FOR_REPORTS | FOR_CAPTURES | FOR_PROJECTING |
+              FOR_JUDGING | FOR_CHOOSING,
     .least_arguments = 1,
-    .most_arguments = 1,
+    .most_arguments = MOST_HOSTS,
     .run = run_report,
 };

@@ -1,6 +1,7 @@
 #include "cli/reporter.h"
 
 #include "output/metrics.h"
+#include "review/look_back.h"
 
 int reporter_open(struct reporter *reporter, struct session *session, struct error *error)
 {
@@ -40,6 +41,9 @@ void reporter_stop_metrics(struct reporter *reporter)
 int reporter_report(struct reporter *reporter, struct error *error)
 {
     struct session *session = reporter->session;
+    if (session->parts.archive)
+        look_back(&session->run, &session->archive);
+    count_unreturned_in_intervals(&session->run.profile, 0);
     return output_report(&reporter->output, reporter->options, &(study){&session->run, 1}, error)
                ?: live_recording_check(&session->recording, error);
 }

@@ -236,6 +236,8 @@ static void add_interval(void *context, const struct profile *interval)
         live_recording_add_profile(collector->parts.recording, interval);
         collector->last_recorded = collector->last_close;
     }
+    if (collector->parts.archive)
+        archive_add_second(collector->parts.archive, interval);
     collector_lock(collector);
     profile_merge(whole, interval);
     collector_unlock(collector, false);

@@ -26,6 +26,7 @@ struct collector_parts {
     struct run *run; /* others may touch it only under collector_lock() until the collector stops */
     struct inbox *inbox;
     struct live_recording *recording;
+    struct archive *archive;       /* or NULL */
     struct probes *probes;         /* or NULL */
     struct agents *agents;         /* or NULL */
     struct anonymizer *anonymizer; /* or NULL */

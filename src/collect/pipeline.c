@@ -173,6 +173,7 @@ struct pipeline *pipeline_new(const struct run_start *start, const struct pipeli
     splitter_set_listener(pipeline->splitter, setup->slow);
     splitter_set_visitor(pipeline->splitter, setup->visit, setup->visitor);
     splitter_set_explaining(pipeline->splitter, setup->explains);
+    splitter_set_choice(pipeline->splitter, setup->choice);
     return pipeline;
 }
 

@@ -19,6 +19,7 @@ struct pipeline_setup {
     operation_visitor *visit; /* is told of every call; or NULL */
     void *visitor;
     bool explains;
+    struct call_choice choice;
     /* Gets the profile of each interval as it ends, and adds it to `so_far`. */
     void (*interval_ended)(void *context, const struct profile *interval);
     /*

@@ -11,7 +11,10 @@
 #define WORK_PER_STEP 4
 
 struct resplit {
-    study *runs; /* or NULL, if only the operations are wanted */
+    study *runs;                           /* or NULL, if only the operations are wanted */
+    const struct resplit_options *options; /* this and the next are for a window, or NULL */
+    struct window_sum *sum;
+    uint64_t last_end; /* of an interval */
     struct pipeline_setup setup;
     struct servers servers;
     struct pipeline *pipeline; /* of the current measurement, or NULL before its start */
@@ -27,8 +30,16 @@ struct resplit {
 static void add_interval(void *context, const struct profile *interval)
 {
     struct resplit *resplit = context;
-    profile_merge(&resplit->profile, interval);
-    resplit->cost.merged = &resplit->profile;
+    const struct resplit_options *options = resplit->options;
+    struct range range = range_of_second(resplit->last_end, interval->end);
+    resplit->last_end = interval->end;
+    if (options && options->archive)
+        archive_add_second(options->archive, interval);
+    if (options && is_mostly_within(range, options->window))
+        window_sum_add(resplit->sum, interval, range);
+    else if (!options)
+        profile_merge(&resplit->profile, interval);
+    resplit->cost.merged = resplit->setup.so_far;
 }
 
 /* A point of a sweep was measured once for each sample. They add up one after another. */
@@ -65,6 +76,25 @@ static void note_cost(struct resplit *resplit)
     resplit->steps = status.work + status.activity;
 }
 
+/* The kernel's totals of short calls can be told apart by kind, and by nothing else. */
+static void end_interval(struct resplit *resplit, struct interval_end end)
+{
+    const struct call_choice *choice = &resplit->setup.choice;
+    CLEANUP(profile_free) struct profile chosen = {0};
+    if (end.totals && chooses_some(choice)) {
+        chosen.lost_events = end.totals->lost_events;
+        chosen.client_throttled = end.totals->client_throttled;
+        FOR_EACH (load, end.totals->loads)
+            daemon_loads_add(&chosen.loads, load);
+        for (size_t phase = 0; phase < end.totals->phases.count; phase++)
+            FOR_OPS (op, stats, end.totals, phase)
+                if (chooses_call(choice, op, NULL, 0))
+                    op_stats_merge(profile_op(&chosen, phase, op), stats);
+        end.totals = &chosen;
+    }
+    pipeline_observe(resplit->pipeline, (struct observation){OBSERVED_INTERVAL_END, {&end}});
+}
+
 static struct capture_cost take(void *context, size_t run, struct observation observation)
 {
     struct resplit *resplit = context;
@@ -80,7 +110,10 @@ static struct capture_cost take(void *context, size_t run, struct observation ob
         resplit->steps = 0;
         resplit->cost.work += MEMORY_PER_SERVER;
     } else if (resplit->pipeline) {
-        pipeline_observe(resplit->pipeline, observation);
+        if (observation.kind == OBSERVED_INTERVAL_END)
+            end_interval(resplit, *observation.interval_end);
+        else
+            pipeline_observe(resplit->pipeline, observation);
         note_cost(resplit);
     } else if (observation.kind == OBSERVED_SPAN) {
         span_discard(observation.span);
@@ -90,8 +123,13 @@ static struct capture_cost take(void *context, size_t run, struct observation ob
 
 static int feed(struct resplit *resplit, const char *path, struct error *error)
 {
+    struct stat about;
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return fail(error, -ESPIPE,
+                    "a capture is read more than once, and %s cannot be; save it to a file first",
+                    path);
     resplit->setup.servers = &resplit->servers;
-    resplit->setup.so_far = &resplit->profile;
+    resplit->setup.so_far = resplit->sum ? &resplit->sum->profile : &resplit->profile;
     resplit->setup.interval_ended = add_interval;
     resplit->setup.context = resplit;
     int result = recording_read_capture(path, take, resplit, error);
@@ -100,25 +138,41 @@ static int feed(struct resplit *resplit, const char *path, struct error *error)
     return result;
 }
 
+int refuse_resplit(const char *path, struct error *error)
+{
+    return fail(error, -EINVAL,
+                "%s holds the figures but not the evidence behind them; record again with "
+                "--record FILE --capture",
+                path);
+}
+
+int refuse_missing_evidence(const char *path, struct error *error)
+{
+    return fail(error, -EINVAL, "the evidence in %s is missing or damaged; record again", path);
+}
+
 int resplit_study(const char *path, study *runs, bool explains, struct error *error)
 {
     FOR_EACH (run, *runs)
         if (!run->captured)
-            return fail(error, -EINVAL,
-                        "%s holds the figures but not the evidence behind them; record again with "
-                        "--record FILE --capture",
-                        path);
-    struct stat about;
-    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
-        return fail(error, -ESPIPE,
-                    "a capture is read more than once, and %s cannot be; save it to a file first",
-                    path);
+            return refuse_resplit(path, error);
     struct resplit resplit = {runs, .setup.explains = explains};
     int result = feed(&resplit, path, error);
     if (result == 0 && resplit.runs_done < runs->count &&
         runs->items[resplit.runs_done].profile.end)
-        return fail(error, -EINVAL, "the evidence in %s is missing or damaged; record again", path);
+        return refuse_missing_evidence(path, error);
+    FOR_EACH (run, *runs)
+        run->unexamined = false;
     return result;
+}
+
+int resplit_window(const char *path, const struct resplit_options *options, struct window_sum *sum,
+                   struct error *error)
+{
+    struct resplit resplit = {.options = options,
+                              .sum = sum,
+                              .setup = {.explains = options->explains, .choice = options->choice}};
+    return feed(&resplit, path, error);
 }
 
 /* The splitter takes no notice of what a visitor returns. */

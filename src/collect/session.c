@@ -176,6 +176,7 @@ void session_begin(struct session *session)
     parts->run = &session->run;
     parts->probes = session->probes;
     parts->recording = &session->recording;
+    parts->archive = live_recording_is_retained(&session->recording) ? NULL : &session->archive;
     parts->servers = &session->servers;
     parts->conditions = conditions;
     if (session->config->anonymize)
@@ -259,6 +260,7 @@ void session_close(struct session *session)
     if (session->inbox)
         inbox_free(session->inbox);
     map_free(&session->anonymizer.numbers);
+    archive_free(&session->archive);
     servers_free(&session->servers);
     run_free(&session->run);
     target_free(&session->target);

@@ -19,6 +19,7 @@ struct session {
     struct servers servers;
     struct live_recording recording;
     struct flight_recorder *folder; /* if it shares one, set before it is opened; it is borrowed */
+    struct archive archive;         /* for finding incidents; empty if a folder has it */
     struct inbox *inbox;
     struct probes *probes;
     struct layer *layer; /* if it is in this process, as the generator's is */

@@ -58,7 +58,7 @@ const struct advice moosefs_advice[] = {
      "Run `mfschunkserver start` where one is down, and `df -h` to see whether they have room. "
      "`mfsfileinfo FILE` shows a file's copies. Avoid mfsfilerepair: it turns missing chunks into "
      "zeros."},
-    {TROUBLE_SLOW_SERVER, "An agent on {machine|its host} would say why. " STOP_IT,
+    {TROUBLE_SLOW_SERVER, "Look at its disk and CPU on {machine|its host}. " STOP_IT,
      .role = ROLE_DATA},
     {TROUBLE_SLOW_DISK, "Check `smartctl -a /dev/{device}` on {host|its host}. " STOP_IT,
      .fits = is_chunkserver},

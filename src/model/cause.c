@@ -109,6 +109,12 @@ uint64_t split_inside(const struct split *split, enum part part)
            split->ns[part == PART_DATA ? CAUSE_DATA_HELD_BACK : CAUSE_METADATA_HELD_BACK];
 }
 
+uint64_t time_beyond_host(const struct split *split)
+{
+    return split_part(split, PART_NETWORK) + split_part(split, PART_METADATA) +
+           split_part(split, PART_DATA) + split_part(split, PART_DISK) + split->ns[CAUSE_UNDIVIDED];
+}
+
 uint64_t split_total(const struct split *split)
 {
     uint64_t ns = 0;

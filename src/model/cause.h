@@ -95,6 +95,7 @@ struct split {
 void split_add(struct split *sum, const struct split *more);
 uint64_t split_part(const struct split *split, enum part part);
 uint64_t split_inside(const struct split *split, enum part part); /* as is_inside_server() */
+uint64_t time_beyond_host(const struct split *split); /* on the network, in servers and disks */
 uint64_t split_total(const struct split *split);
 enum part split_largest_part(const struct split *split);
 

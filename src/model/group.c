@@ -94,6 +94,15 @@ void groups_trim(struct groups *groups, size_t most)
     free(ranking.items);
 }
 
+void group_add_call(struct group *group, enum op op, int64_t result, uint64_t length,
+                    const struct split *split)
+{
+    tally_add(&group->tally, 1, split);
+    group->errors += result < 0;
+    group->bytes += op_moves_bytes(op) && result > 0 ? (uint64_t)result : 0;
+    group->latency.counts[sketch_bucket(histogram_bucket(length))]++;
+}
+
 void groups_merge(struct groups *sum, const struct groups *more)
 {
     FOR_GROUPS (group, *more)

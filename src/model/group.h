@@ -40,6 +40,9 @@ struct groups {
 /* Finds or adds. The address holds until the next call. */
 struct group *groups_get(struct groups *groups, const char *name, size_t length);
 
+void group_add_call(struct group *group, enum op op, int64_t result, uint64_t length,
+                    const struct split *split);
+
 /* Keeps at most `most` besides the others, and puts the costliest first and the others last. */
 void groups_trim(struct groups *groups, size_t most);
 void groups_merge(struct groups *sum, const struct groups *more);

@@ -9,6 +9,7 @@ sources += files(
   'errno_counts.c',
   'figure.c',
   'group.c',
+  'hindsight.c',
   'histogram.c',
   'job_stats.c',
   'ledger.c',

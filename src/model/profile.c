@@ -71,8 +71,8 @@ struct tally *profile_interval(struct profile *profile, uint64_t time)
     return &interval->tally;
 }
 
-void profile_add_to_intervals(struct profile *profile, uint64_t end, uint64_t length,
-                              const struct split *split)
+void profile_add_to_intervals(struct profile *profile, uint64_t calls, uint64_t end,
+                              uint64_t length, const struct split *split)
 {
     struct split rest = *split;
     uint64_t total = split_total(split);
@@ -90,7 +90,7 @@ void profile_add_to_intervals(struct profile *profile, uint64_t end, uint64_t le
         total = split_total(&rest);
         tally_add(profile_interval(profile, at), 0, &part);
     }
-    tally_add(profile_interval(profile, end), 1, &rest);
+    tally_add(profile_interval(profile, end), calls, &rest);
 }
 
 static void shift_calls(slow_calls *calls, int64_t shift)

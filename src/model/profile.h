@@ -115,8 +115,8 @@ struct server_stats *profile_server(struct profile *profile, const char *address
 struct tally *profile_interval(struct profile *profile, uint64_t time);
 
 /* A call counts where it ended. The time of a long one goes to the intervals that it spanned. */
-void profile_add_to_intervals(struct profile *profile, uint64_t end, uint64_t length,
-                              const struct split *split);
+void profile_add_to_intervals(struct profile *profile, uint64_t calls, uint64_t end,
+                              uint64_t length, const struct split *split);
 
 /* Moves all of its times along the run's axis. */
 void profile_shift(struct profile *profile, int64_t shift);

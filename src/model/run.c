@@ -61,10 +61,15 @@ uint64_t run_clock_time(const struct run *run, uint64_t since_start)
     return (uint64_t)run->started * SECOND + run->started_ns + since_start;
 }
 
+uint64_t run_length(const struct run *run)
+{
+    return run->hindsight.covered ?: elapsed(run->begin, run->profile.end);
+}
+
 uint64_t run_phase_length(const struct run *run, size_t phase)
 {
     const struct phase *about = &run->phases.items[phase];
-    return about->length ?: elapsed(MAX(about->start, run->begin), run->profile.end);
+    return about->length ?: elapsed(elapsed(run->begin, about->start), run_length(run));
 }
 
 struct op_stats run_total(const struct run *run, enum op op)
@@ -128,5 +133,6 @@ void run_free(struct run *run)
     texts_free(&run->notes);
     free(run->phases.items);
     profile_free(&run->profile);
+    hindsight_free(&run->hindsight);
     *run = (struct run){0};
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/hindsight.h"
 #include "model/job_stats.h"
 #include "model/profile.h"
 #include "model/setting.h"
@@ -137,7 +138,9 @@ struct run {
     VECTOR(struct phase) phases;
     setting_list job_globals; /* the options of a fio job's [global] */
     text_list notes;          /* on how a job was taken */
+    bool unexamined;          /* its calls have no symptoms, so most causes cannot show */
     struct profile profile;
+    struct hindsight hindsight; /* never recorded */
 };
 
 void run_probe_missing(struct run *run, enum probe probe, const char *reason, const char *cure);
@@ -148,6 +151,7 @@ bool run_measures(const struct run *run, const struct split *split, enum part pa
 /* In ns since 1970. */
 uint64_t run_clock_time(const struct run *run, uint64_t since_start);
 
+uint64_t run_length(const struct run *run); /* without its gaps */
 uint64_t run_phase_length(const struct run *run, size_t phase);
 
 /* All operations of one kind, or with OP_NONE of every kind. The caller frees it. */

@@ -5,6 +5,8 @@
 
 /* Moving this much takes about as long as a small request does, on a network of 10 Gbit/s. */
 #define BYTES_LIKE_A_CALL (128 * KIB)
+#define FROM_MEMORY (10 * MICROSECOND) /* no trip to a daemon or a server is this short */
+#define LONGEST_WAIT_FOR_LOCK (300 * SECOND)
 
 void timeline_begin_second(struct timeline *timeline, uint64_t end, uint64_t stuck)
 {
@@ -21,19 +23,43 @@ void timeline_add_row(struct timeline *timeline, struct timeline_row row)
     timeline->seconds.items[timeline->seconds.count - 1].row_count++;
 }
 
-/* A call that a cache answered says nothing of how fast the filesystem is. */
+static uint32_t work_of(uint64_t calls, uint64_t bytes)
+{
+    return (uint32_t)MIN(calls + bytes / BYTES_LIKE_A_CALL, UINT32_MAX);
+}
+
+/* Some programs stand by on a lock for days, which would make one incident of all that time. */
+static bool stands_by(enum op op, uint64_t length)
+{
+    return op == OP_LOCK && length > LONGEST_WAIT_FOR_LOCK;
+}
+
+/*
+ * How many calls a cache answers changes from second to second, and says nothing of the
+ * filesystem's health. So the time beyond this host is held against only the calls that went there.
+ */
 static void add_operations(struct timeline *timeline, const struct profile *second)
 {
+    uint64_t own_time = 0, own_calls = 0, own_bytes = 0;
     for (size_t phase = 0; phase < second->phases.count; phase++)
         FOR_OPS (op, stats, second, phase) {
-            uint64_t work =
-                elapsed(stats->local, stats->latency.count) + stats->wire_bytes / BYTES_LIKE_A_CALL;
-            if (work || stats->latency.max >= MILLISECOND)
-                timeline_add_row(timeline,
-                                 (struct timeline_row){stats->latency.sum, stats->latency.max,
-                                                       (uint32_t)MIN(work, UINT32_MAX),
-                                                       (uint16_t)op, (uint16_t)phase});
+            const struct histogram *latency = &stats->latency;
+            uint64_t beyond = time_beyond_host(&stats->split);
+            if (stands_by(op, latency->max))
+                continue;
+            own_time += elapsed(beyond, latency->sum);
+            own_calls += latency->count - histogram_count_up_to(latency, FROM_MEMORY);
+            own_bytes += stats->bytes;
+            if (beyond || latency->max >= MILLISECOND)
+                timeline_add_row(
+                    timeline, (struct timeline_row){
+                                  beyond, latency->max,
+                                  work_of(elapsed(stats->local, latency->count), stats->wire_bytes),
+                                  (uint16_t)op, (uint16_t)phase});
         }
+    if (own_calls)
+        timeline_add_row(timeline, (struct timeline_row){own_time, 0, work_of(own_calls, own_bytes),
+                                                         OP_OTHER, ON_THIS_HOST});
 }
 
 static int most_awaited_first(const void *a, const void *b)
@@ -63,7 +89,7 @@ void timeline_add_second(struct timeline *timeline, const struct profile *second
 {
     uint64_t stuck = 0;
     FOR_EACH (call, second->waiting)
-        stuck = MAX(stuck, call->length);
+        stuck = MAX(stuck, stands_by(call->op, call->length) ? 0 : call->length);
     timeline_begin_second(timeline, second->end, stuck);
     add_operations(timeline, second);
     add_servers(timeline, second);

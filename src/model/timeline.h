@@ -5,12 +5,20 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/names.h"
 #include "model/profile.h"
 
 #define TIMELINE_SERVERS_A_SECOND 8 /* those that calls waited for most */
 
-/* The calls of one kind that ended in a second, or what they waited for one server. */
+/* In place of a phase: the row has the time that calls of all kinds spent on this host. */
+#define ON_THIS_HOST PROFILE_MAX_PHASES
+
+/* A call is in the profile that ends between this long and a second more after it did. */
+#define PROFILE_LAG (300 * MILLISECOND)
+
+/* What the calls that ended in a second waited: those of one kind beyond this host, or all for one
+ * server. */
 struct timeline_row {
     uint64_t time, longest; /* both in whole microseconds, as ns */
     uint32_t work; /* calls that had to wait, and one more for each 128 KiB that they moved */

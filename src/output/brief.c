@@ -6,6 +6,7 @@
 #include "analyze/verdict.h"
 #include "analyze/words.h"
 #include "output/brief_table.h"
+#include "output/hindsight_text.h"
 #include "output/run_words.h"
 #include "output/wrap.h"
 
@@ -13,12 +14,15 @@
 #define FIXED_LINES 3   /* two empty ones, and the last */
 #define PATH_WIDTH 40
 #define MOST_WARNINGS 4
+#define MOST_SHOWN_INCIDENTS 3
+#define MOST_SHOWN_HOSTS 3
 #define LEAST_MENTIONED_SHARE 0.1
 
 /* Each warning has two passages: what was seen, and what to do. */
 enum {
     TITLE,
     HEADING,
+    GAPS,
     REPLAY,
     HEADLINE,
     EVIDENCE,
@@ -26,6 +30,8 @@ enum {
     SECTION,
     OTHER_CAUSES,
     WORKLOADS,
+    INCIDENTS,
+    WAY_TO_INCIDENT = INCIDENTS + MOST_SHOWN_INCIDENTS,
     ERRORS,
     WARNINGS,
     PASSAGE_COUNT = WARNINGS + 2 * MOST_WARNINGS
@@ -51,8 +57,27 @@ static void put_verdict(struct brief *brief, const struct verdict *verdict)
     put(brief, EVIDENCE, COPY_TEXT(verdict->evidence), true);
     if (verdict->advice && verdict->advice[0])
         put(brief, ADVICE, format("Try: %s", verdict->advice), false);
-    if (verdict->cause)
-        put(brief, SECTION, describe_section(verdict->cause), false);
+    if (verdict->section)
+        put(brief, SECTION, describe_section(verdict->section), false);
+}
+
+static size_t rank_of(const struct run *run, const struct incident *incident)
+{
+    size_t rank = 0;
+    FOR_EACH (other, run->hindsight.incidents)
+        rank += other->excess > incident->excess ||
+                (other->excess == incident->excess && other < incident);
+    return rank;
+}
+
+/* The worst, in the order of time. Each may need three lines, so `most` depends on the room. */
+static void put_incidents(struct brief *brief, const struct run *run, const char *said, size_t most)
+{
+    size_t shown = 0;
+    FOR_EACH (incident, run->hindsight.incidents)
+        if (rank_of(run, incident) < most)
+            put(brief, INCIDENTS + shown++, describe_incident_briefly(run, incident, said), false);
+    put(brief, WAY_TO_INCIDENT, describe_way_to_incident(run, shown), false);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -111,6 +136,12 @@ static void grow(struct brief *brief, size_t place, size_t most)
     passage_grow(&brief->passages[place], most, &brief->room);
 }
 
+static void grow_incidents(struct brief *brief, size_t most)
+{
+    for (size_t place = INCIDENTS; place < WAY_TO_INCIDENT; place++)
+        grow(brief, place, most);
+}
+
 /* Half of a piece of advice is worse than none. */
 static void grow_warnings(struct brief *brief, size_t most)
 {
@@ -127,14 +158,18 @@ static void grow_warnings(struct brief *brief, size_t most)
 static void share_out_lines(struct brief *brief)
 {
     static const size_t least[WARNINGS + 1] = {
-        [TITLE] = 1,  [HEADING] = 2, [REPLAY] = 2,       [HEADLINE] = 3, [EVIDENCE] = 2,
-        [ADVICE] = 2, [SECTION] = 1, [OTHER_CAUSES] = 1, [ERRORS] = 1,   [WARNINGS] = 2};
+        [TITLE] = 1,        [HEADING] = 2,  [GAPS] = 1,    [REPLAY] = 2,
+        [HEADLINE] = 3,     [EVIDENCE] = 2, [ADVICE] = 2,  [SECTION] = 1,
+        [OTHER_CAUSES] = 1, [ERRORS] = 1,   [WARNINGS] = 2};
     brief_table_grow(&brief->table, 3, &brief->room);
     for (size_t place = 0; place <= WARNINGS; place++)
         grow(brief, place, least[place]);
+    grow(brief, WAY_TO_INCIDENT, 1);
+    grow_incidents(brief, 2);
     grow(brief, REPLAY, 4);
     brief_table_grow(&brief->table, brief->table.of_phases ? 5 : 0, &brief->room);
     grow(brief, ADVICE, 5);
+    grow_incidents(brief, 3);
     grow(brief, EVIDENCE, 5);
     grow(brief, OTHER_CAUSES, 2);
     grow(brief, WORKLOADS, 2);
@@ -145,7 +180,7 @@ static void share_out_lines(struct brief *brief)
     grow(brief, ERRORS, 2);
     grow_warnings(brief, 6);
     brief_table_grow(&brief->table, SIZE_MAX, &brief->room);
-    for (size_t place = REPLAY; place < WARNINGS; place++)
+    for (size_t place = GAPS; place < WARNINGS; place++)
         grow(brief, place, SIZE_MAX);
 }
 
@@ -160,35 +195,44 @@ static char *describe_left_out(const struct brief *brief)
                  : COPY_TEXT("the rest");
 }
 
-static void print_passages(FILE *out, const struct brief *brief)
+static void print_passages(FILE *out, const struct brief *brief, const struct run *run)
 {
     AUTO_FREE char *rows = brief_table_rest(&brief->table);
     AUTO_FREE char *left_out = describe_left_out(brief);
     for (size_t place = 0; place < PASSAGE_COUNT; place++) {
         passage_print(out, &brief->passages[place]);
-        if (place == HEADING)
+        if (place == GAPS)
             fputc('\n', out);
     }
+    print_hosts(out, run, MOST_SHOWN_HOSTS);
     fputc('\n', out);
     brief_table_print(out, &brief->table);
     fprintf(out, "(%s%s--details has %s)\n", rows ?: "", rows ? "; " : "", left_out);
 }
 
-void print_brief(FILE *out, const struct run *run, const char *title)
+void print_brief(FILE *out, const struct run *run, const char *title, size_t lines_taken)
 {
     CLEANUP(findings_free) findings list = findings_of(run);
     CLEANUP(verdict_free) struct verdict verdict = verdict_of(run, &list);
-    struct brief brief = {.table = brief_table_of(run), .room = SCREEN_LINES - FIXED_LINES};
+    size_t hosts = MIN(run->hindsight.hosts.count, MOST_SHOWN_HOSTS);
+    lines_taken += hosts ? hosts + 2 : 0;
+    struct brief brief = {.table = brief_table_of(run),
+                          .room = SCREEN_LINES - FIXED_LINES - lines_taken};
     put(&brief, TITLE, COPY_TEXT(title ?: ""), false);
     put(&brief, HEADING, describe_heading(run, PATH_WIDTH), false);
     put(&brief, REPLAY, run->replayed ? summarize_replay(run) : NULL, false);
     put_verdict(&brief, &verdict);
-    put_other_causes(&brief, &list, verdict.cause);
-    put(&brief, WORKLOADS, describe_workloads(run), false);
+    if (!run->hindsight.incidents.count) /* which say who suffered */
+        put(&brief, WORKLOADS, describe_workloads(run), false);
+    if (!hosts)
+        put_other_causes(&brief, &list, verdict.cause);
+    put(&brief, GAPS, describe_absent_hosts(run) ?: describe_gaps(run), false);
+    put_incidents(&brief, run, hosts ? verdict.evidence : verdict.headline,
+                  lines_taken ? 1 : MOST_SHOWN_INCIDENTS - !!verdict.cause);
     put(&brief, ERRORS, describe_errors(run, false), false);
     put_warnings(&brief, &list, verdict.cause);
     share_out_lines(&brief);
-    print_passages(out, &brief);
+    print_passages(out, &brief, run);
     for (size_t place = 0; place < PASSAGE_COUNT; place++)
         passage_free(&brief.passages[place]);
     brief_table_free(&brief.table);

@@ -7,7 +7,9 @@
 #include "analyze/summary.h"
 #include "analyze/words.h"
 #include "base/clock.h"
+#include "base/when.h"
 #include "output/cells.h"
+#include "output/hindsight_text.h"
 #include "output/run_words.h"
 #include "output/stage_text.h"
 #include "output/waterfall.h"
@@ -272,12 +274,15 @@ static void print_request_types(FILE *out, const struct run *run)
 
 static void print_intervals(FILE *out, const struct run *run)
 {
-    AUTO_FREE char *headings = format("FROM COUNT MEAN %s", part_headings(run->remote));
+    AUTO_FREE char *headings = format("<CLOCK FROM COUNT WAITED %s", part_headings(run->remote));
     struct grid grid = grid_begin(headings);
     FOR_EACH (interval, run->profile.intervals) {
         grid_row(&grid);
+        grid_cell(&grid, "%s", show_run_time(run, interval->start, CLOCK_WITH_ZONE).text);
         grid_cell(&grid, "%" PRIu64 "s", interval->start / SECOND);
-        add_tally(&grid, run, &interval->tally);
+        grid_cell(&grid, "%" PRIu64, interval->tally.count);
+        grid_cell(&grid, "%s", show_duration((double)split_total(&interval->tally.split)).text);
+        add_parts(&grid, run, &interval->tally.split);
     }
     grid_end(&grid, out);
 }
@@ -289,7 +294,13 @@ void print_details(FILE *out, const struct run *run, const struct report_options
     print_paragraph(out, options->title ?: "");
     print_paragraph(out, heading);
     print_paragraph(out, circumstances);
+    AUTO_FREE char *gaps = describe_gaps(run);
+    AUTO_FREE char *absent = describe_absent_hosts(run);
+    print_paragraph(out, gaps ?: "");
+    print_paragraph(out, absent ?: "");
     print_findings(out, run);
+    print_incidents(out, run);
+    print_hosts(out, run, SIZE_MAX);
     if (run->replayed)
         print_replayed(out, run);
     else

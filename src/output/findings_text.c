@@ -21,7 +21,7 @@ static void print_apart(FILE *out, char *text)
 static void print_verdict(FILE *out, const struct verdict *verdict)
 {
     AUTO_FREE char *advice = format("Try: %s", verdict->advice ?: "");
-    AUTO_FREE char *section = verdict->cause ? describe_section(verdict->cause) : COPY_TEXT("");
+    AUTO_FREE char *section = verdict->section ? describe_section(verdict->section) : COPY_TEXT("");
     print_apart(out, COPY_TEXT(verdict->headline));
     print_indented(out, verdict->evidence);
     if (verdict->advice && verdict->advice[0])
@@ -32,7 +32,7 @@ static void print_verdict(FILE *out, const struct verdict *verdict)
 static void print_finding(FILE *out, const struct finding *finding)
 {
     const char *kind = finding->specificity ? "Also" : finding->warning ? "Warning" : "Note";
-    AUTO_FREE char *section = describe_section(finding);
+    AUTO_FREE char *section = describe_section(finding->id);
     AUTO_FREE char *follows = format("It follows from %s.", finding->explained_by ?: "");
     print_apart(out, format("%s: %s", kind, finding->text));
     print_indented(out, finding->explained_by ? follows : "");

@@ -13,12 +13,14 @@
 #include "base/units.h"
 #include "output/agents_json.h"
 #include "output/explain.h"
+#include "output/hindsight_json.h"
 
 #include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 
 #define REPORT_VERSION 1
+#define CALLS_OF_AN_INCIDENT 3
 
 json_t *settings_json(const setting_list *settings)
 {
@@ -239,6 +241,9 @@ static json_t *interval_json(const struct run *run, const struct interval *inter
     struct figures_json to = {json_pack("{so}", "start_seconds", seconds(interval->start)), run};
     show_tally(&to, (struct shown){0}, &interval->tally);
     json_object_set_new(to.json, "seconds", seconds(run->profile.interval_length));
+    json_object_set_new(to.json, "time", clock_json(run, interval->start));
+    json_object_set_new(to.json, "waited_seconds", seconds(split_total(&interval->tally.split)));
+    json_object_set_new(to.json, "waited_us", parts(run, &interval->tally.split, 1));
     return to.json;
 }
 
@@ -316,11 +321,11 @@ static json_t *slow_call_json(const struct run *run, const struct slow_call *slo
     const char *phase =
         ended && slow->phase < run->phases.count ? run->phases.items[slow->phase].name : NULL;
     return json_pack(
-        "{ss ss? ss ss? so so ss? so so so so so so so*}", "op", op_name(slow->op), "phase", phase,
-        "process", slow->process, "workload", slow->workload, "pid", integer(slow->pid), "thread",
-        integer(slow->thread), "path", slow->path, "start_seconds", seconds(slow->start),
-        "latency_us", microseconds((double)slow->length), "result",
-        ended ? json_integer(slow->result) : json_null(), "split_us",
+        "{ss ss? ss ss? so so ss? so so so so so so so so*}", "op", op_name(slow->op), "phase",
+        phase, "process", slow->process, "workload", slow->workload, "pid", integer(slow->pid),
+        "thread", integer(slow->thread), "path", slow->path, "start_seconds", seconds(slow->start),
+        "time", clock_json(run, slow->start), "latency_us", microseconds((double)slow->length),
+        "result", ended ? json_integer(slow->result) : json_null(), "split_us",
         ended ? parts(run, &slow->split, 1) : json_null(), "request_count", integer(slow->requests),
         "requests", steps, "stretches", slow->stretches.count ? stretches_json(run, slow) : NULL);
 }
@@ -481,6 +486,22 @@ static json_t *target_json(const struct run *run)
                      run->client_kind ? settings_json(&run->options) : json_null());
 }
 
+static json_t *incident_figures_json(const struct run *run)
+{
+    const slow_calls *slowest = &run->profile.slowest, *waiting = &run->profile.waiting;
+    json_t *ops = json_object();
+    for (enum op op = OP_NONE + 1; op < OP_COUNT; op++) {
+        CLEANUP(op_stats_free) struct op_stats total = run_total(run, op);
+        if (total.latency.count)
+            json_object_set_new(ops, op_name(op), op_json(run, op, &total));
+    }
+    slow_calls first = {slowest->items, MIN(slowest->count, CALLS_OF_AN_INCIDENT)},
+               stuck = {waiting->items, MIN(waiting->count, CALLS_OF_AN_INCIDENT)};
+    return json_pack("{so so so}", "ops", ops, "slowest",
+                     ARRAY_OF(call, first, slow_call_json(run, call, true)), "waiting",
+                     ARRAY_OF(call, stuck, slow_call_json(run, call, false)));
+}
+
 static json_t *run_json(const study *runs, const struct run *run,
                         const struct report_options *options)
 {
@@ -491,7 +512,7 @@ static json_t *run_json(const study *runs, const struct run *run,
     json_t *json = json_pack("{ss so ss so so sI so ss? ss? ss}", "command", run->command, "target",
                              target_json(run), "via", run->via_layer ? "layer" : "direct", "layer",
                              layer, "probes", probes_json(run), "started", (json_int_t)run->started,
-                             "seconds", seconds(run->profile.end), "filter", run->filter,
+                             "seconds", seconds(run_length(run)), "filter", run->filter,
                              "incomplete", run->incomplete, "summary", summary);
     json_object_update_new(
         json, json_pack("{so so so}", "best_change", best_change_json(run), "replay",
@@ -504,6 +525,8 @@ static json_t *run_json(const study *runs, const struct run *run,
                         "setup", settings_json(&run->setup), "clients",
                         ARRAY_OF(client, run->clients, client_json(run, client))));
     json_object_update_new(json, profile_json(run, &run->profile));
+    json_object_update_new(json, hindsight_json(run, incident_figures_json));
+    json_object_set_new(json, "among_mounts", json_boolean(run->among_mounts));
     return json;
 }
 
@@ -543,7 +566,7 @@ static json_t *contrast_json(const struct contrast *contrast)
 static json_t *comparisons_json(const study *runs)
 {
     json_t *all = json_array();
-    for (size_t i = 1; i < runs->count && !is_sweep(runs); i++) {
+    for (size_t i = 1; i < runs->count && !is_sweep(runs) && !runs->items->among_mounts; i++) {
         CLEANUP(comparison_free)
         struct comparison comparison = compare_runs(runs->items, &runs->items[i]);
         AUTO_FREE char *text = describe_comparison(runs->items, &runs->items[i], &comparison);

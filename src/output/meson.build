@@ -9,6 +9,8 @@ sources += files(
   'findings_text.c',
   'fio_json.c',
   'grid.c',
+  'hindsight_json.c',
+  'hindsight_text.c',
   'json.c',
   'live.c',
   'load_tables.c',

@@ -1,37 +1,35 @@
 #include "output/run_words.h"
 
 #include "analyze/figures.h"
-#include "analyze/verdict.h"
 #include "analyze/words.h"
 #include "base/clock.h"
+#include "base/when.h"
 #include "model/workload_name.h"
 #include "output/wrap.h"
 
-#include <time.h>
-
 #define LEAST_WORKLOAD_SHARE 0.1
 
-#define DAY (SECOND * 24 * 3600)
-
-static struct label show_clock(const struct run *run, uint64_t since_start)
+struct label show_run_time(const struct run *run, uint64_t since_start, unsigned styles)
 {
-    struct label label = {"?"};
-    struct tm local;
-    time_t when = (time_t)((uint64_t)run->started + since_start / SECOND);
-    if (localtime_r(&when, &local))
-        strftime(label.text, sizeof(label.text), run->profile.end < DAY ? "%T" : "%b %d %R",
-                 &local);
-    return label;
+    unsigned date = date_unless_same_day(run_clock_time(run, run->begin),
+                                         run_clock_time(run, run->profile.end));
+    if (run->started <= 0)
+        return show_duration((double)since_start);
+    return show_clock(run_clock_time(run, since_start), styles | date);
 }
 
 static char *describe_times(const struct run *run)
 {
-    uint64_t end = run->profile.end;
+    uint64_t from = run_clock_time(run, run->begin), to = run_clock_time(run, run->profile.end);
+    struct label length = show_duration((double)run_length(run));
+    unsigned dates = date_unless_same_day(from, to),
+             date = dates | date_unless_same_day(from, clock_read(CLOCK_REALTIME));
     if (run->started <= 0)
-        return format("for %s", show_duration((double)end).text);
-    if (end < SECOND)
-        return format("%s for %s", show_clock(run, 0).text, show_duration((double)end).text);
-    return format("%s to %s", show_clock(run, 0).text, show_clock(run, end).text);
+        return format("for %s", length.text);
+    if (elapsed(from, to) < SECOND)
+        return format("%s for %s", show_clock(from, date | CLOCK_WITH_ZONE).text, length.text);
+    return format("%s to %s", show_clock(from, date).text,
+                  show_clock(to, dates | CLOCK_WITH_ZONE).text);
 }
 
 char *describe_heading(const struct run *run, size_t path_width)
@@ -41,10 +39,14 @@ char *describe_heading(const struct run *run, size_t path_width)
     AUTO_FREE char *label = shorten(named ? run->label : "", path_width);
     AUTO_FREE char *path = shorten(run->path, path_width);
     AUTO_FREE char *times = describe_times(run);
-    return format("%s%s%s: %s, %s, %s operation%s, %s of waiting%s%s", label, named ? ", " : "",
-                  path, nouns_of(run).filesystem, times, show_count(total.latency.count).text,
-                  plural(total.latency.count), show_duration((double)time_waited(run)).text,
-                  run->filter ? "; only " : "", run->filter ?: "");
+    size_t count = run->hindsight.hosts.count;
+    AUTO_FREE char *hosts =
+        count ? format(" on %s client%s", show_count(count).text, plural(count)) : NULL;
+    return format("%s%s%s: %s%s, %s, %s operation%s, %s of waiting%s%s", label, named ? ", " : "",
+                  path, nouns_of(run).filesystem, hosts ?: "", times,
+                  show_count(total.latency.count).text, plural(total.latency.count),
+                  show_duration((double)time_waited(run)).text, run->filter ? "; only " : "",
+                  run->filter ?: "");
 }
 
 struct failure {
@@ -118,7 +120,7 @@ char *describe_workloads(const struct run *run)
     return telling && total ? format("Who waited: %s.", list) : NULL;
 }
 
-char *describe_section(const struct finding *finding)
+char *describe_section(const char *id)
 {
-    return format("More: " CAUSES_PAGE "#%s", finding->id);
+    return format("More: " CAUSES_PAGE "#%s", id);
 }

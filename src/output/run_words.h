@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/finding.h"
+#include "base/units.h"
 #include "model/run.h"
 
 /* Where and when, how many operations, and how much waiting. Its path gets `path_width` columns. */
@@ -16,4 +17,7 @@ char *describe_errors(const struct run *run, bool expected);
 /* Such as "Who waited: unit backup.service (91%).", or NULL if it was all one user's own work. */
 char *describe_workloads(const struct run *run);
 
-char *describe_section(const struct finding *finding); /* "More: docs/causes.md#id" */
+char *describe_section(const char *id); /* "More: docs/causes.md#id" */
+
+/* A clock time in the styles of base/when.h, with its date if the run passes midnight. */
+struct label show_run_time(const struct run *run, uint64_t since_start, unsigned styles);

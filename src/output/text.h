@@ -6,7 +6,8 @@
 
 #include "output/report.h"
 
-void print_brief(FILE *out, const struct run *run, const char *title); /* which may be NULL */
+/* `title` may be NULL. `lines_taken` of the screen are for what the caller prints. */
+void print_brief(FILE *out, const struct run *run, const char *title, size_t lines_taken);
 void print_details(FILE *out, const struct run *run, const struct report_options *options);
 void print_projection(FILE *out, const struct run *run, const struct what_if *what_if);
 void print_study(FILE *out, const study *runs, const struct report_options *options);

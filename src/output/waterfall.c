@@ -3,11 +3,12 @@
 #include "analyze/figures.h"
 #include "analyze/words.h"
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/when.h"
 #include "model/workload_name.h"
 #include "output/explain.h"
 #include "output/grid.h"
 #include "output/report.h"
+#include "output/run_words.h"
 
 #include <inttypes.h>
 
@@ -74,17 +75,18 @@ static void print_call(FILE *out, const char *margin, const struct slow_call *sl
 
 void slow_call_as_text(FILE *out, const struct run *run, const struct slow_call *slow)
 {
-    uint64_t since_1970 = (uint64_t)run->started * SECOND + run->started_ns + slow->start;
-    struct tm local = {0};
-    localtime_r(&(time_t){(time_t)(since_1970 / SECOND)}, &local);
-    AUTO_FREE char *clock = format("%02d:%02d:%02d.%03" PRIu64, local.tm_hour, local.tm_min,
-                                   local.tm_sec, since_1970 % SECOND / MILLISECOND);
-    print_call(out, clock, slow);
+    print_call(
+        out,
+        show_clock(run_clock_time(run, slow->start), CLOCK_WITH_MILLISECONDS | CLOCK_WITH_ZONE)
+            .text,
+        slow);
 }
 
 static void print_slow_call(FILE *out, const struct run *run, const struct slow_call *slow)
 {
-    print_call(out, "", slow);
+    AUTO_FREE char *margin = format(
+        "  %s", show_run_time(run, slow->start, CLOCK_WITH_MILLISECONDS | CLOCK_WITH_ZONE).text);
+    print_call(out, margin, slow);
     if (slow->workload && !workload_is_only_a_user(slow->workload))
         print_line(out, "    for %s", slow->workload);
     if (slow->stretches.count) {

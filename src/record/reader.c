@@ -1,4 +1,5 @@
 #include "record/capture.h"
+#include "record/chunk.h"
 #include "record/codec.h"
 #include "record/events.h"
 #include "record/period_codec.h"
@@ -6,69 +7,21 @@
 
 #include "base/units.h"
 
-#include <endian.h>
-#include <sys/stat.h>
-#include <zstd.h>
-
-#define RUN_MARK "{\"run\":"
-#define NEXT_MARK "{\"next\":"
 #define MEASURE_EVERY (8 * MIB)
-
-enum outcome { CHUNK_READ, CHUNK_NEXT_RUN, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
 
 /* One run, as its chunks come in. */
 struct reading {
     struct allowance *allowance;
     struct run *run;
-    bool finished, summed_up;
+    struct archive *archive; /* or NULL */
+    const char *path;
+    long offset; /* of the present chunk, or -1 in a pipe */
+    bool finished, summed_up, in_period;
     char *circumstances; /* the text of the last such chunk, or NULL */
     size_t circumstances_size;
     uint64_t sum_memory;      /* what the allowance holds against the run's profile */
     uint64_t measured_memory; /* that profile's, when it was last measured */
 };
-
-/* A pipe has no size, and a live recording grows, so what has come so far counts too. */
-static bool allow_frame(struct allowance *allowance, uint32_t length, uint64_t size)
-{
-    allowance->bytes_read += sizeof(length) + length;
-    allowance->file_size = MAX(allowance->file_size, allowance->bytes_read);
-    return allow(allowance, 0, size / 4);
-}
-
-static struct allowance allowance_for(FILE *file)
-{
-    struct stat about = {0};
-    fstat(fileno(file), &about);
-    return (struct allowance){(uint64_t)about.st_size};
-}
-
-/* The caller frees `text`, whatever the outcome. A chunk beyond the allowance counts as damaged. */
-static enum outcome read_chunk(FILE *file, struct allowance *allowance, char **text,
-                               size_t *text_size)
-{
-    uint32_t length;
-    size_t got = fread(&length, 1, sizeof(length), file);
-    if (got < sizeof(length))
-        return got ? CHUNK_CUT : CHUNK_NONE;
-    length = le32toh(length);
-    if (length == 0 || length > RECORDING_MAX_CHUNK)
-        return CHUNK_DAMAGED;
-    AUTO_FREE char *frame = must(malloc(length));
-    if (fread(frame, 1, length, file) < length)
-        return CHUNK_CUT;
-    unsigned long long size = ZSTD_getFrameContentSize(frame, length);
-    if (size == 0 || size > RECORDING_MAX_CHUNK || !allow_frame(allowance, length, size))
-        return CHUNK_DAMAGED;
-    *text = must(malloc(*text_size = size));
-    bool sound = ZSTD_decompress(*text, size, frame, length) == size &&
-                 (**text != EVENTS_MARK || allow_operations(allowance, events_weight(*text, size)));
-    return sound ? CHUNK_READ : CHUNK_DAMAGED;
-}
-
-static bool has_mark(const char *text, size_t size, const char *mark)
-{
-    return size > strlen(mark) && memcmp(text, mark, strlen(mark)) == 0;
-}
 
 /* The sum mostly grows by far less than what is added to it, so now and then it is measured. */
 static enum outcome add_profile(struct reading *reading, json_t *json)
@@ -83,6 +36,10 @@ static enum outcome add_profile(struct reading *reading, json_t *json)
     if (!allow(allowance, added, 0) || !allow_merge(allowance, sum, &profile))
         return CHUNK_DAMAGED;
     profile_merge(sum, &profile);
+    if (reading->archive && !reading->in_period && reading->offset < 0)
+        archive_add_second(reading->archive, &profile);
+    else if (reading->archive && !reading->in_period)
+        archive_add_chunk(reading->archive, &profile, reading->path, reading->offset);
     allowance->memory = before - reading->sum_memory;
     reading->sum_memory += added;
     if (reading->sum_memory > reading->measured_memory + MEASURE_EVERY)
@@ -112,21 +69,29 @@ static enum outcome apply_json(struct reading *reading, const char *text, size_t
     return outcome;
 }
 
+static enum outcome apply_period(struct reading *reading, const char *text, size_t size)
+{
+    struct period_head head;
+    if (!period_unpack_head(text, size, &head) ||
+        (reading->archive &&
+         !archive_add_period(reading->archive, &head, reading->path, reading->offset)))
+        return CHUNK_DAMAGED;
+    return apply_json(reading, head.json, head.json_size);
+}
+
 /* The circumstances are written again whenever they change, so only the last ones are parsed. */
 static enum outcome apply_chunk(FILE *file, struct reading *reading)
 {
     AUTO_FREE char *text = NULL;
     size_t size = 0;
+    reading->offset = ftell(file);
     enum outcome outcome = read_chunk(file, reading->allowance, &text, &size);
     if (outcome != CHUNK_READ || text[0] == EVENTS_MARK || text[0] == CAPTURE_MARK)
         return outcome;
-    struct period_head head;
-    if (text[0] == PERIOD_MARK || text[0] == SUMMARY_MARK) {
-        if (!period_unpack_head(text, size, &head))
-            return CHUNK_DAMAGED;
-        reading->summed_up = text[0] == SUMMARY_MARK;
-        return reading->summed_up ? outcome : apply_json(reading, head.json, head.json_size);
-    }
+    reading->summed_up = text[0] == SUMMARY_MARK;
+    reading->in_period = text[0] == PERIOD_MARK;
+    if (reading->summed_up || reading->in_period)
+        return reading->in_period ? apply_period(reading, text, size) : outcome;
     if (!has_mark(text, size, RUN_MARK))
         return apply_json(reading, text, size);
     free(reading->circumstances);
@@ -136,25 +101,10 @@ static enum outcome apply_chunk(FILE *file, struct reading *reading)
     return outcome;
 }
 
-static int check_header(FILE *file, const char *path, struct error *error)
+static enum outcome read_run(FILE *file, struct reading reading)
 {
-    char magic[sizeof(RECORDING_MAGIC)] = {0};
-    uint32_t version;
-    if (fread(magic, sizeof(magic) - 1, 1, file) != 1 && ferror(file))
-        return fail(error, -errno, "cannot read %s: %m; name a file made with --record", path);
-    if (!equal(magic, RECORDING_MAGIC) || fread(&version, sizeof(version), 1, file) != 1)
-        return fail(error, -EINVAL, "%s is not an fsprism recording; make one with --record FILE",
-                    path);
-    if (le32toh(version) < PLAIN_VERSION || le32toh(version) > SEGMENT_VERSION)
-        return fail(error, -EINVAL,
-                    "%s has format version %u, and this fsprism reads up to %d; upgrade it", path,
-                    le32toh(version), SEGMENT_VERSION);
-    return 0;
-}
-
-static enum outcome read_run(FILE *file, struct allowance *allowance, struct run *run)
-{
-    struct reading reading = {allowance, run};
+    struct allowance *allowance = reading.allowance;
+    struct run *run = reading.run;
     enum outcome outcome;
     while ((outcome = apply_chunk(file, &reading)) == CHUNK_READ)
         continue;
@@ -164,6 +114,7 @@ static enum outcome read_run(FILE *file, struct allowance *allowance, struct run
         apply_json(&reading, reading.circumstances, reading.circumstances_size) == CHUNK_DAMAGED)
         outcome = CHUNK_DAMAGED;
     free(reading.circumstances);
+    run->unexamined &= !run->profile.symptoms.count;
     if (!allow_report(allowance, run))
         outcome = CHUNK_DAMAGED;
     if (outcome == CHUNK_DAMAGED || (!reading.finished && !reading.summed_up && !run->incomplete)) {
@@ -175,27 +126,14 @@ static enum outcome read_run(FILE *file, struct allowance *allowance, struct run
     return outcome;
 }
 
-static int open_recording(FILE **file, const char *path, struct error *error)
+static int refuse_headless(const char *path, struct error *error)
 {
-    *file = fopen(path, "re");
-    if (!*file)
-        return fail(error, -errno, "cannot open %s: %m; %s", path,
-                    errno == EACCES ? "only its owner may read a recording, so use sudo or chown it"
-                                    : "name a file made with --record");
-    return check_header(*file, path, error);
+    return fail(error, -EINVAL, "%s is cut or damaged before its first whole chunk; record again",
+                path);
 }
 
-static int check_allowance(const struct allowance *allowance, const char *path, struct error *error)
-{
-    if (allowance->exceeded[0])
-        return fail(error, -E2BIG,
-                    "%s unpacks to over %s, the limit for a recording of %s; it is damaged or was "
-                    "not written by fsprism, so record again",
-                    path, allowance->exceeded, show_size((double)allowance->file_size).text);
-    return 0;
-}
-
-int recording_read_study(const char *path, study *runs, struct error *error)
+int recording_read_archive(const char *path, study *runs, struct archive *archive,
+                           struct error *error)
 {
     AUTO_FCLOSE FILE *file = NULL;
     int result = open_recording(&file, path, error);
@@ -208,7 +146,8 @@ int recording_read_study(const char *path, study *runs, struct error *error)
             return fail(error, -E2BIG, "with %s there are over %d runs; name fewer", path,
                         STUDY_MAX_RUNS);
         struct run run = {0};
-        outcome = read_run(file, &allowance, &run);
+        outcome = read_run(
+            file, (struct reading){&allowance, &run, runs->count == before ? archive : NULL, path});
         if (!run.path) {
             run_free(&run);
             break;
@@ -217,9 +156,26 @@ int recording_read_study(const char *path, study *runs, struct error *error)
     }
     if (check_allowance(&allowance, path, error) < 0)
         return -E2BIG;
-    if (runs->count == before)
-        return fail(error, -EINVAL,
-                    "%s is cut or damaged before its first whole chunk; record again", path);
+    return runs->count == before ? refuse_headless(path, error) : 0;
+}
+
+int recording_read_study(const char *path, study *runs, struct error *error)
+{
+    return recording_read_archive(path, runs, NULL, error);
+}
+
+int recording_peek(const char *path, struct run *run, struct error *error)
+{
+    AUTO_FCLOSE FILE *file = NULL;
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    int result = open_recording(&file, path, error);
+    if (result < 0)
+        return result;
+    CLEANUP(allowance_free) struct allowance allowance = allowance_for(file);
+    if (read_chunk(file, &allowance, &text, &size) != CHUNK_READ ||
+        apply_json(&(struct reading){&allowance, run}, text, size) != CHUNK_READ || !run->path)
+        return refuse_headless(path, error);
     return 0;
 }
 

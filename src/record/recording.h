@@ -10,14 +10,8 @@
 #include "model/observation.h"
 #include "model/operation.h"
 #include "model/study.h"
-#include "model/timeline.h"
-
-#define RECORDING_MAGIC "fsprism\n"
-/* Each file has the lowest version that it needs, so that earlier releases read all they can. */
-#define PLAIN_VERSION 1
-#define CAPTURE_VERSION 2
-#define SEGMENT_VERSION 3
-#define RECORDING_MAX_CHUNK (16U << 20)
+#include "record/archive.h"
+#include "record/format.h"
 
 struct recorder;
 
@@ -75,6 +69,13 @@ int recorder_close(struct recorder *recorder);
 /* A cut or damaged file is read up to its last whole chunk, and `run->incomplete` says so. */
 int recording_read_study(const char *path, study *runs, struct error *error); /* adds to `runs` */
 int recording_read(const char *path, struct run *run, struct error *error); /* the first of those */
+
+/* The same, and it fills an empty archive with the first run's seconds. */
+int recording_read_archive(const char *path, study *runs, struct archive *archive,
+                           struct error *error);
+
+/* Only the circumstances with which it began, into an empty run. */
+int recording_peek(const char *path, struct run *run, struct error *error);
 
 /* A run as text, for another process. The caller frees it. */
 char *run_pack(const struct run *run);

@@ -233,6 +233,10 @@ static void code_run(struct coder coder, struct run *run, bool *finished)
     code_counter(coder, "cache", &run->cache);
     CODE_AS(code_counter, coder, "started", run->started);
     code_counter(coder, "started_ns", &run->started_ns);
+    bool examined = !run->unexamined;
+    code_flag(coder, "examined", &examined);
+    if (coder.reading)
+        run->unexamined = !examined;
     code_counter(coder, "begin", &run->begin);
     CODE_AS(code_counter, coder, "segment", run->segment);
     CODE_AS(code_counter, coder, "continues", run->continues);

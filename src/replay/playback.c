@@ -1,7 +1,6 @@
 #include "replay/playback.h"
 
 #include "base/clock.h"
-#include "record/recording.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -9,13 +8,39 @@
 
 #define SPARE_DESCRIPTORS 64
 
+static int read_original(struct playback *playback, const char *path, struct run *original,
+                         struct error *error)
+{
+    const study *runs = &playback->review.runs;
+    int result = review_read(&playback->review, path,
+                             &(struct review_request){playback->config->window}, error);
+    if (result < 0)
+        return result;
+    if (runs->items->among_mounts)
+        return fail(error, -EINVAL, "%s has %zu mounts; name one of its files", path, runs->count);
+    *original = runs->items[0];
+    runs->items[0] = (struct run){0};
+    hindsight_free(&original->hindsight);
+    original->begin = 0; /* the plan counts from its first operation */
+    return 0;
+}
+
+static uint64_t size_of(const excerpts *files)
+{
+    uint64_t size = 0;
+    struct stat about;
+    FOR_EACH (file, *files)
+        size += stat(file->path, &about) == 0 ? (uint64_t)about.st_size : 0;
+    return size;
+}
+
 int playback_read(struct playback *playback, const struct playback_config *config, const char *path,
                   struct error *error)
 {
     playback->config = config;
     struct replayed *outcome = playback->outcome = NEW(struct replayed);
     struct run *original = outcome->original = NEW(struct run);
-    int result = recording_read(path, original, error);
+    int result = read_original(playback, path, original, error);
     if (result < 0)
         return result;
     if (!original->events || !original->root || original->replayed)
@@ -29,9 +54,8 @@ int playback_read(struct playback *playback, const struct playback_config *confi
                  path, original->profile.lost_events);
     if (original->incomplete)
         log_line("%s is partial: %s", path, original->incomplete);
-    struct stat about = {0};
-    stat(path, &about);
-    result = replay_prepare(&playback->replay, recording_operations(path), (uint64_t)about.st_size,
+    const struct call_source *calls = &playback->review.calls;
+    result = replay_prepare(&playback->replay, chosen_operations(calls), size_of(&calls->files),
                             outcome, &playback->needs, error);
     if (result == 0 && !playback->needs.operations)
         return fail(
@@ -142,4 +166,5 @@ void playback_close(struct playback *playback)
     if (playback->replay)
         replay_free(playback->replay);
     replayed_free(playback->outcome);
+    review_free(&playback->review);
 }

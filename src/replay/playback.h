@@ -7,13 +7,16 @@
 
 #include "load/harness.h"
 #include "replay/replay.h"
+#include "review/review.h"
 
 struct playback_config {
     double pace; /* or 0 for as fast as possible */
     uint64_t copies;
+    struct window_wish window; /* of the recording */
 };
 
 struct playback {
+    struct review review; /* which has the operations */
     const struct playback_config *config;
     struct harness harness;
     struct replay *replay;

@@ -14,6 +14,7 @@ struct splitter {
     struct slow_call_listener listener;
     operation_visitor *visit;
     void *visitor;
+    struct call_choice choice;
     uint16_t phase; /* of the latest call */
     /* The last process seen, whose name need not be made text again. */
     char raw_name[PROCESS_NAME_SIZE], name[PROCESS_NAME_SIZE];
@@ -219,14 +220,10 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
 
     struct group *groups[GROUPING_COUNT + 1];
     find_groups(splitter, call, profile, groups);
-    for (struct group **group = groups; *group; group++) {
-        tally_add(&(*group)->tally, 1, split);
-        (*group)->errors += call->result < 0;
-        (*group)->bytes += bytes;
-        (*group)->latency.counts[sketch_bucket(histogram_bucket(span_length(span)))]++;
-    }
+    for (struct group **group = groups; *group; group++)
+        group_add_call(*group, call->op, call->result, span_length(span), split);
     uint64_t time = elapsed(splitter->evidence.conditions.origin, span->end);
-    profile_add_to_intervals(profile, time, span_length(span), split);
+    profile_add_to_intervals(profile, 1, time, span_length(span), split);
     keep_slow_call(splitter, profile);
     if (splitter->visit)
         tell_visitor(splitter);
@@ -289,18 +286,26 @@ bool splitter_wants_early(const struct span *span)
            span->kind == SPAN_STALL || span->kind == SPAN_RECALL;
 }
 
+/* A call that is left out is still divided, since that marks the requests that were its own. */
+static void take_call(struct splitter *splitter, const struct span *span, struct profile *profile)
+{
+    bool chosen =
+        chooses_call(&splitter->choice, span->call.op, span->call.path, span_length(span));
+    if (chosen)
+        (span->kind == SPAN_CALL ? count_call : list_waiting)(splitter, span, profile);
+    else if (span->kind == SPAN_CALL)
+        attribute_call(&splitter->breakdown, span);
+    call_free(&span->call);
+}
+
 void splitter_add(struct splitter *splitter, const struct span *span, struct profile *profile)
 {
-    if (span->kind == SPAN_CALL)
-        count_call(splitter, span, profile);
-    else if (span->kind == SPAN_WAITING)
-        list_waiting(splitter, span, profile);
+    if (span->kind == SPAN_CALL || span->kind == SPAN_WAITING)
+        take_call(splitter, span, profile);
     else if (span->kind == SPAN_REQUEST)
         count_request(splitter, span, profile);
     else
         evidence_add(&splitter->evidence, span);
-    if (span->kind == SPAN_CALL || span->kind == SPAN_WAITING)
-        call_free(&span->call);
 }
 
 void splitter_add_visit(struct splitter *splitter, const struct visit *visit)
@@ -322,6 +327,11 @@ void splitter_set_visitor(struct splitter *splitter, operation_visitor *visit, v
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns)
 {
     splitter->slow_threshold = ns;
+}
+
+void splitter_set_choice(struct splitter *splitter, struct call_choice choice)
+{
+    splitter->choice = choice;
 }
 
 void splitter_set_explaining(struct splitter *splitter, bool explaining)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/aggregate.h"
+#include "model/call_choice.h"
 #include "model/conditions.h"
 #include "model/operation.h"
 #include "model/profile.h"
@@ -53,3 +54,6 @@ void splitter_set_explaining(struct splitter *splitter, bool explaining);
 uint64_t splitter_work(const struct splitter *splitter);
 
 void splitter_free(struct splitter *splitter);
+
+/* Only these calls are counted. It borrows the path. */
+void splitter_set_choice(struct splitter *splitter, struct call_choice choice);

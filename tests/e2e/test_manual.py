@@ -62,7 +62,7 @@ def test_the_examples_run(labs, folder):
     lab = labs.get("moosefs")
     shutil.copy(REPOSITORY / "examples/mixed.fio", folder / "database.fio")
     shutil.copy(REPOSITORY / "examples/small-files.yaml", folder)
-    for name in ("db", "before", "after"):
+    for name in ("db", "before", "after", "node1", "node2"):
         shutil.copy(
             REPOSITORY / "tests/recordings/version-1-events.fsprism", folder / f"{name}.fsprism"
         )

@@ -8,7 +8,7 @@ void find_client_throttled(struct examination *exam)
     /* A handler that waits for a throttled thread of its daemon shows no wait for a CPU itself. */
     uint64_t exposed =
         split_part(split, PART_CLIENT) - split->ns[CAUSE_KERNEL] + split->ns[CAUSE_UNEXPLAINED];
-    double at_once = MAX(ratio((double)exam->waited, (double)run->profile.end), 1);
+    double at_once = MAX(ratio((double)exam->waited, (double)run_length(run)), 1);
     struct symptom sum = {
         .waited = (uint64_t)MIN((double)run->profile.client_throttled * at_once, (double)exposed)};
     if (!is_worth_naming(exam, sum.waited))

@@ -45,6 +45,12 @@ static const char *public_culprit(const struct diagnosis *diagnosis)
     return (of_users ? trouble->client : diagnosis->culprit) ?: "";
 }
 
+static bool is_on_network(enum trouble_kind kind)
+{
+    return kind == TROUBLE_JITTER || kind == TROUBLE_LOSS || kind == TROUBLE_LOSS_OF_LARGE ||
+           kind == TROUBLE_LINK_LIMIT || kind == TROUBLE_ROUND_TRIPS;
+}
+
 void name_cause(struct examination *exam, struct diagnosis diagnosis)
 {
     struct finding finding = {diagnosis.id,
@@ -55,6 +61,7 @@ void name_cause(struct examination *exam, struct diagnosis diagnosis)
                               .specificity = diagnosis.specificity};
     finding.public_culprit = COPY_TEXT(public_culprit(&diagnosis));
     SET_TEXT(finding.server, diagnosis.trouble.address ?: "");
+    finding.blames_server = finding.server[0] && !is_on_network(diagnosis.trouble.kind);
     AUTO_FREE char *evidence = diagnosis.evidence;
     AUTO_FREE char *unseen =
         finding.specificity == HABIT_CAUSE ? describe_unseen_server(exam) : COPY_TEXT("");

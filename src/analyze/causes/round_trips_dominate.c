@@ -19,18 +19,20 @@ void find_round_trips_dominate(struct examination *exam)
     struct symptom sum = {.address = farthest->address, .waited = ns, .in_requests = ns};
     struct suspect suspect = suspect_of(exam, &sum);
     struct trouble trouble = trouble_with(TROUBLE_ROUND_TRIPS, &suspect);
-    trouble.amount = (uint64_t)ceil(ratio((double)exam->waited, (double)run->profile.end));
+    trouble.amount = (uint64_t)ceil(ratio((double)exam->waited, (double)run_length(run)));
     AUTO_FREE char *remark =
         typical > 3 * least + MILLISECOND
             ? format("It was as short as %s at other times, so the path changed or has a queue",
                      show_duration((double)least).text)
             : COPY_TEXT("Faster servers would change little");
-    name_cause(
-        exam, (struct diagnosis){"round-trips-dominate", GENERAL_CAUSE,
-                                 format("each round trip to the servers takes %s",
-                                        show_duration((double)typical).text),
-                                 format("%" PRIu64 " calls waited for %" PRIu64 " round trips. %s.",
-                                        exam->total->latency.count - exam->total->local,
-                                        exam->total->round_trips, remark),
-                                 COPY_TEXT(farthest->address), sum, trouble});
+    AUTO_FREE char *count =
+        exam->total->round_trips /* which the first release did not record */
+            ? format("%" PRIu64 " calls waited for %" PRIu64 " round trips. ",
+                     exam->total->latency.count - exam->total->local, exam->total->round_trips)
+            : COPY_TEXT("");
+    name_cause(exam, (struct diagnosis){"round-trips-dominate", GENERAL_CAUSE,
+                                        format("each round trip to the servers takes %s",
+                                               show_duration((double)typical).text),
+                                        format("%s%s.", count, remark),
+                                        COPY_TEXT(farthest->address), sum, trouble});
 }

@@ -7,7 +7,8 @@ static void add_unreturned(struct symptoms *list, const struct slow_call *call)
     struct symptom symptom = {.calls = 1, .op = call->op, .start = call->start};
     symptom.end = call->start + call->length;
     if (step && (step->split.ns[CAUSE_METADATA] || step->split.ns[CAUSE_DATA])) {
-        symptom.kind = SYMPTOM_STALL;
+        bool passed_on = step->role == ROLE_DATA && !starts_with(step->type, "read");
+        symptom.kind = passed_on ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL;
         symptom.address = step->server;
         symptom.waited = MIN(split_total(&step->split), call->length);
     } else if (call->op == OP_LOCK && step && step->split.ns[CAUSE_LOCK]) {
@@ -20,6 +21,19 @@ static void add_unreturned(struct symptoms *list, const struct slow_call *call)
         symptoms_add(list, &symptom);
 }
 
+/* All that a recording without symptoms has of a stall is its slowest calls. */
+static void add_if_stalled(struct symptoms *list, const struct slow_call *call)
+{
+    FOR_EACH (step, call->steps) {
+        uint64_t unseen = step->split.ns[CAUSE_METADATA] + step->split.ns[CAUSE_DATA];
+        if (unseen >= SECOND)
+            symptoms_add(list, &(struct symptom){SYMPTOM_STALL_OR_WAIT, .address = step->server,
+                                                 .calls = 1, .waited = unseen, .longest = unseen,
+                                                 .op = call->op, .start = call->start,
+                                                 .end = call->start + call->length});
+    }
+}
+
 struct symptoms gather_symptoms(const struct run *run)
 {
     struct symptoms list = {0};
@@ -27,6 +41,9 @@ struct symptoms gather_symptoms(const struct run *run)
         symptoms_add(&list, symptom);
     FOR_EACH (call, run->profile.waiting)
         add_unreturned(&list, call);
+    FOR_EACH (call, run->profile.slowest)
+        if (run->unexamined)
+            add_if_stalled(&list, call);
     return list;
 }
 

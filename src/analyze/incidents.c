@@ -1,0 +1,197 @@
+#include "analyze/incidents.h"
+
+#include "analyze/advice.h"
+#include "analyze/figures.h"
+#include "analyze/words.h"
+#include "base/clock.h"
+
+#define MOST_NAMED_SUFFERERS 3
+#define LEAST_SUFFERED_SHARE 0.1
+#define SLOW_HOST_FACTOR 3
+
+static bool has_longer_round_trips(const struct run *spell, const struct run *whole)
+{
+    CLEANUP(histogram_free) struct histogram usual = all_round_trips(whole);
+    CLEANUP(histogram_free) struct histogram own = all_round_trips(spell);
+    return costly_length(&own) > 2 * histogram_percentile(&usual, 50);
+}
+
+/* A habit, or a distance that is there all the time, is not why one spell was worse. */
+static const struct finding *find_cause(struct incident_view *view, const struct run *whole)
+{
+    FOR_EACH (finding, view->findings) {
+        if (can_lead(finding) && finding->specificity == SPECIFIC_CAUSE)
+            return finding;
+        if (finding->specificity != GENERAL_CAUSE || finding->share < LEAST_LEADING_SHARE ||
+            !has_longer_round_trips(&view->run, whole))
+            continue;
+        free(finding->advice); /* the path changed or has a queue, and moving would not help */
+        finding->advice =
+            advice_on(whole, &(struct trouble){TROUBLE_JITTER, .address = finding->server});
+        return finding;
+    }
+    return NULL;
+}
+
+struct incident_view view_incident(const struct run *run, const struct incident *incident)
+{
+    struct incident_view view = {*run};
+    view.run.profile = incident->profile;
+    view.run.begin = incident->time.from;
+    view.run.hindsight = (struct hindsight){.windowed = true};
+    view.run.incomplete = NULL;
+    view.run.replayed = NULL;
+    view.findings = findings_of(&view.run);
+    view.cause = find_cause(&view, run);
+    return view;
+}
+
+void incident_view_free(struct incident_view *view)
+{
+    findings_free(&view->findings);
+}
+
+struct incident_cause cause_of_incident(const struct incident_view *view,
+                                        const struct incident *incident)
+{
+    const struct blame *blame = incident->blames.items;
+    const struct finding *cause = view->cause;
+    if (blame)
+        return (struct incident_cause){blame->id, blame->culprit, blame->evidence, blame->advice};
+    return cause
+               ? (struct incident_cause){cause->id, cause->culprit, cause->evidence, cause->advice}
+               : (struct incident_cause){0};
+}
+
+bool fills_the_run(const struct run *run, const struct incident *incident)
+{
+    return run->hindsight.windowed && run->begin + 2 * SECOND > incident->time.from &&
+           run->profile.end < incident->window.to + 2 * SECOND;
+}
+
+const struct incident *worst_incident(const struct run *run)
+{
+    const struct incident *worst = NULL;
+    FOR_EACH (incident, run->hindsight.incidents)
+        worst = !worst || incident->excess > worst->excess ? incident : worst;
+    return worst;
+}
+
+char *describe_incident(const struct incident_view *view, const struct incident *incident)
+{
+    const struct blame *blame = incident->blames.items;
+    if (blame && blame->id)
+        return format("on %s, %s", blame->host, blame->headline);
+    if (view->cause && !blame)
+        return COPY_TEXT(view->cause->headline);
+    CLEANUP(op_stats_free) struct op_stats total = run_total(&view->run, OP_NONE);
+    if (!total.latency.count)
+        return COPY_TEXT("calls were stuck, and no cause was found");
+    return format("calls waited %s longer than usual in all, most of it %s, and no cause was found",
+                  show_duration((double)incident->excess).text,
+                  part_place(split_largest_part(&total.split)));
+}
+
+/* Calls that have not returned are in no group, and only their processes are known. */
+struct groups incident_sufferers(const struct incident *incident, enum grouping by)
+{
+    const struct profile *profile = &incident->profile;
+    struct groups groups = {0};
+    groups_merge(&groups, &profile->groups[by]);
+    FOR_EACH (call, profile->waiting)
+        if (by == BY_PROCESS)
+            tally_add(&groups_get(&groups, call->process, strlen(call->process))->tally, 0,
+                      &(struct split){.ns[CAUSE_UNEXPLAINED] = call->length});
+    groups_trim(&groups, PROFILE_MAX_GROUPS);
+    return groups;
+}
+
+char *name_sufferers(const struct incident *incident, enum grouping by)
+{
+    CLEANUP(groups_free) struct groups groups = incident_sufferers(incident, by);
+    const char *names[MOST_NAMED_SUFFERERS] = {0};
+    uint64_t all = 0;
+    size_t count = 0;
+    FOR_GROUPS (group, groups)
+        all += split_total(&group->tally.split);
+    FOR_GROUPS (group, groups)
+        if (count < LENGTH(names) && !equal(group->name, OTHERS) &&
+            (!count ||
+             (double)split_total(&group->tally.split) >= LEAST_SUFFERED_SHARE * (double)all))
+            names[count++] = group->name;
+    const char *comma = by == BY_WORKLOAD ? "; " : ", "; /* whose names have commas */
+    if (count > 2)
+        return format("%s%s%s and %s", names[0], comma, names[1], names[2]);
+    return count ? format("%s%s%s", names[0], names[1] ? " and " : "", names[1] ?: "") : NULL;
+}
+
+static char *describe_one_host(const struct blame *blame, size_t hosts, uint64_t witnesses)
+{
+    AUTO_FREE char *others =
+        witnesses ? format(" %s other%s used the server that it blames, and saw no fault.",
+                           show_count(witnesses).text, plural(witnesses))
+                  : NULL;
+    return format("It is one client of %s: %s.%s", show_count(hosts).text, blame->host,
+                  others ?: "");
+}
+
+static char *describe_what_is_blamed(const blames *list, uint64_t suffered)
+{
+    const struct blame *most = list->items;
+    if (!most->id)
+        return COPY_TEXT("none of them found a cause");
+    if (most->hosts == suffered)
+        return most->server
+                   ? format("they agree on the server: %s", most->culprit)
+                   : format("they agree on the cause, %s, which blames no server", most->id);
+    if (most->hosts == 1 && list->count > 1 && most[1].id)
+        return COPY_TEXT("no two of them agree on a server or a cause");
+    uint64_t rest = suffered - most->hosts;
+    return format("%s blame%s %s, and %s %s", show_count(most->hosts).text,
+                  most->hosts == 1 ? "s" : "", most->server ? most->culprit : most->id,
+                  show_count(rest).text,
+                  most[1].id ? (rest == 1 ? "does not" : "do not") : "found no cause");
+}
+
+char *describe_agreement(const blames *list, size_t hosts, uint64_t witnesses)
+{
+    uint64_t suffered = 0;
+    FOR_EACH (blame, *list)
+        suffered += blame->hosts;
+    if (!suffered)
+        return format("No client of %s saw a fault.", show_count(hosts).text);
+    if (suffered == 1)
+        return describe_one_host(list->items, hosts, witnesses);
+    AUTO_FREE char *blamed = describe_what_is_blamed(list, suffered);
+    if (suffered >= hosts)
+        return format("It is all %s clients, and %s.", show_count(hosts).text, blamed);
+    return format("It is %s of %s clients, and %s.", show_count(suffered).text,
+                  show_count(hosts).text, blamed);
+}
+
+char *describe_fleet(const struct run *run)
+{
+    const struct hindsight *hindsight = &run->hindsight;
+    const struct host_row *worst = hindsight->hosts.items;
+    AUTO_FREE char *agreement =
+        describe_agreement(&hindsight->blames, hindsight->hosts.count, hindsight->witnesses);
+    if (host_suffered(worst) || worst->slowness < SLOW_HOST_FACTOR)
+        return COPY_TEXT(agreement);
+    return format("%s But %s waits %s times as long for the cluster as the median client does; "
+                  "report on it alone to see where.",
+                  agreement, worst->name, show_factor(worst->slowness).text);
+}
+
+static uint64_t time_lost(const struct run *run)
+{
+    uint64_t excess = 0;
+    FOR_EACH (incident, run->hindsight.incidents)
+        excess += incident->excess;
+    return excess;
+}
+
+int worst_run_first(const void *a, const void *b)
+{
+    const struct run *first = a, *second = b;
+    return COMPARE(time_lost(second), time_lost(first)) ?: COMPARE(time_waited(second), time_waited(first)) ?: strcmp(first->path, second->path);
+}

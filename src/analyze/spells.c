@@ -1,0 +1,216 @@
+#include "analyze/spells.h"
+
+#include "base/clock.h"
+
+/* A second is bad at this many times the usual, and its neighbours join it at the second figure. */
+#define BAD_FACTOR 3
+#define POOR_FACTOR 1.5
+#define LEAST_EXCESS (200 * MILLISECOND) /* in a second */
+#define LEAST_TOTAL_EXCESS (800 * MILLISECOND)
+
+/* One call is enough, if it took this long and this many times the usual longest of its kind. */
+#define SHORTEST_STALL SECOND
+#define STALL_FACTOR 8
+#define FEWEST_USUAL_SECONDS 5
+
+/* A stall's backlog, or a fault that comes and goes, is still one incident. */
+#define LONGEST_LULL (2500 * MILLISECOND)
+
+/*
+ * Medians by calls, not by seconds. Slow seconds have few calls, so even a long spell does not
+ * become the usual, and neither does a quiet night.
+ */
+struct usual {
+    struct histogram paces, longests;
+    uint64_t seconds, pace, longest;
+};
+
+struct usuals {
+    VECTOR(struct usual) list;
+    struct map places;
+};
+
+static struct usual *usual_of(struct usuals *usuals, const struct timeline_row *row)
+{
+    uint64_t key = (uint64_t)row->op << 16 | row->of;
+    uint32_t place = map_get(&usuals->places, key);
+    if (place)
+        return &usuals->list.items[place - 1];
+    map_set(&usuals->places, key, (uint32_t)usuals->list.count + 1);
+    return PUSH(usuals->list);
+}
+
+static void add_weighted(struct histogram *histogram, uint64_t value, uint64_t weight)
+{
+    histogram_add_to_bucket(histogram, histogram_bucket(value), weight);
+    histogram->max = MAX(histogram->max, value);
+}
+
+static struct usuals learn_usuals(const struct timeline *timeline)
+{
+    struct usuals usuals = {0};
+    FOR_EACH (row, timeline->rows) {
+        if (!row->op)
+            continue;
+        struct usual *usual = usual_of(&usuals, row);
+        usual->seconds++;
+        add_weighted(&usual->longests, row->longest, MAX(row->work, 1));
+        if (row->work)
+            add_weighted(&usual->paces, row->time / row->work, row->work);
+    }
+    FOR_EACH (usual, usuals.list) {
+        usual->pace = histogram_percentile(&usual->paces, 50);
+        if (usual->seconds >= FEWEST_USUAL_SECONDS)
+            usual->longest = histogram_percentile(&usual->longests, 50);
+        histogram_free(&usual->paces);
+        histogram_free(&usual->longests);
+    }
+    return usuals;
+}
+
+enum grade { FINE, POOR, BAD, STALLED };
+
+struct judged {
+    enum grade grade;
+    uint64_t waited, expected;
+    uint64_t longest; /* of the calls that took unusually long */
+};
+
+static struct judged judge(const struct timeline *timeline, const struct timeline_second *second,
+                           struct usuals *usuals)
+{
+    struct judged judged = {0};
+    FOR_ROWS (row, timeline, second) {
+        if (!row->op)
+            continue;
+        const struct usual *usual = usual_of(usuals, row);
+        judged.waited += row->time;
+        judged.expected += row->work * usual->pace;
+        if (row->longest / STALL_FACTOR >= usual->longest)
+            judged.longest = MAX(judged.longest, row->longest);
+    }
+    double factor = (double)judged.waited / (double)MAX(judged.expected, 1);
+    if (judged.longest >= SHORTEST_STALL)
+        judged.grade = STALLED;
+    else if (elapsed(judged.expected, judged.waited) >= LEAST_EXCESS && factor >= POOR_FACTOR)
+        judged.grade = factor >= BAD_FACTOR ? BAD : POOR;
+    return judged;
+}
+
+/* Its calls ended within the second before the lag. A poor second was bad for about half of that.
+ */
+static struct spell spell_of(const struct timeline_second *second, const struct judged *judged)
+{
+    uint64_t last = elapsed(PROFILE_LAG, second->end), middle = elapsed(SECOND / 2, last);
+    struct spell spell = {{elapsed(MAX(judged->longest, SECOND / 2), middle), last},
+                          .excess = elapsed(judged->expected, judged->waited),
+                          .expected = judged->expected};
+    if (judged->grade == POOR)
+        spell.time = (struct range){middle, middle};
+    if (judged->grade == STALLED) {
+        spell.time.to = middle;
+        spell.excess = MAX(spell.excess, judged->longest);
+        spell.begins_with_stall = spell.ends_with_stall = true;
+    }
+    spell.window = (struct range){
+        MIN(spell.time.from + PROFILE_LAG, elapsed(SECOND / 2, second->end)), second->end};
+    return spell;
+}
+
+/* What is found so far, with how much speaks for each. */
+struct candidate {
+    struct spell spell;
+    unsigned seconds, bad_seconds;
+};
+
+typedef VECTOR(struct candidate) candidates;
+
+static void absorb(struct candidate *sum, const struct candidate *later)
+{
+    struct spell *spell = &sum->spell;
+    const struct spell *more = &later->spell;
+    if (more->time.from < spell->time.from) {
+        spell->time.from = more->time.from;
+        spell->begins_with_stall = more->begins_with_stall;
+    }
+    if (more->time.to >= spell->time.to) {
+        spell->time.to = more->time.to;
+        spell->ends_with_stall = more->ends_with_stall;
+    }
+    spell->window = (struct range){MIN(spell->window.from, more->window.from),
+                                   MAX(spell->window.to, more->window.to)};
+    spell->excess += more->excess;
+    spell->expected += more->expected;
+    spell->ongoing |= more->ongoing;
+    sum->seconds += later->seconds;
+    sum->bad_seconds += later->bad_seconds;
+}
+
+/* A long call reaches back over what was found while it waited. */
+static void add_candidate(candidates *list, struct candidate next)
+{
+    while (list->count) {
+        struct candidate *last = &list->items[list->count - 1];
+        if (elapsed(last->spell.time.to, next.spell.time.from) > LONGEST_LULL)
+            break;
+        absorb(last, &next);
+        next = *last;
+        list->count--;
+    }
+    *PUSH(*list) = next;
+}
+
+static bool are_neighbours(const struct timeline_second *first)
+{
+    return first[1].end - first->end < SECOND * 3 / 2;
+}
+
+/* Calls that were stuck when the recording ended, or broke off, are never counted as ended. */
+static void add_unreturned(candidates *list, const struct timeline_second *second, uint64_t end)
+{
+    struct range time = {elapsed(second->stuck, second->end), second->end};
+    add_candidate(list, (struct candidate){{time,
+                                            {MIN(time.from + PROFILE_LAG, time.to), time.to},
+                                            second->stuck,
+                                            .ongoing = elapsed(second->end, end) < SECOND},
+                                           2,
+                                           1});
+}
+
+static candidates find_candidates(const struct timeline *timeline, const struct judged *judged,
+                                  uint64_t end)
+{
+    candidates list = {0};
+    for (size_t i = 0, count = timeline->seconds.count; i < count; i++) {
+        const struct timeline_second *second = &timeline->seconds.items[i];
+        bool has_next = i + 1 < count && are_neighbours(second);
+        bool beside_bad = (i && judged[i - 1].grade == BAD && are_neighbours(second - 1)) ||
+                          (has_next && judged[i + 1].grade == BAD);
+        if (judged[i].grade >= BAD || (judged[i].grade == POOR && beside_bad)) {
+            struct spell spell = spell_of(second, &judged[i]);
+            spell.ongoing = judged[i].grade == BAD && elapsed(second->end, end) < SECOND / 2;
+            add_candidate(&list, (struct candidate){spell, judged[i].grade == STALLED ? 2 : 1,
+                                                    judged[i].grade >= BAD});
+        }
+        if (second->stuck && !has_next)
+            add_unreturned(&list, second, end);
+    }
+    return list;
+}
+
+spells spells_of(const struct timeline *timeline, uint64_t end)
+{
+    struct usuals usuals = learn_usuals(timeline);
+    AUTO_FREE struct judged *judged = must(calloc(timeline->seconds.count + 1, sizeof(*judged)));
+    for (size_t i = 0; i < timeline->seconds.count; i++)
+        judged[i] = judge(timeline, &timeline->seconds.items[i], &usuals);
+    candidates found = find_candidates(timeline, judged, end);
+    spells list = {0};
+    FOR_EACH (each, found) /* one bad second alone is a blip, unless a call stalled */
+        if (each->seconds >= 2 && each->spell.excess >= LEAST_TOTAL_EXCESS)
+            *PUSH(list) = each->spell;
+    free(found.items);
+    free(usuals.list.items);
+    map_free(&usuals.places);
+    return list;
+}

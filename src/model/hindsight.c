@@ -1,0 +1,147 @@
+#include "model/hindsight.h"
+
+#include "base/clock.h"
+
+static void add_wait(struct server_waits *waits, uint16_t server, uint64_t time, uint64_t waited)
+{
+    uint64_t start = time - time % waits->interval_length,
+             key = map_key(server, &start, sizeof(start));
+    if (!map_get(&waits->places, key)) {
+        *PUSH(waits->list) = (struct server_wait){start, 0, server};
+        map_set(&waits->places, key, (uint32_t)waits->list.count);
+    }
+    waits->list.items[map_get(&waits->places, key) - 1].waited += waited;
+}
+
+void server_waits_add(struct server_waits *waits, const char *address, uint64_t waited,
+                      struct range during, struct range within)
+{
+    uint16_t server = names_number(&waits->servers, address);
+    struct range shown = range_within(during, within);
+    for (uint64_t at = shown.from, next; server && at < shown.to; at = next) {
+        next = MIN(at - at % waits->interval_length + waits->interval_length, shown.to);
+        add_wait(
+            waits, server, at,
+            (uint64_t)((double)waited * (double)(next - at) / (double)(during.to - during.from)));
+    }
+}
+
+static void coarsen(struct server_waits *waits, uint64_t interval_length)
+{
+    struct server_waits coarse = {interval_length};
+    server_waits_merge(&coarse, waits, 0);
+    server_waits_free(waits);
+    *waits = coarse;
+}
+
+void server_waits_merge(struct server_waits *sum, const struct server_waits *more, int64_t shift)
+{
+    if (sum->interval_length < more->interval_length)
+        coarsen(sum, more->interval_length);
+    FOR_EACH (wait, more->list) {
+        uint16_t server = names_number(&sum->servers, names_text(&more->servers, wait->server));
+        if (server)
+            add_wait(sum, server, shifted(wait->start + more->interval_length / 2, shift),
+                     wait->waited);
+    }
+}
+
+void server_waits_free(struct server_waits *waits)
+{
+    names_free(&waits->servers);
+    free(waits->list.items);
+    map_free(&waits->places);
+    *waits = (struct server_waits){0};
+}
+
+static char *copy_or_null(const char *text)
+{
+    return text ? COPY_TEXT(text) : NULL;
+}
+
+static void blame_free(struct blame *blame)
+{
+    free(blame->id);
+    free(blame->server);
+    free(blame->headline);
+    free(blame->evidence);
+    free(blame->advice);
+    free(blame->culprit);
+    free(blame->host);
+}
+
+static bool agree(const struct blame *a, const struct blame *b)
+{
+    if (a->server || b->server)
+        return equal(a->server ?: "", b->server ?: "");
+    return equal(a->id ?: "", b->id ?: "");
+}
+
+static int most_hosts_first(const void *a, const void *b)
+{
+    const struct blame *first = a, *second = b;
+    return COMPARE(!first->id, !second->id) ?: COMPARE(second->hosts, first->hosts) ?: COMPARE(second->longest_wait, first->longest_wait);
+}
+
+void blames_add(blames *list, const struct blame *more)
+{
+    struct blame *same = NULL;
+    FOR_EACH (blame, *list)
+        same = agree(blame, more) ? blame : same;
+    same = same ?: PUSH(*list);
+    uint64_t hosts = same->hosts + more->hosts;
+    if (more->longest_wait >= same->longest_wait) {
+        blame_free(same);
+        *same = (struct blame){copy_or_null(more->id),       copy_or_null(more->server),
+                               copy_or_null(more->headline), copy_or_null(more->evidence),
+                               copy_or_null(more->advice),   copy_or_null(more->culprit),
+                               copy_or_null(more->host),     .longest_wait = more->longest_wait};
+    }
+    same->hosts = hosts;
+    SORT(*list, most_hosts_first);
+}
+
+void blames_free(blames *list)
+{
+    FOR_EACH (blame, *list)
+        blame_free(blame);
+    free(list->items);
+    *list = (blames){0};
+}
+
+void incident_free(struct incident *incident)
+{
+    profile_free(&incident->profile);
+    server_waits_free(&incident->waits);
+    blames_free(&incident->blames);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct incident *)a)->time.from,
+                   ((const struct incident *)b)->time.from);
+}
+
+void incidents_sort(incidents *list)
+{
+    SORT(*list, earliest_first);
+}
+
+void hindsight_free(struct hindsight *hindsight)
+{
+    free(hindsight->gaps.items);
+    FOR_EACH (incident, hindsight->incidents)
+        incident_free(incident);
+    free(hindsight->incidents.items);
+    server_waits_free(&hindsight->waits);
+    FOR_EACH (host, hindsight->hosts) {
+        free(host->name);
+        free(host->path);
+        free(host->cause);
+        free(host->culprit);
+    }
+    free(hindsight->hosts.items);
+    blames_free(&hindsight->blames);
+    texts_free(&hindsight->absent);
+    *hindsight = (struct hindsight){0};
+}

@@ -1,0 +1,7 @@
+sources += files(
+  'chosen_calls.c',
+  'fleet.c',
+  'look_back.c',
+  'review.c',
+  'window.c',
+)
