@@ -128,7 +128,7 @@ static char *fill_in(const char *pattern, const setting_list *names, size_t long
     return NULL;
 }
 
-/* As a share of the time in calls. It is a ceiling: what replaces those calls takes time too. */
+/* As a share of the time in calls. */
 static double projected_saving(enum saving saving, const struct trouble *trouble)
 {
     double at_once = trouble->kind == TROUBLE_ROUND_TRIPS ? (double)MAX(trouble->amount, 1) : 1;
@@ -150,7 +150,10 @@ static char *projection(enum saving saving, const struct trouble *trouble)
     double saved = projected_saving(saving, trouble);
     if (!(saved >= LEAST_SAVING))
         return COPY_TEXT("");
-    return format(" Projected: up to %.0f%% less waiting.", 100 * MIN(saved, MOST_SAVING));
+    /* What replaces the calls takes time too, and overlaps and batches also save some on this host.
+     */
+    return format(" Projected: %s %.0f%% less waiting.",
+                  saving == SAVES_THE_CAUSE ? "up to" : "about", 100 * MIN(saved, MOST_SAVING));
 }
 
 static bool is_for(const struct advice *row, const struct run *run, const struct trouble *trouble)

@@ -1,6 +1,7 @@
 #include "analyze/spells.h"
 
 #include "base/clock.h"
+#include "base/error.h"
 
 /* A second is bad at this many times the usual, and its neighbours join it at the second figure. */
 #define BAD_FACTOR 3
@@ -28,6 +29,15 @@ struct usual {
 struct usuals {
     VECTOR(struct usual) list;
     struct map places;
+    uint64_t trouble; /* for each unit of a second's work */
+};
+
+/* A second's rows, added up. */
+struct sums {
+    uint64_t beyond, usual_beyond; /* this host */
+    uint64_t all, usual_all;
+    uint64_t trouble, work;
+    uint64_t longest; /* of the calls that took unusually long */
 };
 
 static struct usual *usual_of(struct usuals *usuals, const struct timeline_row *row)
@@ -46,9 +56,47 @@ static void add_weighted(struct histogram *histogram, uint64_t value, uint64_t w
     histogram->max = MAX(histogram->max, value);
 }
 
+static struct sums add_up(const struct timeline *timeline, const struct timeline_second *second,
+                          struct usuals *usuals)
+{
+    struct sums sums = {0};
+    FOR_ROWS (row, timeline, second) {
+        sums.trouble += row->op && row->of == IN_TROUBLE ? row->time : 0;
+        if (!row->op || row->of == IN_TROUBLE)
+            continue;
+        const struct usual *usual = usual_of(usuals, row);
+        sums.all += row->time;
+        sums.usual_all += row->work * usual->pace;
+        if (row->of == ON_THIS_HOST) {
+            sums.work = row->work;
+            continue;
+        }
+        sums.beyond += row->time;
+        sums.usual_beyond += row->work * usual->pace;
+        if (row->longest / STALL_FACTOR >= usual->longest)
+            sums.longest = MAX(sums.longest, row->longest);
+    }
+    return sums;
+}
+
+static uint64_t usual_trouble(const struct timeline *timeline)
+{
+    CLEANUP(histogram_free) struct histogram paces = {0};
+    FOR_EACH (second, timeline->seconds) {
+        uint64_t trouble = 0, work = 0;
+        FOR_ROWS (row, timeline, second) {
+            trouble += row->op && row->of == IN_TROUBLE ? row->time : 0;
+            work += row->op && row->of == ON_THIS_HOST ? row->work : 0;
+        }
+        if (work)
+            add_weighted(&paces, trouble / work, work);
+    }
+    return histogram_percentile(&paces, 50);
+}
+
 static struct usuals learn_usuals(const struct timeline *timeline)
 {
-    struct usuals usuals = {0};
+    struct usuals usuals = {.trouble = usual_trouble(timeline)};
     FOR_EACH (row, timeline->rows) {
         if (!row->op)
             continue;
@@ -69,6 +117,7 @@ static struct usuals learn_usuals(const struct timeline *timeline)
 }
 
 enum grade { FINE, POOR, BAD, STALLED };
+_Static_assert(FINE < POOR && POOR < BAD && BAD < STALLED, "the worse grade is the greater");
 
 struct judged {
     enum grade grade;
@@ -76,24 +125,40 @@ struct judged {
     uint64_t longest; /* of the calls that took unusually long */
 };
 
+static enum grade grade_of(uint64_t waited, uint64_t expected)
+{
+    double factor = (double)waited / (double)MAX(expected, 1);
+    if (elapsed(expected, waited) < LEAST_EXCESS || factor < POOR_FACTOR)
+        return FINE;
+    return factor >= BAD_FACTOR ? BAD : POOR;
+}
+
+/*
+ * Much time on this host would hide a change beyond it, so that is also judged alone. Calls that a
+ * cache usually answers have no usual time in the cluster, and only their symptoms can give them
+ * away.
+ */
 static struct judged judge(const struct timeline *timeline, const struct timeline_second *second,
                            struct usuals *usuals)
 {
-    struct judged judged = {0};
-    FOR_ROWS (row, timeline, second) {
-        if (!row->op)
-            continue;
-        const struct usual *usual = usual_of(usuals, row);
-        judged.waited += row->time;
-        judged.expected += row->work * usual->pace;
-        if (row->longest / STALL_FACTOR >= usual->longest)
-            judged.longest = MAX(judged.longest, row->longest);
+    struct sums sums = add_up(timeline, second, usuals);
+    uint64_t usual_trouble = sums.work * usuals->trouble, trouble = MIN(sums.trouble, sums.all);
+    log_debug("second to %.1f: beyond this host %.3f s for %.3f s, in all %.3f s for %.3f s, in "
+              "trouble %.3f s",
+              (double)second->end / SECOND, (double)sums.beyond / SECOND,
+              (double)sums.usual_beyond / SECOND, (double)sums.all / SECOND,
+              (double)sums.usual_all / SECOND, (double)trouble / SECOND);
+    enum grade beyond = grade_of(sums.beyond, sums.usual_beyond),
+               all = grade_of(sums.all, sums.usual_all);
+    struct judged judged = {MAX(beyond, all), sums.all, sums.usual_all, sums.longest};
+    enum grade of_trouble = grade_of(trouble, usual_trouble);
+    if (of_trouble == BAD && trouble >= sums.all / 5) {
+        judged.grade = MAX(judged.grade, trouble >= sums.all / 2 ? BAD : POOR);
+        judged.expected = MIN(judged.expected, sums.all - trouble + usual_trouble);
     }
-    double factor = (double)judged.waited / (double)MAX(judged.expected, 1);
-    if (judged.longest >= SHORTEST_STALL)
-        judged.grade = STALLED;
-    else if (elapsed(judged.expected, judged.waited) >= LEAST_EXCESS && factor >= POOR_FACTOR)
-        judged.grade = factor >= BAD_FACTOR ? BAD : POOR;
+    if (beyond)
+        judged.expected = MIN(judged.expected, sums.all - sums.beyond + sums.usual_beyond);
+    judged.grade = sums.longest >= SHORTEST_STALL ? STALLED : judged.grade;
     return judged;
 }
 

@@ -160,6 +160,10 @@ const struct advice general_advice[] = {
     {TROUBLE_TREE_WALK, "Run {process|the walk} less often, or on fewer folders.",
      .fits = is_local},
     {TROUBLE_TREE_WALK,
+     "Keep the working tree on a local disk, and push to a repository here. Other hosts then see "
+     "only what is pushed.",
+     .process = "git"},
+    {TROUBLE_TREE_WALK,
      "Change only the files that need it, as with `find DIR ! -user NAME -exec chown -h NAME {} "
      "+`. Or run one {process|walk} for each subfolder, 8 at a time (`xargs -P 8`), which loads "
      "the servers more.",
@@ -179,7 +183,7 @@ const struct advice general_advice[] = {
     {TROUBLE_MANY_SYNCS,
      "Put 10 or more statements between `BEGIN` and `COMMIT`, so that they share their syncs. A "
      "crash then loses the whole open transaction.",
-     SAVES_BY_BATCHES, .process = "sqlite3"},
+     .process = "sqlite3"},
     {TROUBLE_MANY_SYNCS,
      "Put more rows in each transaction, or `SET synchronous_commit = off`. With that, a crash "
      "loses the last 0.6 s of commits, but leaves the database sound.",

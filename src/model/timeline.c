@@ -34,6 +34,18 @@ static bool stands_by(enum op op, uint64_t length)
     return op == OP_LOCK && length > LONGEST_WAIT_FOR_LOCK;
 }
 
+/* A stall shows by its length, and a slow disk by its pace, so neither is among these. */
+static uint64_t time_in_trouble(const struct symptoms *symptoms)
+{
+    uint64_t ns = 0;
+    FOR_EACH (row, *symptoms)
+        if (row->kind == SYMPTOM_SHARED_SIZE || row->kind == SYMPTOM_SHARED_FILE ||
+            row->kind == SYMPTOM_SHARED_FOLDER || row->kind == SYMPTOM_BEHIND_PEERS ||
+            row->kind == SYMPTOM_SPIKE || row->kind == SYMPTOM_LOSS)
+            ns += row->waited;
+    return ns;
+}
+
 /*
  * How many calls a cache answers changes from second to second, and says nothing of the
  * filesystem's health. So the time beyond this host is held against only the calls that went there.
@@ -57,9 +69,12 @@ static void add_operations(struct timeline *timeline, const struct profile *seco
                                   work_of(elapsed(stats->local, latency->count), stats->wire_bytes),
                                   (uint16_t)op, (uint16_t)phase});
         }
+    uint64_t trouble = time_in_trouble(&second->symptoms);
     if (own_calls)
         timeline_add_row(timeline, (struct timeline_row){own_time, 0, work_of(own_calls, own_bytes),
                                                          OP_OTHER, ON_THIS_HOST});
+    if (own_calls && trouble >= MILLISECOND)
+        timeline_add_row(timeline, (struct timeline_row){trouble, .op = OP_OTHER, IN_TROUBLE});
 }
 
 static int most_awaited_first(const void *a, const void *b)

@@ -11,8 +11,11 @@
 
 #define TIMELINE_SERVERS_A_SECOND 8 /* those that calls waited for most */
 
-/* In place of a phase: the row has the time that calls of all kinds spent on this host. */
-#define ON_THIS_HOST PROFILE_MAX_PHASES
+/* In place of a phase, for rows about calls of all kinds. */
+enum {
+    ON_THIS_HOST = PROFILE_MAX_PHASES, /* the time that they spent there */
+    IN_TROUBLE,                        /* and that with a symptom which no healthy cluster shows */
+};
 
 /* A call is in the profile that ends between this long and a second more after it did. */
 #define PROFILE_LAG (300 * MILLISECOND)

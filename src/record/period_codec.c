@@ -89,7 +89,7 @@ static void get_row(struct column_cursor *numbers, struct series *series, struct
     uint64_t text = column_get_number(numbers, unsound) - 1;
     uint64_t phase = column_get_number(numbers, unsound);
     struct timeline_row row = {get_time(numbers, MICROSECOND, unsound)};
-    if ((*unsound |= text >= series->texts.count || phase > ON_THIS_HOST + 1))
+    if ((*unsound |= text >= series->texts.count || phase > IN_TROUBLE + 1))
         return;
     const char *name = series->texts.items[text];
     if (phase) {

@@ -32,6 +32,14 @@ static char *name_files(const struct examination *exam, symptom_set kind, const 
     return format("%s and %zu more", worst, count - 1);
 }
 
+/* The size of a file is read by its own name, or with a listing of its folder. */
+static char *listed_folder(const struct symptom *worst)
+{
+    const char *slash =
+        worst->object && worst->op != OP_READDIR ? strrchr(worst->object, '/') : NULL;
+    return slash ? format("%.*s", (int)MAX(slash - worst->object, 1), worst->object) : NULL;
+}
+
 void find_other_client(struct examination *exam)
 {
     struct symptom all = sum_of(exam, SHARING);
@@ -39,7 +47,9 @@ void find_other_client(struct examination *exam)
         return;
     size_t way = commonest_way(exam);
     symptom_set kind = (symptom_set)1 << ways[way].symptom;
-    const char *path = worst_of(exam, kind, TEXT_OBJECT).object;
+    struct symptom worst = worst_of(exam, kind, TEXT_OBJECT);
+    const char *path = worst.object;
+    AUTO_FREE char *folder = kind == OF(SHARED_SIZE) ? listed_folder(&worst) : NULL;
     const char *client = worst_of(exam, SHARING, TEXT_ACTOR).actor;
     AUTO_FREE char *files = name_files(exam, kind, path);
     AUTO_FREE char *waits = describe_waits(&all);
@@ -56,6 +66,6 @@ void find_other_client(struct examination *exam)
                                   evidence,
                                   client ? format("%s, on %s", client, files) : COPY_TEXT(files),
                                   all,
-                                  {ways[way].trouble, .client = client, .path = path},
+                                  {ways[way].trouble, .client = client, .path = folder ?: path},
                                   {"slow-server", "server-busy", "slow-journal", "folder-lock"}});
 }

@@ -79,9 +79,9 @@ def local_copy(trial: Trial) -> Outcome:
 
 def _library_path(trial: Trial) -> tuple[str, str]:
     """The loader looks for each library in each of these folders, and finds none."""
-    trial.do("mkdir lib1 lib2 lib3 lib4")
+    trial.do("seq -f lib%g 8 | xargs mkdir")
     _on_lan(trial)
-    path = ":".join(f"{trial.folder}/lib{number}" for number in range(1, 5))
+    path = ":".join(f"{trial.folder}/lib{number}" for number in range(1, 9))
     python = times(5, f"{PYTHON} -Ic 'import ssl'")
     return f"export LD_LIBRARY_PATH={path}; {python}", python
 

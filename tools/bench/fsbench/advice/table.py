@@ -95,7 +95,8 @@ def _try(lab: Lab, row: Row) -> list[str]:
 
 
 def _try_in_one_lab(cluster: str, options: str, rows: list[Row]) -> dict[Row, list[str]]:
-    kind, lines = CLUSTERS[cluster], {}
+    kind = CLUSTERS[cluster]
+    lines: dict[Row, list[str]] = {}
     known = [each for each in options.split() if each in ("no-proxy", *kind.known_options)]
     with kind(*known, folder=HOME / f"advice-{cluster}") as lab, cpus_awake():
         for row in rows:
@@ -107,7 +108,7 @@ def _try_in_one_lab(cluster: str, options: str, rows: list[Row]) -> dict[Row, li
 
 
 def try_advice(patterns: list[str]) -> None:
-    lines = []
+    lines: list[tuple[Row, list[str]]] = []
     for cluster in (*BOTH, *GLUSTER):
         rows = [
             row

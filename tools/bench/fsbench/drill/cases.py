@@ -245,7 +245,7 @@ def loss(scene: Scene) -> Plan:
 def large_loss(scene: Scene) -> Plan:
     """Only a program that also sends many small requests can show that those get through."""
     fault = scene.faults(**{"large-loss": scene.between("percent", 15, 30)})
-    return Plan(scene.work(work.tar, work.rsync), fault, text="MTU")
+    return Plan(work.rsync_small_synced(scene), fault, text="MTU")
 
 
 @contextmanager
@@ -353,6 +353,17 @@ class Case(NamedTuple):
     lab: str = PLAIN
     seen_alone: bool = True
     spoils_lab: bool = False  # so the next case gets a new one
+
+    @property
+    def comes_and_goes(self) -> bool:
+        """Whether its fault can be set and lifted at once, under a program that goes on."""
+        lasting = ("metadata-cache-misses", "recovery", "folder-lock", "dirty-throttle")
+        habits = ("tree-walk", "repeated-lookups", "sync-heavy", "small-io")
+        return self.cause not in ("", *lasting, *habits) and self.plan is not hogs
+
+    @property
+    def recovers_slowly(self) -> bool:
+        return self.spoils_lab or self.cause == "cluster-blocked"
 
 
 def _healthy(program: Callable[[Scene], Work], rounds: int = 1) -> tuple[str, Case]:

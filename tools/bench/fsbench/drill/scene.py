@@ -29,6 +29,7 @@ class Work(NamedTuple):
 class Spell(NamedTuple):
     start: float
     seconds: float
+    after: float = 0.5  # until the run ends
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Plan:
     # Other causes that are true of the run by construction, and so neither right nor wrong.
     also_true: Sequence[str] = ()
     also_true_alone: Sequence[str] = ()
+    # By the clock, once its spell is over: before and after the fault was set, and then lifted.
+    times: list[float] = field(default_factory=list)
 
 
 @dataclass
@@ -53,6 +56,11 @@ class Scene:
     chance: random.Random
     settings: dict[str, float]  # the lab's faults now, which the cases of a pair share
     drawn: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, lab: Lab, folder: Path, scratch: Path) -> "Scene":
+        """One for programs alone."""
+        return cls(lab, folder, scratch, random.Random(1), {})
 
     @property
     def is_ceph(self) -> bool:
@@ -77,6 +85,9 @@ class Scene:
 
     def spell(self) -> Spell:
         return Spell(round(self.chance.uniform(0.3, 1), 2), round(self.chance.uniform(1.5, 2.5), 2))
+
+    def spell_in_long_run(self) -> Spell:
+        return Spell(round(self.chance.uniform(4, 6), 2), round(self.chance.uniform(2, 5), 2), 4)
 
     def spell_or_always(self) -> Spell | None:
         return self.spell() if self.chance.random() < 0.4 else None

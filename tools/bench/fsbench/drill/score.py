@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from fslab import LabError
 
 from ..common import Report, print_table, resplit, scratch_folder
-from .staging import VIEWS, Truth, all_runs, stage_all
+from .staging import VIEWS, Run, Truth, all_runs, stage_all
 
 Finding = dict[str, Any]
 TITLES = {"agents": "with agents", "alone": "client alone"}
@@ -78,17 +78,17 @@ def results_of(name: str, folder: Path) -> list[Result]:
     return [Result(name, view, cases, resplit(folder / f"{name}.{view}.fsprism")) for view in VIEWS]
 
 
-def _share(hits: Sequence[bool]) -> str:
+def share(hits: Sequence[bool]) -> str:
     return f"{sum(hits) / len(hits):.0%} ({sum(hits)} of {len(hits)})" if hits else "-"
 
 
 def _row(results: Sequence[Result]) -> list[str]:
     faulty = [each for each in results if each.cases[0]["id"]]
     return [
-        _share([each.outcome == "right" for each in faulty if each.visible]),
-        _share([each.outcome == "wrong cause" for each in faulty]),
-        _share([each.is_miss for each in results if each not in faulty]),
-        _share([each.finds_all for each in faulty if len(each.visible) > 1]),
+        share([each.outcome == "right" for each in faulty if each.visible]),
+        share([each.outcome == "wrong cause" for each in faulty]),
+        share([each.is_miss for each in results if each not in faulty]),
+        share([each.finds_all for each in faulty if len(each.visible) > 1]),
     ]
 
 
@@ -106,11 +106,16 @@ def _print_miss(miss: Result) -> None:
     print(f"{miss.name}.{miss.view}: {miss.outcome}; {staged}; verdict {verdict}; all: {findings}")
 
 
-def _score(seed: int, patterns: Sequence[str], folder: Path) -> None:
-    runs = [run for run in all_runs() if any(fnmatch(run.name, each) for each in patterns)]
-    if not runs:
-        known = ", ".join(run.name for run in all_runs())
+def chosen_runs(runs: Sequence[Run], patterns: Sequence[str]) -> list[Run]:
+    chosen = [run for run in runs if any(fnmatch(run.name, each) for each in patterns)]
+    if not chosen:
+        known = ", ".join(run.name for run in runs)
         raise LabError(f"no incident has such a name; there are {known}")
+    return chosen
+
+
+def _score(seed: int, patterns: Sequence[str], folder: Path) -> None:
+    runs = chosen_runs(all_runs(), patterns)
     folder.mkdir(parents=True, exist_ok=True)
     stage_all([run for run in runs if not (folder / f"{run.name}.json").exists()], seed, folder)
     results = [result for run in runs for result in results_of(run.name, folder)]

@@ -23,7 +23,6 @@ from .cases import CASES, PAIRS, SLOW_DISKS, Case
 from .scene import Plan, Scene, end_session, in_session, together
 
 VIEWS = ("agents", "alone")
-AFTER_SPELL = 0.5
 LONGEST_RECOVERY = 90
 Truth = dict[str, Any]
 
@@ -35,6 +34,7 @@ class Run(NamedTuple):
     seconds: float = 3  # of a program that repeats, unless a spell lasts longer
     views: tuple[str, ...] = VIEWS
     words: tuple[str, ...] = ()  # more options for the traces
+    in_spell: bool = False  # the fault comes and goes within a longer run
 
 
 def all_runs() -> list[Run]:
@@ -47,13 +47,13 @@ def all_runs() -> list[Run]:
     ]
 
 
-def _script(scenes: Sequence[Scene], plans: Sequence[Plan], log: Path) -> str:
+def _script(scenes: Sequence[Scene], plans: Sequence[Plan], log: Path, stamp: str) -> str:
     """It waits for a line, and then runs the programs side by side. It fails if one does."""
     lines = [f"exec >{log} 2>&1", "read go"]
     for scene, plan in zip(scenes, plans, strict=True):
         body = plan.work.script
         if plan.work.repeats:
-            body = f"while :; do {body}; n=$((n + 1)); done"
+            body = f"while :; do {body}; n=$((n + 1)); {stamp}done"
         lines.append(f'(cd {scene.folder}; n=0; {body}) & all="$all $!"')
     return "\n".join([*lines, "for each in $all; do wait $each; done"])
 
@@ -78,9 +78,19 @@ def _traced(lab: Lab, pid: int, options: Sequence[Command]) -> Iterator[None]:
 def _happen(plan: Plan) -> None:
     assert plan.spell
     time.sleep(plan.spell.start)
+    plan.times.append(time.time())
     with plan.fault:
+        plan.times.append(time.time())
         time.sleep(plan.spell.seconds)
-    time.sleep(AFTER_SPELL)
+        plan.times.append(time.time())
+    plan.times.append(time.time())
+    time.sleep(plan.spell.after)
+
+
+def _allow_for_recovery(plan: Plan, rounds: Path) -> None:
+    """A cluster takes its own time to recover, which only the program's next round shows."""
+    ends = map(float, rounds.read_text().split())
+    plan.times[-1] = next((end for end in ends if end > plan.times[-1]), time.time())
 
 
 def _wait_for_calls(program: subprocess.Popen[bytes]) -> None:
@@ -121,6 +131,7 @@ def _truth(case: Case, scene: Scene, plan: Plan) -> Truth:
         "program": plan.work.name,
         "drawn": scene.drawn,
         "spell": plan.spell and plan.spell._asdict(),
+        "times": plan.times,
         "seen_alone": case.seen_alone,
         "culprit": {"agents": plan.culprit, "alone": alone},
         "text": plan.text,
@@ -137,6 +148,8 @@ def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
         own.chmod(0o755)
         scenes.append(Scene(lab, own, scratch, chance, settings))
     plans = [case.plan(scene) for case, scene in zip(run.cases, scenes, strict=True)]
+    if run.in_spell:
+        plans[0].spell = scenes[0].spell_in_long_run()
     lab.mount_again()  # so that nothing is cached, and nothing of the last run is being written
     captures = {view: folder / f"{run.name}.{view}.fsprism" for view in run.views}
     options: list[Command] = []
@@ -144,8 +157,10 @@ def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
         capture.unlink(missing_ok=True)
         agents = agents_on(lab) if view == "agents" else []
         options.append(["--record", capture, *agents, *run.words])
-    log = scratch / "programs.log"
-    shell = lab.network.inside("client", ["sh", "-ec", _script(scenes, plans, log)])
+    log, rounds = scratch / "programs.log", scratch / f"{run.name}.rounds"
+    recovers = run.in_spell and run.cases[0].recovers_slowly
+    stamp = f"date +%s.%N >>{rounds}; " if recovers else ""
+    shell = lab.network.inside("client", ["sh", "-ec", _script(scenes, plans, log, stamp)])
     with (
         in_session(shell) as program,
         together(*(plan.fault for plan in plans if not plan.spell)),
@@ -153,6 +168,8 @@ def stage(run: Run, seed: int, lab: Lab, scratch: Path, folder: Path) -> None:
     ):
         if not _play(program, plans, run.seconds):
             raise LabError(f"a program of {run.name} failed:\n{log.read_text()[-2000:]}")
+    if recovers:
+        _allow_for_recovery(plans[0], rounds)
     for capture in captures.values():
         capture.chmod(0o644)  # scoring needs no root
     cases = list(map(_truth, run.cases, scenes, plans))

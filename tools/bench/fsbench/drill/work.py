@@ -86,6 +86,11 @@ def rsync_synced(scene: Scene) -> Work:
     return Work("rsync --fsync", f"rsync -rI --fsync {_large_sources(scene)}/ copy")
 
 
+def rsync_small_synced(scene: Scene) -> Work:
+    require("rsync", group="bench")
+    return Work("rsync --fsync", f"rsync -r --fsync {_sources(scene)}/ $n")
+
+
 def dd_shared(scene: Scene, kilobytes: int) -> Work:
     source = _large_sources(scene) / "f0"
     shutil.copy(source, scene.folder / "shared.dat")
