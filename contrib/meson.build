@@ -5,3 +5,4 @@ configure_file(input: 'mount.fuse.fsprism.in', output: 'mount.fuse.fsprism', con
                install_dir: get_option('sbindir'), install_mode: 'rwxr-xr-x')
 install_data('fsprism.bash', rename: 'fsprism',
              install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('prometheus/alerts.yml', install_dir: get_option('datadir') / 'fsprism')

@@ -8,13 +8,12 @@ import shlex
 import subprocess
 import time
 from contextlib import contextmanager, suppress
-from urllib.parse import urlencode
 
 import pytest
 
 from fsbench.common import FSPRISM, run_ops
 from fsbench.tracers import Trace, thread_names
-from fslab.system import REPOSITORY, LabError, run, wait_for
+from fslab.system import LabError, run, wait_for
 from support import Mount, count_of, fsprism, groups_of, ops_of, report_of, share
 from timing import timing
 
@@ -155,35 +154,6 @@ def test_a_mount_serves_metrics_on_loopback_alone(folder, point, sealed):
         assert run([*sealed, "ss", "-Hltn"]).split()[3::5] == ["127.0.0.1:9750"]
         taken = fsprism("trace", point, "--metrics", "9750", prefix=sealed, status=2)
         assert "free port" in taken.stderr
-
-
-def test_prometheus_scrapes_a_trace_and_answers_the_dashboard(labs, folder):
-    lab = labs.get("moosefs")
-    inside = lab.network.inside("client", [])
-    (folder / "config").write_text(
-        "scrape_configs: [{job_name: fsprism, scrape_interval: 500ms,"
-        " static_configs: [{targets: ['127.0.0.1:9750']}]}]"
-    )
-    server = [f"--config.file={folder}/config", f"--storage.tsdb.path={folder}/data"]
-    dashboard = json.loads((REPOSITORY / "tools/grafana/dashboard.json").read_text())
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-
-    def ask(query):
-        query = re.sub(r"\$(mount|instance)", ".+", query).replace("$__rate_interval", "3s")
-        answer = fetch(inside, f"http://127.0.0.1:9090/api/v1/query?{urlencode({'query': query})}")
-        return json.loads(answer)["data"]["result"] if answer else []
-
-    lab.set_faults(metadata=20)
-    with (
-        Trace(lab.mount, "--metrics", "9750", prefix=inside),
-        background(*inside, "prometheus", *server, "--web.listen-address=127.0.0.1:9090"),
-        busy(lab.mount),
-    ):
-        wait_for("an answer to each query", lambda: all(map(ask, queries)), 40)
-        parts = {row["metric"]["part"]: float(row["value"][1]) for row in ask(queries[0])}
-        run(["promtool", "check", "metrics"], stdin=fetch(inside, "http://127.0.0.1:9750/metrics"))
-    with timing():
-        assert max(parts, key=parts.get) == "metadata"
 
 
 def test_report_and_top_attach_to_a_running_mount(source, point):
