@@ -35,7 +35,7 @@ unmounted.
 
 *--metrics* [_ADDRESS_:]_PORT_
 	Serve Prometheus metrics at /metrics, by default on
-	127.0.0.1.
+	127.0.0.1. They are those of *fsprism-trace*(1).
 
 The layer, probe and report options are in *fsprism*(1). With *-o sync*, each
 write and each change of a name or attribute is durable before it returns.

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 import pytest
 
 from fsbench.common import agents_on
+from fsbench.stages import LAB_OPTIONS
 from fsbench.tracers import Trace
 from fslab.system import REPOSITORY, run, wait_for
 from support import fsprism, report_of, stopped
@@ -91,7 +92,7 @@ class Prometheus:
 
     def ever_fired(self):
         rows = self.ask('count_over_time(ALERTS{alertstate="firing"}[1h])')
-        return {row["metric"]["alertname"] for row in rows}
+        return {(row["metric"]["alertname"], row["metric"].get("cause")) for row in rows}
 
     def draw(self, query, start):
         """The numbers of a panel, with Grafana's variables filled in."""
@@ -101,7 +102,7 @@ class Prometheus:
 
 
 def working_in(mount):
-    loop = "while :; do echo data > file; rm file; sleep 0.05; done"
+    loop = "while :; do echo data > file; sync file; rm file; sleep 0.05; done"
     return background("sh", "-c", loop, cwd=tempfile.mkdtemp(dir=mount))
 
 
@@ -118,7 +119,7 @@ def two_clients(lab, folder):
             stack.enter_context(Trace(*words, prefix=prometheus.inside))
             stack.enter_context(working_in(mount))
         wait_for("Prometheus", prometheus.is_ready)
-        busy = 'min(rate(fsprism_server_requests_total[3s]) > 0) by (instance)'
+        busy = "min(rate(fsprism_server_requests_total[3s]) > 0) by (instance)"
         wait_for("both clients' work", lambda: len(prometheus.ask(busy)) == 2, 40)
         yield prometheus
         rules = prometheus.get("rules")["groups"][0]["rules"]
@@ -142,14 +143,16 @@ def test_a_frozen_server_fills_the_dashboard_and_raises_its_alerts(labs, folder)
         queries = [each["expr"] for panel in DASHBOARD["panels"] for each in panel["targets"]]
         assert [each for each in queries if not prometheus.draw(each, start)] == []
         for variable in DASHBOARD["templating"]["list"][1:]:
-            metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+            metric, label = re.fullmatch(
+                r"label_values\((\w+), (\w+)\)", variable["query"]
+            ).groups()
             assert len(prometheus.get(f"label/{label}/values", **{"match[]": metric})) == 2
 
         stall = 'fsprism_cause_share{cause="server-stalled"} or fsprism_waiting_operations > 0'
         wait_for("the cause to clear", lambda: not prometheus.ask(stall), 30)
         fired = prometheus.ever_fired()
     with timing():
-        assert fired == {"FsprismClientsBlameOneServer", "FsprismCallsStuck"}
+        assert fired == {("FsprismClientsBlameOneServer", None), ("FsprismCallsStuck", None)}
         assert [float(row["value"][1]) for row in waiting] == pytest.approx([1, 1], abs=0.4)
 
 
@@ -168,7 +171,21 @@ def test_a_fault_of_one_client_is_told_from_one_of_all(labs, folder):
         labels = [each["labels"] for each in prometheus.firing("FsprismOneClientSlow")]
         fired = prometheus.ever_fired()
     with timing():
-        assert fired == {"FsprismOneClientSlow"}
-        assert [(each["instance"], each["cause"]) for each in labels] == [
-            (TARGETS[1], "client-stalled")
-        ]
+        assert fired == {("FsprismOneClientSlow", "client-stalled")}
+        assert [each["instance"] for each in labels] == [TARGETS[1]]
+
+
+@pytest.mark.long
+def test_clients_agree_on_a_slow_disk_behind_the_servers(labs, folder):
+    lab = labs.get("cephfs", *LAB_OPTIONS["cephfs"])
+    with two_clients(lab, folder) as prometheus:
+        lab.set_faults(disk1=100)
+        wait_for("agreement", lambda: prometheus.firing("FsprismClientsBlameOneServer"), 40)
+        (alert,) = prometheus.firing("FsprismClientsBlameOneServer")
+        (stage,) = prometheus.ask(
+            'topk(1, rate(fsprism_daemon_stage_seconds_total{stage="disk"}[5s]))'
+        )
+    with timing():
+        assert alert["labels"]["server"].startswith(f"{lab.address('data1')}:")
+        assert alert["annotations"]["docs"] == "docs/causes.md#slow-disk"
+        assert stage["metric"]["culprit"] == lab.disk_of("data1").name
