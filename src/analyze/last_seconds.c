@@ -24,15 +24,28 @@ static struct groups synced_files(const struct profile *second)
     return files;
 }
 
+/* A histogram for each kind of call would be most of the memory, and causes look at their sum. */
+static struct profile without_kinds(const struct profile *second)
+{
+    struct profile sum = {0};
+    for (size_t phase = 0; phase < second->phases.count; phase++) {
+        profile_phase(&sum, phase)->fetched = second->phases.items[phase].fetched;
+        FOR_OPS (op, stats, second, phase)
+            op_stats_merge(profile_op(&sum, phase, OP_NONE), stats);
+    }
+    return sum;
+}
+
 void last_seconds_add_evidence(struct last_seconds *recent, const struct profile *second,
                                uint64_t start)
 {
-    struct profile evidence = *second; /* borrows all but its groups */
-    memset(evidence.groups, 0, sizeof(evidence.groups));
-    evidence.groups[BY_FILE] = synced_files(second);
+    CLEANUP(profile_free) struct profile own = without_kinds(second);
+    own.groups[BY_FILE] = synced_files(second);
+    struct profile evidence = *second; /* borrows all that it holds */
+    memcpy(evidence.groups, own.groups, sizeof(own.groups));
+    evidence.phases = own.phases;
     evidence.slowest.count = evidence.intervals.count = 0;
     last_seconds_add(recent, &evidence, start);
-    groups_free(&evidence.groups[BY_FILE]);
 }
 
 void last_seconds_free(struct last_seconds *recent)

@@ -19,7 +19,7 @@ struct last_seconds {
 /* `second` is the profile of the time since `start`. */
 void last_seconds_add(struct last_seconds *recent, const struct profile *second, uint64_t start);
 
-/* The same, but it keeps only what the causes look at. */
+/* The same, but it keeps only what it takes to name the cause, and not to word the verdict. */
 void last_seconds_add_evidence(struct last_seconds *recent, const struct profile *second,
                                uint64_t start);
 

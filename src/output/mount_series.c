@@ -1,7 +1,6 @@
 #include "output/mount_series.h"
 
 #include "analyze/findings.h"
-#include "analyze/verdict.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -26,12 +25,12 @@ void buckets_add(struct buckets *sum, const struct histogram *more)
 struct current_cause current_cause_of(const struct run *run)
 {
     CLEANUP(findings_free) findings list = findings_of(run);
-    CLEANUP(verdict_free) struct verdict verdict = verdict_of(run, &list);
-    if (!verdict.cause)
+    const struct finding *first = list.items;
+    if (!list.count || !can_lead(first))
         return (struct current_cause){0};
-    struct current_cause cause = {verdict.cause->id, .share = verdict.cause->share};
-    text_fit(cause.culprit, sizeof(cause.culprit), verdict.cause->public_culprit);
-    SET_TEXT(cause.server, verdict.cause->server);
+    struct current_cause cause = {first->id, .share = first->share};
+    text_fit(cause.culprit, sizeof(cause.culprit), first->public_culprit);
+    SET_TEXT(cause.server, first->server);
     return cause;
 }
 

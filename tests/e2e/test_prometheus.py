@@ -165,14 +165,14 @@ def test_a_fault_of_one_client_is_told_from_one_of_all(labs, folder):
             with stopped(lab.pid("second")):
                 time.sleep(0.7)
             time.sleep(0.2)
-            return prometheus.firing("FsprismOneClientSlow")
+            return prometheus.ask('ALERTS{alertstate="firing", cause="client-stalled"}')
 
         wait_for("the alert", stutter, 30)
-        labels = [each["labels"] for each in prometheus.firing("FsprismOneClientSlow")]
+        alerts = [each["metric"] for each in stutter()]
         fired = prometheus.ever_fired()
+    assert [each["instance"] for each in alerts] == [TARGETS[1]]
     with timing():
         assert fired == {("FsprismOneClientSlow", "client-stalled")}
-        assert [each["instance"] for each in labels] == [TARGETS[1]]
 
 
 @pytest.mark.long

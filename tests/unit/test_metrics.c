@@ -1,9 +1,14 @@
 /* From each second's profile to the page that Prometheus scrapes. */
+#include "analyze/last_seconds.h"
+#include "collect/resplit.h"
 #include "output/metrics_feed.h"
 #include "output/prometheus.h"
 #include "output/worst_series.h"
+#include "record/recording.h"
 
 #include "check.h"
+
+#include <glob.h>
 
 #define MS MILLISECOND
 #define MASTER "192.0.2.10:9421"
@@ -362,6 +367,35 @@ TEST(any_bytes_stay_text_in_a_label)
                      2);
 }
 
+/* True if the capture has a cause. */
+static bool check_evidence_of(const char *path)
+{
+    CLEANUP(study_free) study runs = {0};
+    struct error error;
+    assert_int_equal(recording_read_study(path, &runs, &error), 0);
+    assert_int_equal(resplit_study(path, &runs, false, &error), 0);
+    CLEANUP(last_seconds_free) struct last_seconds recent = {0};
+    last_seconds_add_evidence(&recent, &runs.items->profile, 0);
+    struct run lately = run_lately(runs.items, &recent);
+    struct current_cause whole = current_cause_of(runs.items), kept = current_cause_of(&lately);
+    profile_free(&lately.profile);
+    assert_string_equal(kept.id ?: path, whole.id ?: path);
+    assert_string_equal(kept.culprit, whole.culprit);
+    assert_float_equal(kept.share, whole.share, 0.001);
+    return whole.id;
+}
+
+TEST(what_is_kept_of_a_second_gives_the_verdict_that_all_of_it_would)
+{
+    CLEANUP(globfree) glob_t captures = {0};
+    glob("corpus/*.fsprism", 0, NULL, &captures);
+    glob("corpus/*/*.fsprism", GLOB_APPEND, NULL, &captures);
+    size_t causes = 0;
+    for (size_t i = 0; i < captures.gl_pathc; i++)
+        causes += check_evidence_of(captures.gl_pathv[i]);
+    assert_true(causes > 50);
+}
+
 #define SCRAPING(name) cmocka_unit_test_teardown(name, forget_page)
 
 RUN(SCRAPING(each_family_is_declared_once_for_all_mounts),
@@ -373,6 +407,7 @@ RUN(SCRAPING(each_family_is_declared_once_for_all_mounts),
     SCRAPING(a_server_that_turns_bad_after_days_gets_in_and_equals_do_not_take_turns),
     SCRAPING(a_server_that_has_frozen_gets_in_without_an_answer),
     SCRAPING(endless_workloads_make_few_series_and_the_worst_is_one),
+    CASE(what_is_kept_of_a_second_gives_the_verdict_that_all_of_it_would),
     CASE(a_roster_forgets_those_that_matter_least),
     SCRAPING(a_stage_has_one_series_whatever_it_was_charged_as),
     SCRAPING(any_bytes_stay_text_in_a_label))
