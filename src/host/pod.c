@@ -99,23 +99,30 @@ static void consult(struct agreement *agreement, const char *volume)
         agreement->volume = NULL;
 }
 
-/* A bind mount has the device and the root of the mount that it was made from. */
+/* NFS shows the folder in the source, and / for every root. */
+static char *origin_of(struct libmnt_fs *mount)
+{
+    return format("%s %s", mnt_fs_get_source(mount) ?: "", mnt_fs_get_root(mount));
+}
+
+/* A bind mount has the device and the origin of the mount that it was made from. */
 static void add_if_bound(volume_mounts *bound, const volume_mounts *on_node,
                          struct libmnt_fs *mount)
 {
+    AUTO_FREE char *origin = origin_of(mount);
     struct agreement sources = {0};
     bool shares_filesystem = false;
     FOR_EACH (source, *on_node) {
         if (source->device != mnt_fs_get_devno(mount))
             continue;
         shares_filesystem = true;
-        if (equal(source->root, mnt_fs_get_root(mount)))
+        if (equal(source->origin, origin))
             consult(&sources, source->volume);
     }
     if (shares_filesystem)
-        *PUSH(*bound) = (struct volume_mount){
-            mnt_fs_get_devno(mount), COPY_TEXT(mnt_fs_get_root(mount)),
-            COPY_TEXT(mnt_fs_get_target(mount)), sources.volume ? COPY_TEXT(sources.volume) : NULL};
+        *PUSH(*bound) = (struct volume_mount){mnt_fs_get_devno(mount), COPY_TEXT(origin),
+                                              COPY_TEXT(mnt_fs_get_target(mount)),
+                                              sources.volume ? COPY_TEXT(sources.volume) : NULL};
 }
 
 volume_mounts pod_find_volumes(const struct cgroup_owner *owner, struct node *node,
@@ -125,8 +132,8 @@ volume_mounts pod_find_volumes(const struct cgroup_owner *owner, struct node *no
     for (struct libmnt_fs *mount; (mount = mounts_next(&node->mounts));) {
         char *volume = volume_mounted_at(owner, mnt_fs_get_target(mount));
         if (volume)
-            *PUSH(on_node) = (struct volume_mount){mnt_fs_get_devno(mount),
-                                                   COPY_TEXT(mnt_fs_get_root(mount)), NULL, volume};
+            *PUSH(on_node) =
+                (struct volume_mount){mnt_fs_get_devno(mount), origin_of(mount), NULL, volume};
     }
     if (!inside)
         return on_node;
@@ -154,7 +161,7 @@ const char *volume_of_call(const volume_mounts *mounts, dev_t device, const char
 void volume_mounts_free(volume_mounts *mounts)
 {
     FOR_EACH (mount, *mounts) {
-        free(mount->root);
+        free(mount->origin);
         free(mount->point);
         free(mount->volume);
     }

@@ -11,7 +11,7 @@
 
 struct volume_mount {
     dev_t device;
-    char *root;   /* the folder of the filesystem that is mounted */
+    char *origin; /* the folder of the filesystem that is mounted */
     char *point;  /* in the container, or NULL if its mounts are not known */
     char *volume; /* or NULL for another mount of a volume's filesystem, such as a hostPath */
 };

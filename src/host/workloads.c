@@ -10,6 +10,7 @@
 #define FIRST_RETRY (100 * MILLISECOND)
 #define SLOWEST_RETRY (30 * SECOND)
 #define PROCESS_TRUSTED_FOR (10 * SECOND) /* it may be moved, and its id is used again */
+#define MOST_EARLY_RETRIES 8
 #define USER_NAME_SIZE 64
 
 /* When to look for what is missing. Zeroed, that is now. */
@@ -23,6 +24,8 @@ struct known_group {
     volume_mounts volumes;
     bool named, volumes_final;
     struct retry retry;
+    uint64_t last_program; /* the key of its name */
+    unsigned early_retries;
     /* The latest answer, since the next is nearly always the same. */
     char *words, user[USER_NAME_SIZE];
     const char *volume;
@@ -37,6 +40,11 @@ struct known_process {
     uint64_t group; /* the key of its group of version 1, or 0 if that says nothing */
     uint64_t expires;
 };
+
+static uint64_t key_of(const char *text)
+{
+    return map_key(0, text, strlen(text));
+}
 
 static bool is_due(struct retry *retry, uint64_t now)
 {
@@ -156,10 +164,22 @@ static void learn(struct known_group *group, struct known_group *found)
     group->words = NULL;
 }
 
+/* A container's first calls are its runtime's. By the time another program calls, it is set up. */
+static bool is_worth_a_look(struct known_group *group, const struct caller *caller)
+{
+    uint64_t program = key_of(caller->process);
+    if (program != group->last_program && group->early_retries < MOST_EARLY_RETRIES) {
+        group->early_retries++;
+        group->retry = (struct retry){0};
+    }
+    group->last_program = program;
+    return is_due(&group->retry, caller->time);
+}
+
 static void complete(struct workloads *workloads, struct known_group *group,
                      const struct caller *caller)
 {
-    if ((group->named && group->volumes_final) || !is_due(&group->retry, caller->time))
+    if ((group->named && group->volumes_final) || !is_worth_a_look(group, caller))
         return;
     struct group_errand *errand = NEW(struct group_errand);
     *errand = (struct group_errand){{COPY_TEXT(group->path), group->owner}, caller->pid};
@@ -170,11 +190,6 @@ static void complete(struct workloads *workloads, struct known_group *group,
     }
     learn(group, &errand->found);
     discard_group_errand(errand);
-}
-
-static uint64_t key_of(const char *text)
-{
-    return map_key(0, text, strlen(text));
 }
 
 static struct known_group *group_at(struct workloads *workloads, const char *path)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from fsbench.common import mounted_filesystem
+from fsbench.common import FSPRISM, mounted_filesystem
 from fsbench.tracers import Trace
+from fslab import VM
 from fslab.system import run, wait_for
 from support import fsprism, groups_of, report_of, stopped
 
@@ -237,3 +238,33 @@ def test_a_slurm_job_in_cgroups_of_version_1(memory, freezer, node, cgroups):
     with ExitStack() as later, Trace(memory, "--op", "write", prefix=node) as trace:
         later.enter_context(lingering(command))
     assert counts_of(trace.report) == {"Slurm job 4711.batch of alice": 1}
+
+
+# The VM's own root is a network filesystem, on which fsprism would read no file.
+WRITABLE_NODE = """
+/run/modprobe overlay; mkdir -p /run/node; mount -t tmpfs node /run/node; cd /run/node
+mkdir upper work root
+mount -t overlay root -o lowerdir=/,upperdir=upper,workdir=work root; cd root
+mount -t proc proc proc; for each in sys dev mnt; do mount --rbind /$each $each; done
+for each in run var/lib; do mount -t tmpfs none $each; done
+mkdir -p run/old dev/shm; pivot_root . run/old; cd /; umount --lazy run/old
+mkdir -p /run/image/bin; cp "$(command -v busybox)" /run/image/bin
+exec "$@"
+"""
+PODMAN = """
+podman --cgroup-manager cgroupfs --events-backend none run --network none --ulimit host \\
+    --name "$1" --rm --volume "$2:/data" --workdir /data --rootfs /run/image \\
+    /bin/busybox sh -c 'mkdir a b; sleep 3'
+"""
+
+
+@pytest.mark.long
+@pytest.mark.timeout(400)
+def test_a_real_podman_container_on_nfs(labs):
+    with VM(labs.get("nfs")) as vm:
+        vm.mount_client("kernel")
+        own = vm.run(["mktemp", "-d", "-p", vm.mount]).strip()
+        node = ("unshare", "--pid", "--fork", "--mount", "sh", "-ec", WRITABLE_NODE, "sh")
+        trace = (FSPRISM, "trace", vm.mount, "--op", "mkdir", "--format", "json", "--output", "-")
+        output = vm.run([*node, *trace, "--", "sh", "-ec", PODMAN, "sh", "web", own])
+    assert counts_of(json.loads(output)["runs"][0])["container web"] >= 2

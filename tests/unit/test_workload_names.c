@@ -189,6 +189,8 @@ static const char node_table[] =
     "5 1 0:60 /volumes/b " POD_FOLDER "/volumes/kubernetes.io~csi/pvc-wal/mount" CEPH
     "6 1 0:60 /volumes/a/etc " POD_FOLDER "/volume-subpaths/pvc-data/postgres/2" CEPH
     "7 1 0:61 / " POD_FOLDER "/volumes/kubernetes.io~nfs/backups rw - nfs4 server:/b rw\n"
+    "9 1 0:63 / " POD_FOLDER "/volumes/kubernetes.io~nfs/one rw - nfs4 other:/one rw\n"
+    "10 1 0:63 / " POD_FOLDER "/volumes/kubernetes.io~nfs/two rw - nfs4 other:/two rw\n"
     "8 1 0:62 / /var/lib/kubelet/pods/" STATIC_UID "/volumes/kubernetes.io~csi/theirs/mount" CEPH;
 
 static const char container_table[] =
@@ -196,7 +198,8 @@ static const char container_table[] =
     "21 20 8:1 " POD_FOLDER "/containers/postgres/5e0f3a1c /dev/termination-log" EXT4
     "22 20 0:60 /volumes/a /data" CEPH "23 22 0:60 /volumes/b /data/wal" CEPH
     "24 20 0:60 /volumes/a/etc /etc/postgres" CEPH "25 20 0:60 /shared /host-path" CEPH
-    "26 20 0:61 / /backups rw - nfs4 server:/b rw\n";
+    "26 20 0:61 / /backups rw - nfs4 server:/b rw\n"
+    "27 20 0:63 / /two rw - nfs4 other:/two rw\n";
 
 static struct mounts mounts_from(const char *text)
 {
@@ -286,6 +289,7 @@ TEST(the_volume_is_the_one_that_the_call_was_on)
     assert_volume(&seen, 60, "/host-path/f", "none");
     assert_volume(&seen, 60, NULL, "none");
     assert_volume(&seen, 61, "/data/link-to-backups/f", "backups");
+    assert_volume(&seen, 63, "/two/f", "two");
     assert_volume(&seen, 62, "/data/f", "none");
 
     CLEANUP(volume_mounts_free) volume_mounts ended = pod_find_volumes(&owner, &node, NULL);
