@@ -158,10 +158,8 @@ int spool_start_job(struct spool **out, const struct spool_job *job)
 
 bool spool_revive(struct spool *spool)
 {
-    if (poll(&(struct pollfd){spool->socket, POLLIN}, 1, 0) <= 0)
-        return false;
-    waitpid(spool->writer, NULL, 0);
-    return start_writer(spool) == 0;
+    return poll(&(struct pollfd){spool->socket, POLLIN}, 1, 0) > 0 &&
+           waitpid(spool->writer, NULL, WNOHANG) != 0 && start_writer(spool) == 0;
 }
 
 static void start_clock_if_idle(struct spool *spool)

@@ -21,14 +21,14 @@ struct flight_recorder {
     /* Shared with the writer: segments that began before this reading may have been removed. */
     _Atomic uint64_t *lost_before;
     _Atomic uint64_t added, evidence_held;
-    uint64_t opened, opened_odometer;
 
     pthread_mutex_t lock; /* for the rest */
     struct spool *spool;
     struct map mounts;
-    uint64_t last_odometer, last_tended;
+    uint64_t first_begin; /* of this process's first segment, or 0; the odometer runs from then */
+    uint64_t first_odometer, last_odometer, last_tended;
     double evidence_credit; /* bytes */
-    bool told_trouble, overflowed, finished;
+    bool told_trouble, told_loss, overflowed, finished;
     int outcome;
 };
 
@@ -75,8 +75,8 @@ int flight_recorder_open(struct flight_recorder **out, const char *path, struct 
                     "cannot start a process to write %s: %s; raise the limit on processes", path,
                     strerror(-result));
     }
-    folder->last_odometer = folder->opened_odometer = folder_odometer(&opened);
-    folder->last_tended = folder->opened = clock_now();
+    folder->last_odometer = folder->first_odometer = folder_odometer(&opened);
+    folder->last_tended = clock_now();
     folder->evidence_credit = most_credit(folder);
     *out = folder;
     return 0;
@@ -192,6 +192,16 @@ static void tell_trouble(struct flight_recorder *folder)
     }
 }
 
+static void tell_loss(struct flight_recorder *folder)
+{
+    bool lost = *folder->lost_before;
+    if (lost && !folder->told_loss)
+        log_line("a segment in %s was removed before it was whole, and a new one has begun; unless "
+                 "somebody did that, give --retain a larger limit",
+                 folder->path);
+    folder->told_loss |= lost;
+}
+
 void flight_recorder_tend(struct flight_recorder *folder)
 {
     pthread_mutex_lock(&folder->lock);
@@ -202,6 +212,7 @@ void flight_recorder_tend(struct flight_recorder *folder)
         folder->last_tended = now;
         revive_writer(folder);
         tell_trouble(folder);
+        tell_loss(folder);
     }
     pthread_mutex_unlock(&folder->lock);
 }
@@ -213,7 +224,7 @@ uint64_t flight_recorder_hold(struct flight_recorder *folder, int64_t bytes)
 
 static uint64_t odometer_at(const struct flight_recorder *folder, uint64_t time)
 {
-    return folder->opened_odometer + elapsed(folder->opened, time);
+    return folder->first_odometer + elapsed(folder->first_begin, time);
 }
 
 /* A new file needs more, so that a recording does not stop and start with each chunk. */
@@ -230,11 +241,9 @@ static int append(void *context, const void *bytes, size_t size)
 {
     struct folder_file *file = context;
     struct flight_recorder *folder = file->folder;
-    struct folder_write write = {
-        {file->segment.kind, file->segment.mount, file->segment.begins, file->segment.odometer},
-        file->segment.size,
-        odometer_at(folder, clock_now())};
+    struct folder_write write = {file->segment, file->segment.size};
     pthread_mutex_lock(&folder->lock);
+    write.now = odometer_at(folder, clock_now());
     int result = has_room(folder, write.file.kind, false)
                      ? spool_add_message(folder->spool, &write, sizeof(write), bytes, size)
                      : -ENOBUFS;
@@ -253,8 +262,9 @@ bool folder_file_open(struct folder_file *file, struct flight_recorder *folder, 
                       const struct run *run, uint64_t begin)
 {
     enum segment_kind kind = run->segment ? SEGMENT_FIGURES : SEGMENT_EVIDENCE;
-    uint64_t odometer = odometer_at(folder, begin);
     pthread_mutex_lock(&folder->lock);
+    folder->first_begin = folder->first_begin ?: begin;
+    uint64_t odometer = odometer_at(folder, begin);
     bool room = has_room(folder, kind, true);
     if (room && kind == SEGMENT_FIGURES) /* no two segments have the same reading */
         odometer = folder->last_odometer = MAX(odometer, folder->last_odometer + MILLISECOND);

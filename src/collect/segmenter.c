@@ -4,18 +4,24 @@
 #include "collect/stall_evidence.h"
 #include "collect/usual.h"
 
-#define BYTES_A_SECOND 1800
+#define BYTES_A_SECOND 1500
 #define MOST_SAVED (64 * (int64_t)KIB)
 #define MOST_OWED (1024 * (int64_t)KIB) /* for bad seconds, which are written one by one */
 #define LONGEST_PERIOD (4 * SECOND)     /* a kill loses up to this much */
 #define LONGEST_IDLE_PERIOD (5 * SECOND)
+#define GROUPS_A_SECOND 64
 #define SHORTEST_SEGMENT (2 * SECOND)
 #define CLOCK_STEP ((int64_t)SECOND / 2)
 
+// clang-format off
 static const struct profile_limits
-    in_memory = {.paths = 128, .groups = 128, .symptoms = 256, .calls = PROFILE_MAX_SLOWEST},
-    in_summary = {.paths = 64, .groups = 64, .symptoms = 64, .calls = PROFILE_MAX_SLOWEST},
-    in_period = {.paths = 8, .groups = 16, .symptoms = 16, .calls = 3};
+    in_memory  = {.paths = 128, .groups = 128, .symptoms = 256, .calls = PROFILE_MAX_SLOWEST},
+    in_summary = {.paths = 32, .groups = 64, .symptoms = 48, .calls = PROFILE_MAX_SLOWEST,
+                  .intervals = 128},
+    in_period  = {.paths = 8, .groups = 16, .symptoms = 16, .calls = 3},
+    in_debt    = {.paths = 4, .groups = 8, .symptoms = 8, .calls = 2, .op_buckets = 4,
+                  .server_buckets = 8};
+// clang-format on
 
 /* How far other clocks are ahead of CLOCK_MONOTONIC. */
 struct clocks {
@@ -56,6 +62,17 @@ static void end_file(struct segmenter *segmenter, bool is_whole)
     segmenter->continues = is_whole;
 }
 
+static bool may_owe(const struct segmenter *segmenter)
+{
+    return segmenter->credit > -MOST_OWED / 2;
+}
+
+static const struct profile_limits *limits_of_period(const struct segmenter *segmenter)
+{
+    bool in_detail = segmenter->was_bad ? may_owe(segmenter) : segmenter->credit > MOST_SAVED / 8;
+    return in_detail ? &in_period : &in_debt;
+}
+
 /* With `run`, as the segment's summary. */
 static void write_period(struct segmenter *segmenter, struct period *period, const struct run *run)
 {
@@ -63,7 +80,7 @@ static void write_period(struct segmenter *segmenter, struct period *period, con
     uint64_t before = file->segment.size;
     if (!file->recorder)
         return;
-    profile_trim(&period->profile, run ? &in_summary : &in_period);
+    profile_trim(&period->profile, run ? &in_summary : limits_of_period(segmenter));
     int result = run ? recorder_add_summary(file->recorder, run, period)
                      : recorder_add_period(file->recorder, period);
     segmenter->credit = MAX(segmenter->credit - (int64_t)(file->segment.size - before), -MOST_OWED);
@@ -91,12 +108,12 @@ static bool is_worth_writing(const struct segmenter *segmenter)
     return segmenter->credit >= 0 || lasts(pending, LONGEST_PERIOD);
 }
 
-void segmenter_add_second(struct segmenter *segmenter, const struct profile *second)
+static void add_second(struct segmenter *segmenter, const struct profile *second)
 {
-    bool bad = usual_is_exceeded(&segmenter->usual, second);
-    bool may_owe = segmenter->credit > -MOST_OWED / 2;
+    enum grade grade = usual_grade(&segmenter->usual, second);
+    bool bad = grade != GRADE_USUAL;
     /* A chunk's calls should not be spread over the idle or good seconds beside them. */
-    if ((bad != segmenter->was_bad && may_owe) ||
+    if ((bad != segmenter->was_bad && may_owe(segmenter)) ||
         (is_idle(&segmenter->pending.profile) && !is_idle(second) && segmenter->credit >= 0))
         flush(segmenter);
     segmenter->was_bad = bad;
@@ -104,9 +121,20 @@ void segmenter_add_second(struct segmenter *segmenter, const struct profile *sec
     period_add_second(&segmenter->pending, second);
     period_add_second(&segmenter->whole, second);
     profile_trim(&segmenter->whole.profile, &in_memory);
-    if ((bad && may_owe) || is_worth_writing(segmenter))
+    if ((bad && may_owe(segmenter)) || is_worth_writing(segmenter))
         flush(segmenter);
-    stall_evidence_end_second(segmenter->evidence, second, bad);
+    stall_evidence_end_second(segmenter->evidence, second, grade == GRADE_SPELL);
+}
+
+/* A second may name a thousand files, and is added up three times. */
+void segmenter_add_second(struct segmenter *segmenter, const struct profile *second)
+{
+    struct profile brief = *second;
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        brief.groups[by] = groups_copy_first(&second->groups[by], GROUPS_A_SECOND);
+    add_second(segmenter, &brief);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        groups_free(&brief.groups[by]);
     flight_recorder_tend(segmenter->folder);
 }
 
@@ -172,7 +200,7 @@ static bool is_due(const struct segmenter *segmenter)
     const struct period *whole = &segmenter->whole;
     return lasts(whole, retention_segment_time(flight_recorder_limit(segmenter->folder))) ||
            (lasts(whole, SHORTEST_SEGMENT) && folder_file_is_due(&segmenter->file)) ||
-           folder_file_is_lost(&segmenter->file);
+           (lasts(whole, SECOND) && folder_file_is_lost(&segmenter->file));
 }
 
 static void join(struct segmenter *segmenter, const struct run *run)

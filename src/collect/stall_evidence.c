@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "record/capture.h"
 
-#define SECONDS_KEPT 6 /* a stuck call is noticed within two */
+#define SECONDS_KEPT 5 /* a stuck call is noticed within two */
 #define SECONDS_AFTER 2
 #define MEMORY_OF_ALL_MOUNTS (16 * MIB)
 #define MEMORY_OF_ANY_MOUNT (128 * KIB) /* so that a busy one does not crowd a quiet one out */
@@ -33,9 +33,11 @@ struct stall_evidence {
     struct run_start start;
     VECTOR(struct named_role) named_roles;
     VECTOR(struct known_socket) sockets;
-    struct capture_packer *packer; /* or NULL if it would be empty */
+    struct capture_packer *packer; /* or NULL, since it is large and most mounts are idle */
+    bool packed;                   /* it holds some */
     VECTOR(struct second) kept;    /* on end, and up to the present one */
     struct second present;
+    struct second spare; /* the last to be forgotten, whose memory the present one takes over */
     bool overflowed; /* the present second does not fit in memory */
     uint64_t memory;
 
@@ -58,11 +60,16 @@ static bool is_over_budget(const struct stall_evidence *evidence)
            flight_recorder_hold(evidence->folder, 0) > MEMORY_OF_ALL_MOUNTS;
 }
 
+static void hold(struct stall_evidence *evidence, int64_t bytes)
+{
+    evidence->memory += (uint64_t)bytes;
+    flight_recorder_hold(evidence->folder, bytes);
+}
+
 static void empty_second(struct stall_evidence *evidence, struct second *second)
 {
     FOR_EACH (chunk, second->chunks) {
-        evidence->memory -= chunk->size;
-        flight_recorder_hold(evidence->folder, -(int64_t)chunk->size);
+        hold(evidence, -(int64_t)chunk->size);
         free(chunk->bytes);
     }
     free(second->chunks.items);
@@ -73,8 +80,21 @@ static void empty_second(struct stall_evidence *evidence, struct second *second)
 static void forget_oldest(struct stall_evidence *evidence)
 {
     struct second *oldest = evidence->kept.items;
-    empty_second(evidence, oldest);
+    empty_second(evidence, &evidence->spare);
+    evidence->spare = *oldest;
     memmove(oldest, oldest + 1, --evidence->kept.count * sizeof(*oldest));
+}
+
+static void keep_to_budget(struct stall_evidence *evidence)
+{
+    while (is_over_budget(evidence) && (evidence->kept.count || evidence->spare.chunks.count))
+        if (evidence->spare.chunks.count)
+            empty_second(evidence, &evidence->spare);
+        else
+            forget_oldest(evidence);
+    evidence->overflowed = is_over_budget(evidence);
+    if (evidence->overflowed)
+        empty_second(evidence, &evidence->present);
 }
 
 static void forget_closed_sockets(struct stall_evidence *evidence)
@@ -87,21 +107,24 @@ static void forget_closed_sockets(struct stall_evidence *evidence)
     evidence->sockets.count = kept;
 }
 
-/* A packer is large, and most mounts are idle. So each chunk has a new one, of untouched pages. */
 static void end_chunk(struct stall_evidence *evidence)
 {
-    if (!evidence->packer)
-        return;
-    struct chunk *chunk = PUSH(evidence->present.chunks);
-    chunk->bytes = capture_packer_finish(evidence->packer, &chunk->size);
+    size_t place = evidence->present.chunks.count;
+    struct chunk none = {0}, *chunk = PUSH(evidence->present.chunks);
+    struct chunk *spare =
+        place < evidence->spare.chunks.count ? &evidence->spare.chunks.items[place] : &none;
+    chunk->bytes = capture_packer_take_into(evidence->packer, spare->bytes, &chunk->size);
+    hold(evidence, (int64_t)chunk->size - (int64_t)spare->size);
+    *spare = (struct chunk){0};
+    evidence->packed = false;
+    keep_to_budget(evidence);
+}
+
+static void free_packer(struct stall_evidence *evidence)
+{
+    if (evidence->packer)
+        capture_packer_free(evidence->packer);
     evidence->packer = NULL;
-    evidence->memory += chunk->size;
-    flight_recorder_hold(evidence->folder, (int64_t)chunk->size);
-    while (evidence->kept.count && is_over_budget(evidence))
-        forget_oldest(evidence);
-    evidence->overflowed = is_over_budget(evidence);
-    if (evidence->overflowed)
-        empty_second(evidence, &evidence->present);
 }
 
 static void pack(struct stall_evidence *evidence, struct observation observation)
@@ -109,6 +132,7 @@ static void pack(struct stall_evidence *evidence, struct observation observation
     if (evidence->overflowed)
         return;
     evidence->packer = evidence->packer ?: capture_packer_new();
+    evidence->packed = true;
     if (!capture_packer_add(evidence->packer, observation))
         end_chunk(evidence);
 }
@@ -156,7 +180,10 @@ void stall_evidence_end_second(struct stall_evidence *evidence, const struct pro
                                bool bad)
 {
     struct second *present = &evidence->present;
-    end_chunk(evidence);
+    if (evidence->packed)
+        end_chunk(evidence);
+    if (!present->chunks.count || present->chunks.items[0].size < MEMORY_OF_ANY_MOUNT)
+        free_packer(evidence);
     if (!evidence->overflowed) {
         profile_merge(&present->profile, second);
         profile_trim(&present->profile, &kept_of_profile);
@@ -259,9 +286,10 @@ void stall_evidence_update(struct stall_evidence *evidence, const struct run *ru
 
 void stall_evidence_free(struct stall_evidence *evidence)
 {
-    end_chunk(evidence);
+    free_packer(evidence);
     while (evidence->kept.count)
         forget_oldest(evidence);
+    empty_second(evidence, &evidence->spare);
     empty_second(evidence, &evidence->present);
     folder_file_close(&evidence->file);
     free(evidence->kept.items);

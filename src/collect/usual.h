@@ -9,8 +9,13 @@
 
 struct usual {
     double latency[OP_COUNT]; /* for a unit of a timeline's work; or 0 */
-    double slowest;           /* of a second's calls */
+    double slowest[OP_COUNT];           /* of a second's calls */
     unsigned bad_seconds;     /* on end */
+    double excess;            /* in those */
+    uint64_t slow_calls_count_from;
 };
 
-bool usual_is_exceeded(struct usual *usual, const struct profile *second);
+/* One bad second is a blip, unless a call stalled in it. */
+enum grade { GRADE_USUAL, GRADE_BLIP, GRADE_SPELL };
+
+enum grade usual_grade(struct usual *usual, const struct profile *second);

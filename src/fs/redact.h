@@ -9,18 +9,22 @@
 #include "shared/packet.h"
 
 struct allow_list {
-    bool allowed[HEAD_MAX];
+    uint8_t mask[HEAD_MAX];
 };
 
 /* The field may lie partly or wholly beyond the head. */
 static inline void allow(struct allow_list *list, uint64_t at, size_t size)
 {
     if (at < HEAD_MAX)
-        memset(list->allowed + at, true, MIN(size, HEAD_MAX - at));
+        memset(list->mask + at, UINT8_MAX, MIN(size, HEAD_MAX - at));
 }
 
-static inline void redact_all_but(struct message *message, const struct allow_list *list)
+/* A flight recorder does this to every message, so the loop is one that compilers vectorise. */
+static inline void redact_all_but(struct message *restrict message,
+                                  const struct allow_list *restrict list)
 {
+    size_t kept = MIN(message->kept, HEAD_MAX);
     for (size_t i = 0; i < HEAD_MAX; i++)
-        message->head[i] = list->allowed[i] && i < message->kept ? message->head[i] : 0;
+        message->head[i] &= list->mask[i];
+    memset(message->head + kept, 0, HEAD_MAX - kept);
 }

@@ -103,6 +103,16 @@ void group_add_call(struct group *group, enum op op, int64_t result, uint64_t le
     group->latency.counts[sketch_bucket(histogram_bucket(length))]++;
 }
 
+struct groups groups_copy_first(const struct groups *groups, size_t most)
+{
+    struct groups copy = {0};
+    FOR_GROUPS (group, *groups) {
+        const char *name = HASH_COUNT(copy.first) < most ? group->name : OTHERS;
+        group_merge(groups_get(&copy, name, strlen(name)), group);
+    }
+    return copy;
+}
+
 void groups_merge(struct groups *sum, const struct groups *more)
 {
     FOR_GROUPS (group, *more)

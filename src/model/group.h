@@ -45,5 +45,8 @@ void group_add_call(struct group *group, enum op op, int64_t result, uint64_t le
 
 /* Keeps at most `most` besides the others, and puts the costliest first and the others last. */
 void groups_trim(struct groups *groups, size_t most);
+
+/* What groups_trim() would leave of a table that is in its order, at less cost. */
+struct groups groups_copy_first(const struct groups *groups, size_t most);
 void groups_merge(struct groups *sum, const struct groups *more);
 void groups_free(struct groups *groups);

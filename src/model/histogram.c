@@ -53,6 +53,25 @@ void histogram_merge(struct histogram *sum, const struct histogram *more)
     sum->max = MAX(sum->max, more->max);
 }
 
+static void gather_at_median(uint64_t *counts, unsigned width)
+{
+    uint64_t all = 0;
+    unsigned median = 0;
+    for (unsigned i = 0; i < width; i++)
+        all += counts[i];
+    for (uint64_t seen = counts[0]; seen < all - all / 2;)
+        seen += counts[++median];
+    memset(counts, 0, width * sizeof(*counts));
+    counts[median] = all;
+}
+
+void histogram_coarsen(struct histogram *histogram, unsigned width)
+{
+    for (unsigned row = 1; row < HISTOGRAM_ROWS; row++)
+        for (unsigned column = 0; histogram->rows[row] && column < HISTOGRAM_ROW; column += width)
+            gather_at_median(histogram->rows[row] + column, width);
+}
+
 void histogram_free(struct histogram *histogram)
 {
     for (unsigned row = 0; row < HISTOGRAM_ROWS; row++)

@@ -20,6 +20,12 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t value);
 void histogram_merge(struct histogram *sum, const struct histogram *more);
+
+/*
+ * Moves the samples of each `width` buckets, a power of two, to the one that has their median. It
+ * then packs much smaller, and a percentile is off by at most `width` sixty-fourths.
+ */
+void histogram_coarsen(struct histogram *histogram, unsigned width);
 void histogram_free(struct histogram *histogram);
 uint64_t histogram_memory(const struct histogram *histogram); /* the bytes of its rows */
 

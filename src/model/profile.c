@@ -225,6 +225,13 @@ void profile_trim(struct profile *profile, const struct profile_limits *most)
         groups_trim(&profile->groups[by],
                     by == BY_FILE || by == BY_DIRECTORY ? most->paths : most->groups);
     symptoms_trim(&profile->symptoms, most->symptoms);
+    while (most->intervals && profile->intervals.count > most->intervals)
+        double_intervals(profile);
+    for (size_t phase = 0; most->op_buckets && phase < profile->phases.count; phase++)
+        FOR_OPS (op, stats, profile, phase)
+            histogram_coarsen(&profile_op(profile, phase, op)->latency, most->op_buckets);
+    for (size_t i = 0; most->server_buckets && i < profile->servers.count; i++)
+        histogram_coarsen(&profile->servers.items[i].service, most->server_buckets);
     while (profile->slowest.count > most->calls)
         slow_call_free(&profile->slowest.items[--profile->slowest.count]);
 }

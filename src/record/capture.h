@@ -20,8 +20,11 @@ bool capture_packer_add(struct capture_packer *packer, struct observation observ
 /* The caller frees it. NULL if there are no observations. */
 char *capture_packer_take(struct capture_packer *packer, size_t *size);
 
-/* The same, but it frees the packer, and the chunk takes no more memory than its size. */
-char *capture_packer_finish(struct capture_packer *packer, size_t *size);
+/*
+ * The same, in the memory of `spare`, which may be NULL. The packer keeps its own for the next
+ * chunk. Fresh pages would cost as much as the packing does. There must be observations.
+ */
+char *capture_packer_take_into(struct capture_packer *packer, char *spare, size_t *size);
 
 /*
  * Hands each observation to `to`, until one is unsound or the allowance is spent. It is false in

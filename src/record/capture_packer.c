@@ -8,6 +8,7 @@
 #include <assert.h>
 
 #define ENOUGH_OBSERVATIONS (MOST_OBSERVATIONS / 4) /* compressing them holds the collector up */
+#define LONGEST_NUMBER ((size_t)10)
 #define ENOUGH_TEXT (2 * MIB)
 
 struct capture_packer {
@@ -138,51 +139,49 @@ bool capture_packer_add(struct capture_packer *packer, struct observation observ
            (type != ENTRY_INTERVAL_END || !observation.interval_end->totals);
 }
 
-static void free_columns(struct capture_packer *packer)
+/* No more than this many bytes. */
+static size_t chunk_size(const struct capture_packer *packer)
 {
+    size_t size = packer->types.count + packer->texts.count + 4 * LONGEST_NUMBER;
     for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++)
         for (size_t i = 0; i < MOST_FIELDS; i++)
-            free(packer->columns[type][i].items);
-    free(packer->types.items);
-    free(packer->texts.items);
-    map_free(&packer->text_numbers);
+            size += packer->columns[type][i].count ? packer->columns[type][i].count + LONGEST_NUMBER : 0;
+    return size + (size_t)ENTRY_TYPE_COUNT * LONGEST_NUMBER;
 }
 
-static char *join_columns(const struct capture_packer *packer, size_t *size)
+static void move_column(column_bytes *chunk, column_bytes *column)
 {
-    column_bytes chunk = {0};
-    if (!packer->types.count)
-        return NULL;
+    column_put_column(chunk, column);
+    column->count = 0;
+}
+
+char *capture_packer_take_into(struct capture_packer *packer, char *spare, size_t *size)
+{
+    size_t room = chunk_size(packer);
+    column_bytes chunk = {must(realloc(spare, room)), .capacity = room};
     column_put_number(&chunk, CAPTURE_MARK);
-    column_put_column(&chunk, &packer->types);
-    column_put_column(&chunk, &packer->texts);
+    move_column(&chunk, &packer->types);
+    move_column(&chunk, &packer->texts);
     for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++) {
         size_t count = 0;
         FOR_FIELDS (field, type)
             count += packer->columns[type][0].count > 0;
         column_put_number(&chunk, count);
         for (size_t i = 0; i < count; i++)
-            column_put_column(&chunk, &packer->columns[type][i]);
+            move_column(&chunk, &packer->columns[type][i]);
+        if (count) /* the pages of the other types stay untouched */
+            memset(packer->predictions.counters[type], 0, sizeof(packer->predictions.counters[0]));
     }
+    packer->predictions.time = 0;
+    memset(packer->predictions.keys, 0, sizeof(packer->predictions.keys));
+    map_free(&packer->text_numbers);
     *size = chunk.count;
     return (char *)chunk.items;
 }
 
 char *capture_packer_take(struct capture_packer *packer, size_t *size)
 {
-    char *chunk = join_columns(packer, size);
-    if (chunk) {
-        free_columns(packer);
-        memset(packer, 0, sizeof(*packer));
-    }
-    return chunk;
-}
-
-char *capture_packer_finish(struct capture_packer *packer, size_t *size)
-{
-    char *chunk = join_columns(packer, size);
-    capture_packer_free(packer);
-    return chunk ? must(realloc(chunk, *size)) : NULL;
+    return packer->types.count ? capture_packer_take_into(packer, NULL, size) : NULL;
 }
 
 struct capture_packer *capture_packer_new(void)
@@ -192,6 +191,11 @@ struct capture_packer *capture_packer_new(void)
 
 void capture_packer_free(struct capture_packer *packer)
 {
-    free_columns(packer);
+    for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++)
+        for (size_t i = 0; i < MOST_FIELDS; i++)
+            free(packer->columns[type][i].items);
+    free(packer->types.items);
+    free(packer->texts.items);
+    map_free(&packer->text_numbers);
     free(packer);
 }

@@ -164,7 +164,7 @@ static struct segment *insert(struct folder *folder, const struct segment *file)
     struct segment *place = PUSH(folder->files);
     for (; place > folder->files.items && place[-1].odometer > file->odometer; place--)
         place[0] = place[-1];
-    *place = *file;
+    *place = (struct segment){file->kind, file->mount, file->begins, file->odometer};
     return place;
 }
 
@@ -259,11 +259,13 @@ static int put(struct folder *folder, const struct folder_write *write, const vo
                size_t size)
 {
     struct segment_name name = segment_name(&write->file);
+    if (!write->offset && !make_room(folder, write, size))
+        return -EIDRM;
     AUTO_CLOSE int fd = write->offset ? open_file(folder, name.text, write->offset)
                                       : make_or_open_file(folder, name.text);
     if (fd < 0)
         return fd;
-    if (!make_room(folder, write, size))
+    if (write->offset && !make_room(folder, write, size))
         return -EIDRM;
     /* Or XFS would set aside as much again as the file has, which du counts. */
     fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)write->offset, (off_t)size);

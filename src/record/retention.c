@@ -8,7 +8,7 @@
 #define SHORTEST (16 * SECOND)
 #define SMALLEST MIB
 #define PARTS 8 /* one goes at a time, so 7/8 of the limit is kept */
-#define EVIDENCE_A_DAY (32 * MIB)
+#define EVIDENCE_A_DAY (60 * MIB)
 #define DAY (SECOND * 24 * 3600)
 
 int retention_parse(const char *text, struct retention *limit, struct error *error)

@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['advice', 'agent_peers', 'agent_recovery', 'agent_stages', 'agent_stream',
+  foreach name : ['flight_recorder', 'folder',
+                  'advice', 'agent_peers', 'agent_recovery', 'agent_stages', 'agent_stream',
                   'capture', 'causes', 'client', 'comparison', 'events', 'findings', 'fs',
                   'histogram', 'inbox', 'incidents', 'kernel_client', 'ledger', 'live_recording',
                   'map', 'metrics', 'network', 'parsers', 'recording', 'recovery_cause', 'replay',

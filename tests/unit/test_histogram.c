@@ -121,7 +121,24 @@ TEST(a_sketch_is_within_its_stated_error)
     assert_int_equal(sketch_bucket(AGGREGATE_BUCKETS - 1), AGGREGATE_SKETCH_BUCKETS - 1);
 }
 
-RUN(CASE(a_sum_has_the_longer_of_two_intervals), CASE(a_sketch_is_within_its_stated_error),
+TEST(a_coarse_histogram_keeps_its_count_and_is_within_its_stated_error)
+{
+    for (uint64_t seed = 3, round = 0; round < 200; round++) {
+        CLEANUP(histogram_free) struct histogram fine = {0}, coarse = {0};
+        unsigned width = 2U << random_below(&seed, 3);
+        for (uint64_t count = 1 + random_below(&seed, 2000); count; count--)
+            histogram_add(&fine, random_below(&seed, UINT64_C(1) << random_below(&seed, 34)));
+        histogram_merge(&coarse, &fine);
+        histogram_coarsen(&coarse, width);
+        assert_int_equal(histogram_count_up_to(&coarse, UINT64_MAX), fine.count);
+        for (unsigned percent = 1; percent <= 100; percent += 11) {
+            uint64_t exact = histogram_percentile(&fine, percent), error = exact * width / 64;
+            assert_in_range(histogram_percentile(&coarse, percent), exact - error, exact + error);
+        }
+    }
+}
+
+RUN(CASE(a_coarse_histogram_keeps_its_count_and_is_within_its_stated_error), CASE(a_sum_has_the_longer_of_two_intervals), CASE(a_sketch_is_within_its_stated_error),
     CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),
     CASE(merging_equals_adding_everything_to_one),
     CASE(a_long_run_keeps_its_totals_in_bounded_lists))
