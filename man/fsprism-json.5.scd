@@ -78,7 +78,7 @@ A _stage_ of a request inside a server is one of these:
 *fleet*
 	Null, unless several hosts were merged. *text* says whether they agree. *blamed* is as in an
 	incident, and *absent* lists the recordings with nothing in the window. Each of *hosts* has *name*,
-	*path*, *suffered*, *count*, *waited_seconds*, *p50_us*, *p99_us*, *incidents* (a count), *cause*,
+	*path* (of its first mount), *suffered*, *idle* (no call went to the cluster), *count*, *waited_seconds*, *p50_us*, *p99_us*, *incidents* (a count), *cause*,
 	*culprit* and *slowness*: its time in the cluster, over what the same calls take the median
 	host. The run's own *verdict* is that of the merged figures, and a slow call's path starts with its
 	host's name.

@@ -19,6 +19,7 @@ a folder with several mounts it shows the worst, and lists the others.
 
 Several recordings are taken for those of several hosts. The mounts of one cluster are merged,
 and the report says whether one client suffered or all, and whether they blame the same server.
+A host counts once, however many mounts and recordings it has, and only if it used the cluster.
 
 # OPTIONS
 
@@ -33,7 +34,8 @@ and the report says whether one client suffered or all, and whether they blame t
 	- A date with or without a time: 2027-01-31T03:00, 'Jan 31 03:00', 'yesterday 3am'.
 	- now, '10 min ago', or @ and the seconds since 1970.
 
-	Times are read and shown in the zone of *TZ*. A typed time may end in UTC, Z or +02:00.
+	Times are read and shown in the zone of *TZ*. A typed time may end in UTC, Z, +02:00
+	or that zone's own name, such as CEST, which tells apart the hour that repeats in autumn.
 
 *--op* _LIST_, *--path* _PREFIX_, *--min-latency* _TIME_
 	Count only these calls, as in *fsprism-trace*(1); incidents are then left out. *--op*

@@ -7,7 +7,6 @@
 
 #define MOST_NAMED_SUFFERERS 3
 #define LEAST_SUFFERED_SHARE 0.1
-#define SLOW_HOST_FACTOR 3
 
 static bool has_longer_round_trips(const struct run *spell, const struct run *whole)
 {
@@ -123,63 +122,6 @@ char *name_sufferers(const struct incident *incident, enum grouping by)
     if (count > 2)
         return format("%s%s%s and %s", names[0], comma, names[1], names[2]);
     return count ? format("%s%s%s", names[0], names[1] ? " and " : "", names[1] ?: "") : NULL;
-}
-
-static char *describe_one_host(const struct blame *blame, size_t hosts, uint64_t witnesses)
-{
-    AUTO_FREE char *others =
-        witnesses ? format(" %s other%s used the server that it blames, and saw no fault.",
-                           show_count(witnesses).text, plural(witnesses))
-                  : NULL;
-    return format("It is one client of %s: %s.%s", show_count(hosts).text, blame->host,
-                  others ?: "");
-}
-
-static char *describe_what_is_blamed(const blames *list, uint64_t suffered)
-{
-    const struct blame *most = list->items;
-    if (!most->id)
-        return COPY_TEXT("none of them found a cause");
-    if (most->hosts == suffered)
-        return most->server
-                   ? format("they agree on the server: %s", most->culprit)
-                   : format("they agree on the cause, %s, which blames no server", most->id);
-    if (most->hosts == 1 && list->count > 1 && most[1].id)
-        return COPY_TEXT("no two of them agree on a server or a cause");
-    uint64_t rest = suffered - most->hosts;
-    return format("%s blame%s %s, and %s %s", show_count(most->hosts).text,
-                  most->hosts == 1 ? "s" : "", most->server ? most->culprit : most->id,
-                  show_count(rest).text,
-                  most[1].id ? (rest == 1 ? "does not" : "do not") : "found no cause");
-}
-
-char *describe_agreement(const blames *list, size_t hosts, uint64_t witnesses)
-{
-    uint64_t suffered = 0;
-    FOR_EACH (blame, *list)
-        suffered += blame->hosts;
-    if (!suffered)
-        return format("No client of %s saw a fault.", show_count(hosts).text);
-    if (suffered == 1)
-        return describe_one_host(list->items, hosts, witnesses);
-    AUTO_FREE char *blamed = describe_what_is_blamed(list, suffered);
-    if (suffered >= hosts)
-        return format("It is all %s clients, and %s.", show_count(hosts).text, blamed);
-    return format("It is %s of %s clients, and %s.", show_count(suffered).text,
-                  show_count(hosts).text, blamed);
-}
-
-char *describe_fleet(const struct run *run)
-{
-    const struct hindsight *hindsight = &run->hindsight;
-    const struct host_row *worst = hindsight->hosts.items;
-    AUTO_FREE char *agreement =
-        describe_agreement(&hindsight->blames, hindsight->hosts.count, hindsight->witnesses);
-    if (host_suffered(worst) || worst->slowness < SLOW_HOST_FACTOR)
-        return COPY_TEXT(agreement);
-    return format("%s But %s waits %s times as long for the cluster as the median client does; "
-                  "report on it alone to see where.",
-                  agreement, worst->name, show_factor(worst->slowness).text);
 }
 
 static uint64_t time_lost(const struct run *run)

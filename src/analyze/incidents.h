@@ -1,5 +1,5 @@
 /*
- * What a run's incidents come to: their causes, who suffered, and how several hosts agree. These
+ * What a run's incidents come to: their causes, and who suffered. These
  * only read the run, so any thread that has it may call them. The caller frees each text.
  */
 #pragma once
@@ -39,10 +39,6 @@ struct groups incident_sufferers(const struct incident *incident, enum grouping 
 
 /* The groups that waited much, as in "rsync and tar"; or NULL. */
 char *name_sufferers(const struct incident *incident, enum grouping by);
-
-/* Sentences on whether it is one of the hosts or all, and whether they blame the same server. */
-char *describe_agreement(const blames *list, size_t hosts, uint64_t witnesses);
-char *describe_fleet(const struct run *run);
 
 /* For qsort(): the mounts that need looking at come first. */
 int worst_run_first(const void *a, const void *b);

@@ -1,5 +1,6 @@
 sources += files(
   'advice.c',
+  'agreement.c',
   'choice.c',
   'comparison.c',
   'comparison_summary.c',

@@ -105,6 +105,7 @@ struct moment moment_of(const struct run *run, const struct last_seconds *recent
         .blocked = describe_blocked(run, &second->waiting),
         .end = second->end,
         .length = elapsed(recent->starts[last], second->end),
+        .clock = run_clock_time(run, second->end),
         .remote = run->remote,
     };
     add_verdict(&moment, run, recent);

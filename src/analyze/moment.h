@@ -39,6 +39,7 @@ struct moment {
     char *advice, *warning; /* or NULL */
     char *blocked;          /* the calls that have not returned; or NULL */
     uint64_t end, length;
+    uint64_t clock; /* at its end, in ns since 1970 */
     bool remote;
     live_rows views[VIEW_COUNT];
 };

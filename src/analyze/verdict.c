@@ -1,5 +1,6 @@
 #include "analyze/verdict.h"
 
+#include "analyze/agreement.h"
 #include "analyze/figures.h"
 #include "analyze/incidents.h"
 #include "analyze/summary.h"

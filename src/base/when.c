@@ -15,8 +15,30 @@ struct typed {
     bool has_date, has_year, has_time, has_zone;
     int days_ago; /* with `names_day` */
     bool names_day;
-    long offset; /* with `has_zone`: seconds east of UTC */
+    long offset;      /* with `has_zone`: seconds east of UTC */
+    bool second_time; /* of a time that the clocks show twice */
 };
+
+static struct tm local_fields(uint64_t when)
+{
+    struct tm fields = {0};
+    tzset();
+    localtime_r(&(time_t){(time_t)(when / SECOND)}, &fields);
+    return fields;
+}
+
+/* The other moment at which the clocks show the same, or else this one. */
+static uint64_t twin_of(uint64_t when)
+{
+    long offset = local_fields(when).tm_gmtoff;
+    for (int64_t side = -1; side <= 1; side += 2) {
+        long other = local_fields(shifted(when, side * (int64_t)(3 * HOUR))).tm_gmtoff;
+        uint64_t twin = shifted(when, (offset - other) * (int64_t)SECOND);
+        if (other != offset && local_fields(twin).tm_gmtoff == other)
+            return twin;
+    }
+    return when;
+}
 
 static bool take_word(const char **text, const char *word)
 {
@@ -127,7 +149,11 @@ static uint64_t on_day(const struct typed *typed, struct tm day, int days_later)
     fields.tm_mday = day.tm_mday + days_later;
     time_t seconds = typed->has_zone ? timegm(&fields) - typed->offset : mktime(&fields);
     bool sound = seconds > 0 && (uint64_t)seconds < LATEST_TIME / SECOND;
-    return sound ? (uint64_t)seconds * SECOND + typed->fraction : 0;
+    uint64_t when = sound ? (uint64_t)seconds * SECOND + typed->fraction : 0;
+    if (!sound || typed->has_zone || typed->fields.tm_isdst >= 0)
+        return when;
+    uint64_t twin = twin_of(when);
+    return typed->second_time ? MAX(when, twin) : MIN(when, twin);
 }
 
 static uint64_t distance_to_recording(uint64_t when, const struct when_context *context)
@@ -165,17 +191,29 @@ static uint64_t next_after(const struct typed *typed, uint64_t after)
     return same_day < after && next_day - after < DAY * 3 / 4 ? next_day : same_day;
 }
 
+static uint64_t place(const struct typed *typed, const struct when_context *context)
+{
+    if (typed->names_day)
+        return on_day(typed, fields_at(typed, context->now), -typed->days_ago);
+    if (typed->has_year)
+        return on_date(typed, typed->fields.tm_year);
+    return context->after && !typed->has_date ? next_after(typed, context->after)
+                                              : nearest(typed, context);
+}
+
 static uint64_t clock_time(const char *text, const struct when_context *context)
 {
     struct typed typed;
     if (!read_typed(text, &typed))
         return 0;
-    if (typed.names_day)
-        return on_day(&typed, fields_at(&typed, context->now), -typed.days_ago);
-    if (typed.has_year)
-        return on_date(&typed, typed.fields.tm_year);
-    return context->after && !typed.has_date ? next_after(&typed, context->after)
-                                             : nearest(&typed, context);
+    uint64_t first = place(&typed, context);
+    typed.second_time = true;
+    uint64_t second = place(&typed, context), earlier = MIN(first, second),
+             later = MAX(first, second);
+    if (context->after)
+        return earlier > context->after ? earlier : later;
+    return distance_to_recording(earlier, context) < distance_to_recording(later, context) ? earlier
+                                                                                           : later;
 }
 
 static uint64_t unit_named(const char **text)
@@ -252,14 +290,6 @@ bool parse_when(const char *text, const struct when_context *context, uint64_t *
     return relative_time(text, context, when) || (*when = clock_time(text, context));
 }
 
-static struct tm local_fields(uint64_t when)
-{
-    struct tm fields = {0};
-    tzset();
-    localtime_r(&(time_t){(time_t)(when / SECOND)}, &fields);
-    return fields;
-}
-
 struct label show_clock(uint64_t when, unsigned styles)
 {
     char pattern[32], fraction[8] = "";
@@ -290,4 +320,14 @@ unsigned date_unless_same_day(uint64_t one, uint64_t other)
 {
     struct tm a = local_fields(one), b = local_fields(other);
     return a.tm_year == b.tm_year && a.tm_yday == b.tm_yday ? 0 : CLOCK_WITH_DATE;
+}
+
+unsigned zone_unless_same(uint64_t one, uint64_t other)
+{
+    return local_fields(one).tm_gmtoff == local_fields(other).tm_gmtoff ? 0 : CLOCK_WITH_ZONE;
+}
+
+unsigned zone_if_ambiguous(uint64_t when)
+{
+    return twin_of(when) == when ? 0 : CLOCK_WITH_ZONE;
 }

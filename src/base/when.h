@@ -39,3 +39,9 @@ struct label show_iso_time(uint64_t when);               /* 2027-01-31T03:00:12.
 
 /* CLOCK_WITH_DATE, unless both are on one day. */
 unsigned date_unless_same_day(uint64_t one, uint64_t other);
+
+/* CLOCK_WITH_ZONE, if the clocks were changed between the two, as for summer time. */
+unsigned zone_unless_same(uint64_t one, uint64_t other);
+
+/* CLOCK_WITH_ZONE, if the clocks show this time twice, since they are set back. */
+unsigned zone_if_ambiguous(uint64_t when);

@@ -11,8 +11,9 @@ static char *label_for(const char *path, const study *runs, const struct run *ru
 {
     AUTO_FREE char *point = describe_point(runs, run, NULL);
     uint64_t from = run_clock_time(run, run->begin), to = run_clock_time(run, run->profile.end);
+    unsigned date = date_unless_same_day(from, clock_read(CLOCK_REALTIME));
     if (by_time)
-        return format("%s to %s", show_clock(from, CLOCK_WITH_DATE).text,
+        return format("%s to %s", show_clock(from, date | zone_unless_same(from, to)).text,
                       show_clock(to, date_unless_same_day(from, to) | CLOCK_WITH_ZONE).text);
     return point[0] ? format("%s (%s)", path, point) : COPY_TEXT(path);
 }

@@ -70,11 +70,10 @@ static void blame_free(struct blame *blame)
     free(blame->host);
 }
 
-static bool agree(const struct blame *a, const struct blame *b)
+uint64_t blame_key(const struct blame *blame)
 {
-    if (a->server || b->server)
-        return equal(a->server ?: "", b->server ?: "");
-    return equal(a->id ?: "", b->id ?: "");
+    const char *text = blame->server ?: blame->id ?: "";
+    return map_key(!blame->server, text, strlen(text));
 }
 
 static int most_hosts_first(const void *a, const void *b)
@@ -87,7 +86,7 @@ void blames_add(blames *list, const struct blame *more)
 {
     struct blame *same = NULL;
     FOR_EACH (blame, *list)
-        same = agree(blame, more) ? blame : same;
+        same = blame_key(blame) == blame_key(more) ? blame : same;
     same = same ?: PUSH(*list);
     uint64_t hosts = same->hosts + more->hosts;
     if (more->longest_wait >= same->longest_wait) {
@@ -107,6 +106,14 @@ void blames_free(blames *list)
         blame_free(blame);
     free(list->items);
     *list = (blames){0};
+}
+
+uint64_t blames_count_hosts(const blames *list)
+{
+    uint64_t hosts = 0;
+    FOR_EACH (blame, *list)
+        hosts += blame->hosts;
+    return hosts;
 }
 
 void incident_free(struct incident *incident)
@@ -142,6 +149,9 @@ void hindsight_free(struct hindsight *hindsight)
     }
     free(hindsight->hosts.items);
     blames_free(&hindsight->blames);
+    free(hindsight->usage.times.items);
+    texts_free(&hindsight->usage.steady_servers);
+    texts_free(&hindsight->namesakes);
     texts_free(&hindsight->absent);
     *hindsight = (struct hindsight){0};
 }

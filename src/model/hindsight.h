@@ -47,9 +47,13 @@ struct blame {
 
 typedef VECTOR(struct blame) blames;
 
-/* It copies the texts. Hosts agree if they blame the same server, or else name the same cause. */
+/* Hosts agree if they blame the same server, or else name the same cause. Then this is equal. */
+uint64_t blame_key(const struct blame *blame);
+
+/* It copies the texts. */
 void blames_add(blames *list, const struct blame *more);
 void blames_free(blames *list);
+uint64_t blames_count_hosts(const blames *list);
 
 /* A spell that was much worse than usual. */
 struct incident {
@@ -60,7 +64,8 @@ struct incident {
     bool ongoing;        /* at the end of what was recorded */
     struct profile profile;
     struct server_waits waits;
-    blames blames; /* only among several hosts; most hosts first */
+    blames blames;       /* only among several hosts; most hosts first */
+    uint64_t busy_hosts; /* those, and the others that used the cluster meanwhile */
 };
 
 typedef VECTOR(struct incident) incidents;
@@ -73,6 +78,7 @@ struct host_row {
     char *name, *path;
     uint64_t calls, waited, p50, p99;
     uint64_t incidents;
+    bool idle;             /* none of its calls went to the cluster */
     double slowness;       /* its time over what its calls take on the usual host; or 0 */
     char *cause, *culprit; /* of its verdict or its worst incident; or NULL */
 };
@@ -81,6 +87,12 @@ static inline bool host_suffered(const struct host_row *host)
 {
     return host->cause || host->incidents;
 }
+
+/* When a mount's calls went beyond its host, and where to. It shows what a host can vouch for. */
+struct usage {
+    VECTOR(struct range) times;
+    text_list steady_servers; /* the addresses that it used in nearly all of that time */
+};
 
 struct hindsight {
     bool windowed;    /* the run is only a part of its recording */
@@ -91,9 +103,11 @@ struct hindsight {
     incidents incidents;       /* in the order of time */
     uint64_t lesser_incidents; /* those beyond MOST_INCIDENTS */
     struct server_waits waits;
+    struct usage usage;
     VECTOR(struct host_row) hosts; /* the worst first */
     blames blames;                 /* of those that suffered */
     uint64_t witnesses;            /* hosts that used the most blamed server, and did not suffer */
+    text_list namesakes;           /* recordings that count apart from a host of the same name */
     text_list absent;              /* recordings that have no part in the window */
 };
 

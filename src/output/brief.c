@@ -164,9 +164,10 @@ static void share_out_lines(struct brief *brief)
     brief_table_grow(&brief->table, 3, &brief->room);
     for (size_t place = 0; place <= WARNINGS; place++)
         grow(brief, place, least[place]);
-    grow(brief, WAY_TO_INCIDENT, 1);
+    grow(brief, WAY_TO_INCIDENT, 2);
     grow_incidents(brief, 2);
     grow(brief, REPLAY, 4);
+    grow(brief, GAPS, 2);
     brief_table_grow(&brief->table, brief->table.of_phases ? 5 : 0, &brief->room);
     grow(brief, ADVICE, 5);
     grow_incidents(brief, 3);
@@ -226,7 +227,7 @@ void print_brief(FILE *out, const struct run *run, const char *title, size_t lin
         put(&brief, WORKLOADS, describe_workloads(run), false);
     if (!hosts)
         put_other_causes(&brief, &list, verdict.cause);
-    put(&brief, GAPS, describe_absent_hosts(run) ?: describe_gaps(run), false);
+    put(&brief, GAPS, describe_absent_hosts(run) ?: describe_gaps(run, false), false);
     put_incidents(&brief, run, hosts ? verdict.evidence : verdict.headline,
                   lines_taken ? 1 : MOST_SHOWN_INCIDENTS - !!verdict.cause);
     put(&brief, ERRORS, describe_errors(run, false), false);

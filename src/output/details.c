@@ -294,7 +294,7 @@ void print_details(FILE *out, const struct run *run, const struct report_options
     print_paragraph(out, options->title ?: "");
     print_paragraph(out, heading);
     print_paragraph(out, circumstances);
-    AUTO_FREE char *gaps = describe_gaps(run);
+    AUTO_FREE char *gaps = describe_gaps(run, true);
     AUTO_FREE char *absent = describe_absent_hosts(run);
     print_paragraph(out, gaps ?: "");
     print_paragraph(out, absent ?: "");

@@ -1,5 +1,6 @@
 #include "output/hindsight_json.h"
 
+#include "analyze/agreement.h"
 #include "analyze/incidents.h"
 #include "base/when.h"
 #include "output/json_values.h"
@@ -69,9 +70,7 @@ static json_t *incident_json(const struct run *run, const struct incident *incid
                show_duration((double)elapsed(incident->time.from, incident->time.to)).text,
                headline, cause.id ? " " : "", cause.id ? cause.evidence : "");
     AUTO_FREE char *agreement =
-        incident->blames.count
-            ? describe_agreement(&incident->blames, run->hindsight.hosts.count, 0)
-            : NULL;
+        incident->blames.count ? describe_incident_agreement(run, incident) : NULL;
     json_t *json =
         json_pack("{ss? so so so so sb ss? ss ss ss? so so}", "id", cause.id, "start_seconds",
                   seconds(incident->time.from), "seconds",
@@ -95,12 +94,13 @@ static json_t *incident_json(const struct run *run, const struct incident *incid
 
 static json_t *host_json(const struct host_row *host)
 {
-    return json_pack(
-        "{ss ss sb so so so so so so ss? ss?}", "name", host->name, "path", host->path, "suffered",
-        host_suffered(host), "count", integer(host->calls), "waited_seconds", seconds(host->waited),
-        "p50_us", mean_if(host->calls, host->p50, 1), "p99_us", mean_if(host->calls, host->p99, 1),
-        "slowness", real_if(host->slowness > 0, host->slowness), "incidents",
-        integer(host->incidents), "cause", host->cause, "culprit", host->culprit);
+    return json_pack("{ss ss sb sb so so so so so so ss? ss?}", "name", host->name, "path",
+                     host->path, "suffered", host_suffered(host), "idle", host->idle, "count",
+                     integer(host->calls), "waited_seconds", seconds(host->waited), "p50_us",
+                     mean_if(host->calls, host->p50, 1), "p99_us",
+                     mean_if(host->calls, host->p99, 1), "slowness",
+                     real_if(host->slowness > 0, host->slowness), "incidents",
+                     integer(host->incidents), "cause", host->cause, "culprit", host->culprit);
 }
 
 static json_t *fleet_json(const struct run *run)

@@ -1,5 +1,6 @@
 #include "output/hindsight_text.h"
 
+#include "analyze/agreement.h"
 #include "analyze/figures.h"
 #include "analyze/incidents.h"
 #include "analyze/words.h"
@@ -9,7 +10,6 @@
 #include "output/grid.h"
 #include "output/run_words.h"
 
-#define MOST_LISTED_GAPS 3
 #define MOUNT_WIDTH 28
 #define HOST_WIDTH 16
 
@@ -37,26 +37,47 @@ char *describe_incident_briefly(const struct run *run, const struct incident *in
     CLEANUP(incident_view_free) struct incident_view view = view_incident(run, incident);
     AUTO_FREE char *when = describe_when(run, incident);
     AUTO_FREE char *what = describe_incident(&view, incident);
-    AUTO_FREE char *who = incident->blames.count
-                              ? describe_agreement(&incident->blames, run->hindsight.hosts.count, 0)
-                              : describe_sufferers(incident);
+    AUTO_FREE char *who = incident->blames.count ? describe_incident_agreement(run, incident)
+                                                 : describe_sufferers(incident);
     const char *space = incident->blames.count ? " " : "";
     if (said && strcasestr(said, what))
         return format("Incident at %s, with that cause.%s%s", when, space, who);
     return format("Incident at %s: %s.%s%s", when, what, space, who);
 }
 
-/* Whole seconds of the clock that hold all of its calls. */
+static char *as_argument(uint64_t when, unsigned styles)
+{
+    styles |= zone_if_ambiguous(when);
+    return format(styles ? "'%s'" : "%s", show_clock(when, styles).text);
+}
+
+/* A run ends in a scrap of a second, which the nearest whole second may leave out. */
+static bool may_end_in_scrap(const struct run *run, uint64_t time)
+{
+    bool found = time + MILLISECOND > run->profile.end || run->hindsight.hosts.count;
+    FOR_EACH (gap, run->hindsight.gaps)
+        found |= gap->from / MILLISECOND == time / MILLISECOND;
+    return found;
+}
+
+/*
+ * Whole seconds of the clock that hold all of its calls. A time without a date is the latest in the
+ * recording, which may go on beyond this run.
+ */
 static char *describe_window(const struct run *run, const struct incident *incident)
 {
     uint64_t from = run_clock_time(run, incident->time.from),
-             to = run_clock_time(run, incident->window.to) + SECOND / 2;
-    unsigned date = elapsed(run->begin, run->profile.end) > DAY / 2 || run->segment
+             to = run_clock_time(run, incident->window.to) +
+                  (may_end_in_scrap(run, incident->window.to) ? SECOND - 1 : SECOND / 2);
+    bool may_recur = elapsed(run->begin, run->profile.end) > DAY / 2 || run->segment ||
+                     run->hindsight.windowed || run->hindsight.hosts.count;
+    unsigned date = may_recur
                         ? date_unless_same_day(from, clock_read(CLOCK_REALTIME)) |
                               date_unless_same_day(from, run_clock_time(run, run->profile.end))
                         : 0;
-    return format("--from %s%s%s --to %s", date ? "'" : "", show_clock(from, date).text,
-                  date ? "'" : "", show_clock(to, 0).text);
+    AUTO_FREE char *start = as_argument(from, date);
+    AUTO_FREE char *end = as_argument(to, to - from > DAY / 2 ? CLOCK_WITH_DATE : 0);
+    return format("--from %s --to %s", start, end);
 }
 
 char *describe_way_to_incident(const struct run *run, size_t shown)
@@ -67,65 +88,81 @@ char *describe_way_to_incident(const struct run *run, size_t shown)
     if (!worst || (!more && fills_the_run(run, worst)))
         return NULL;
     AUTO_FREE char *window = describe_window(run, worst);
-    AUTO_FREE char *others =
-        more ? format("%s more incident%s. ", show_count(more).text, plural(more)) : NULL;
-    return format("%sTo see %s alone: %s", others ?: "", shown + more > 1 ? "the worst" : "it",
-                  window);
+    if (more && shown)
+        return format("%s more incident%s. The worst: %s", show_count(more).text, plural(more),
+                      window);
+    return format("To see %s alone: %s", shown + more > 1 ? "the worst" : "it", window);
 }
 
 static void print_gap(FILE *out, const struct run *run, const struct gap *gap)
 {
-    unsigned date =
-        date_unless_same_day(run_clock_time(run, gap->from), run_clock_time(run, gap->to));
+    uint64_t from = run_clock_time(run, gap->from), to = run_clock_time(run, gap->to);
+    unsigned date = date_unless_same_day(from, to);
     fprintf(out,
             gap->clock_step ? "The clock went from %s to %s."
                             : "Nothing was recorded from %s to %s.",
-            show_run_time(run, gap->from, date).text,
+            show_run_time(run, gap->from, date | zone_unless_same(from, to)).text,
             show_run_time(run, gap->to, date | CLOCK_WITH_ZONE).text);
 }
 
-static int longest_first(const void *a, const void *b)
+static uint64_t length_of(const struct gap *gap)
 {
-    const struct gap *first = a, *second = b;
-    return COMPARE(MAX(second->from, second->to) - MIN(second->from, second->to),
-                   MAX(first->from, first->to) - MIN(first->from, first->to));
+    return MAX(gap->from, gap->to) - MIN(gap->from, gap->to);
 }
 
-char *describe_gaps(const struct run *run)
+static void print_longest_gap(FILE *out, const struct run *run)
+{
+    const struct gap *longest = run->hindsight.gaps.items;
+    FOR_EACH (gap, run->hindsight.gaps)
+        longest = length_of(gap) > length_of(longest) ? gap : longest;
+    fprintf(out, "It has %s gaps. The longest %s at %s.",
+            show_count(run->hindsight.gaps.count).text,
+            longest->clock_step ? "is a step of the clock" : "began",
+            show_run_time(run, longest->from, CLOCK_WITH_ZONE).text);
+}
+
+char *describe_gaps(const struct run *run, bool each)
 {
     const struct hindsight *hindsight = &run->hindsight;
     if (!hindsight->gaps.count && !hindsight->searched_from)
         return NULL;
-    VECTOR(struct gap) gaps = {0};
-    FOR_EACH (gap, hindsight->gaps)
-        *PUSH(gaps) = *gap;
-    if (gaps.count > MOST_LISTED_GAPS)
-        SORT(gaps, longest_first);
     char *text = NULL;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
-    if (gaps.count > MOST_LISTED_GAPS)
-        fprintf(out, "It has %zu gaps; these are the longest. ", gaps.count);
-    for (size_t i = 0; i < MIN(gaps.count, MOST_LISTED_GAPS); i++) {
+    each |= hindsight->gaps.count < 2;
+    for (size_t i = 0; each && i < hindsight->gaps.count; i++) {
         fputs(i ? " " : "", out);
-        print_gap(out, run, &gaps.items[i]);
+        print_gap(out, run, &hindsight->gaps.items[i]);
     }
+    if (!each)
+        print_longest_gap(out, run);
     if (hindsight->searched_from)
         fprintf(out, "Incidents were looked for only from %s on; a recording keeps them all.",
                 show_run_time(run, hindsight->searched_from, CLOCK_WITH_ZONE).text);
     fclose(out);
-    free(gaps.items);
     return text;
+}
+
+/* `rest` has its form for one recording, and that for several. */
+static char *describe_recordings(const text_list *paths, const char *const rest[2])
+{
+    if (paths->count > 1)
+        return format("%s and %zu more %s", paths->items[0], paths->count - 1, rest[1]);
+    return paths->count ? format("%s %s", paths->items[0], rest[0]) : NULL;
 }
 
 char *describe_absent_hosts(const struct run *run)
 {
-    const text_list *absent = &run->hindsight.absent;
-    if (absent->count > 1)
-        return format("%s and %zu more recordings have nothing in that time, and are left out.",
-                      absent->items[0], absent->count - 1);
-    return absent->count ? format("%s has nothing in that time, and is left out.", absent->items[0])
-                         : NULL;
+    AUTO_FREE char *absent = describe_recordings(
+        &run->hindsight.absent, (const char *[]){"has nothing in that time, and is left out.",
+                                                 "have nothing in that time, and are left out."});
+    AUTO_FREE char *namesakes = describe_recordings(
+        &run->hindsight.namesakes,
+        (const char *[]){"has another's host name and mount, but counts as a client.",
+                         "have another's host name and mount, but count as clients."});
+    if (!absent && !namesakes)
+        return NULL;
+    return format("%s%s%s", absent ?: "", absent && namesakes ? " " : "", namesakes ?: "");
 }
 
 static void print_incident(FILE *out, const struct run *run, const struct incident *incident)
@@ -167,7 +204,7 @@ void print_hosts(FILE *out, const struct run *run, size_t most)
         grid_cell(&grid, "%s", host->calls ? show_duration((double)host->p99).text : "-");
         grid_cell(&grid, "%s", show_duration((double)host->waited).text);
         grid_cell(&grid, "%s", host->incidents ? show_count(host->incidents).text : "-");
-        grid_cell(&grid, "%s", host->cause ?: "-");
+        grid_cell(&grid, "%s", host->cause ?: host->idle ? "(idle)" : "-");
     }
     grid_end(&grid, out);
 }

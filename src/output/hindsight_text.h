@@ -15,7 +15,7 @@ char *describe_incident_briefly(const struct run *run, const struct incident *in
 char *describe_way_to_incident(const struct run *run, size_t shown);
 
 /* These give NULL if there is nothing to say. */
-char *describe_gaps(const struct run *run);
+char *describe_gaps(const struct run *run, bool each); /* or else in one line */
 char *describe_absent_hosts(const struct run *run);
 
 void print_incidents(FILE *out, const struct run *run);

@@ -2,6 +2,7 @@
 
 #include "analyze/figures.h"
 #include "base/clock.h"
+#include "base/when.h"
 #include "output/cells.h"
 
 #include <inttypes.h>
@@ -68,8 +69,8 @@ void moment_print(FILE *out, const struct moment *moment, enum live_view view, s
     const live_rows *rows = &moment->views[view];
     AUTO_FREE char *headings = format("<%s OPS/S MiB/S P50 P99 MEAN %s", view_heading(view),
                                       part_headings(moment->remote));
-    AUTO_FREE char *title =
-        format("== %" PRIu64 "s %s", (moment->end + SECOND / 2) / SECOND, moment->title);
+    AUTO_FREE char *title = format("== %" PRIu64 "s (%s) %s", (moment->end + SECOND / 2) / SECOND,
+                                   show_clock(moment->clock, CLOCK_WITH_ZONE).text, moment->title);
     print_paragraph(out, title);
     print_paragraph(out, moment->headline);
     print_indented(out, moment->evidence);

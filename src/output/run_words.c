@@ -28,7 +28,7 @@ static char *describe_times(const struct run *run)
         return format("for %s", length.text);
     if (elapsed(from, to) < SECOND)
         return format("%s for %s", show_clock(from, date | CLOCK_WITH_ZONE).text, length.text);
-    return format("%s to %s", show_clock(from, date).text,
+    return format("%s to %s", show_clock(from, date | zone_unless_same(from, to)).text,
                   show_clock(to, dates | CLOCK_WITH_ZONE).text);
 }
 

@@ -6,6 +6,7 @@
 #include "analyze/words.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/when.h"
 
 #include <curses.h>
 #include <poll.h>
@@ -16,6 +17,7 @@
 #define NARROWEST_BAR 10
 #define WIDEST_BAR 40
 #define MOST_VERDICT_LINES 11
+#define LEAST_COLUMNS_FOR_CLOCK 60
 #define FOOTER_LINES 2
 
 struct screen {
@@ -247,11 +249,19 @@ static void follow_size(void)
         resizeterm(size.ws_row, size.ws_col);
 }
 
+static void draw_title(const struct moment *moment)
+{
+    struct label clock = show_clock(moment->clock, CLOCK_WITH_ZONE);
+    int width = moment->title && COLS >= LEAST_COLUMNS_FOR_CLOCK ? (int)strlen(clock.text) + 1 : 0;
+    put_text(0, 0, COLS - width, moment->title ?: "Measuring the first second...", false);
+    put_text(0, COLS - width + 1, width - 1, clock.text, false);
+}
+
 void screen_draw(struct screen *screen, struct moment *moment)
 {
     follow_size();
     erase();
-    put_text(0, 0, COLS, moment->title ?: "Measuring the first second...", false);
+    draw_title(moment);
     draw_verdict(moment);
     draw_tabs(screen, heading_line() - 1);
     if (moment->title) {

@@ -5,7 +5,7 @@
 #include "output/waterfall.h"
 #include "output/wrap.h"
 
-#define MOST_SHOWN_MOUNTS 4
+#define MOST_SHOWN_MOUNTS 3
 
 static void print_run(FILE *out, const struct run *run, const struct report_options *options,
                       size_t lines_taken)

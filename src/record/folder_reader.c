@@ -44,8 +44,7 @@ static void take_period(struct segment_reading *reading, const struct period_hea
         outline->range.from = shifted(head->range.from, outline->shift);
     outline->range.to = MAX(shifted(head->range.to, outline->shift), outline->range.from);
     if (reading->timeline)
-        outline->damaged |= !allow(&reading->allowance,
-                                   8 * (uint64_t)(head->timeline.end - head->timeline.at), 0) ||
+        outline->damaged |= !allow(&reading->allowance, period_timeline_memory(head), 0) ||
                             !period_unpack_timeline(head, outline->shift, reading->timeline);
 }
 
@@ -197,13 +196,15 @@ static bool may_overlap(const struct folder_reader *reader, const struct segment
            elapsed(begin + LONGEST_FILE, window.from) <= margin;
 }
 
-static void note_gap(struct run *run, struct range window, uint64_t from,
+/* Only the clock jumped if the run's own axis goes straight on. Or else a file is missing. */
+static void note_gap(struct run *run, struct range window, const struct outline *last,
                      const struct outline *next)
 {
-    uint64_t to = next->range.from;
+    uint64_t from = last->range.to, to = next->range.from;
+    bool goes_on = next->continues && shifted(from, -last->shift) == shifted(to, -next->shift);
     bool is_gap = MAX(from, to) - MIN(from, to) >= SHORTEST_GAP;
     if (is_gap && MIN(from, to) < window.to && MAX(from, to) > window.from)
-        *PUSH(run->hindsight.gaps) = (struct gap){from, to, next->continues || to < from};
+        *PUSH(run->hindsight.gaps) = (struct gap){from, to, goes_on || to < from};
 }
 
 /* Decoding a run replaces all of it but the profile. */
@@ -219,37 +220,66 @@ static bool describe_mount(const struct folder_reader *reader, const struct segm
     return run->path;
 }
 
+/* One mount's segments, as they are read in order. */
+struct mount_reading {
+    const struct folder_reader *reader;
+    struct range window;
+    struct run *run;
+    struct archive *archive;
+    const struct segment *newest; /* that has a part in the window; or NULL */
+    struct outline last;          /* of the segment before, if that was read */
+    bool damaged;
+};
+
+static void add_segment(struct mount_reading *reading, const struct segment *file)
+{
+    struct archive *archive = reading->archive;
+    struct range window = reading->window;
+    struct outline outline = read_segment(reading->reader, file, &archive->timeline, NULL);
+    reading->damaged |= outline.damaged && may_overlap(reading->reader, file, window, 0);
+    if (!outline.range.to)
+        return;
+    if (reading->last.range.to)
+        note_gap(reading->run, window, &reading->last, &outline);
+    reading->last = outline;
+    *PUSH(archive->entries) =
+        (struct archive_entry){outline.range, .file = archive->files.count,
+                               .offset = outline.summary, .segment = true, .shift = outline.shift};
+    *PUSH(archive->files) = path_of(reading->reader, file);
+    if (outline.range.from < window.to && outline.range.to > window.from)
+        reading->newest = file;
+}
+
+/* The neighbours of the segments near the window show where a long gap began and ended. */
+static void add_segments(struct mount_reading *reading, uint32_t mount)
+{
+    const struct segment *skipped = NULL;
+    bool was_near = false;
+    FOR_EACH (file, reading->reader->files) {
+        if (file->kind != SEGMENT_FIGURES || file->mount != mount)
+            continue;
+        bool is_near = may_overlap(reading->reader, file, reading->window, CONTEXT);
+        if (skipped && is_near)
+            add_segment(reading, skipped);
+        else if (skipped)
+            reading->last = (struct outline){0};
+        skipped = is_near || was_near ? NULL : file;
+        if (!skipped)
+            add_segment(reading, file);
+        was_near = is_near;
+    }
+}
+
 bool folder_read_mount(const struct folder_reader *reader, uint32_t mount, struct range window,
                        struct run *run, struct archive *archive)
 {
-    const struct segment *newest = NULL;
-    uint64_t reached = 0;
-    bool damaged = false;
-    FOR_EACH (file, reader->files) {
-        if (file->kind != SEGMENT_FIGURES || file->mount != mount ||
-            !may_overlap(reader, file, window, CONTEXT))
-            continue;
-        struct outline outline = read_segment(reader, file, &archive->timeline, NULL);
-        damaged |= outline.damaged && may_overlap(reader, file, window, 0);
-        if (!outline.range.to)
-            continue;
-        if (reached) {
-            outline.continues &= !damaged;
-            note_gap(run, window, reached, &outline);
-        }
-        reached = outline.range.to;
-        *PUSH(archive->entries) = (struct archive_entry){
-            outline.range, .file = archive->files.count, .offset = outline.summary, .segment = true,
-            .shift = outline.shift};
-        *PUSH(archive->files) = path_of(reader, file);
-        if (outline.range.from < window.to && outline.range.to > window.from)
-            newest = file;
-    }
+    struct mount_reading reading = {reader, window, run, archive};
+    add_segments(&reading, mount);
     timeline_sort(&archive->timeline);
-    if (!newest || !describe_mount(reader, newest, run))
+    if (!reading.newest || !describe_mount(reader, reading.newest, run))
         return false;
     free(run->incomplete);
-    run->incomplete = damaged ? COPY_TEXT(SEGMENT_UNSOUND) : NULL;
+    run->incomplete = reading.damaged ? COPY_TEXT(SEGMENT_UNSOUND) : NULL;
     return true;
 }
 

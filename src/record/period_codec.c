@@ -123,3 +123,9 @@ bool period_unpack_timeline(const struct period_head *head, int64_t shift, struc
     texts_free(&series.texts);
     return !unsound;
 }
+
+/* A row or a second is at least three numbers, of a byte each. */
+uint64_t period_timeline_memory(const struct period_head *head)
+{
+    return (uint64_t)(head->timeline.end - head->timeline.at) / 3 * sizeof(struct timeline_row);
+}

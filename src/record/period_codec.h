@@ -33,3 +33,6 @@ column_bytes period_pack(const struct period *period, const struct run *run);
 /* Both are false if the chunk is not as it should be. The head points into the chunk. */
 bool period_unpack_head(const char *chunk, size_t size, struct period_head *head);
 bool period_unpack_timeline(const struct period_head *head, int64_t shift, struct timeline *sum);
+
+/* The most that its timeline can take, once it is unpacked. */
+uint64_t period_timeline_memory(const struct period_head *head);

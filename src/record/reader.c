@@ -73,6 +73,7 @@ static enum outcome apply_period(struct reading *reading, const char *text, size
 {
     struct period_head head;
     if (!period_unpack_head(text, size, &head) ||
+        !allow(reading->allowance, period_timeline_memory(&head), 0) ||
         (reading->archive &&
          !archive_add_period(reading->archive, &head, reading->path, reading->offset)))
         return CHUNK_DAMAGED;

@@ -3,20 +3,18 @@
 #include "analyze/figures.h"
 #include "analyze/incidents.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "review/shared_incidents.h"
 
 #include <sys/stat.h>
 
-#define FEWEST_CALLS_FOR_A_PACE 20
-
-/* What one host's calls took, for comparing it with the others once all are in. */
-struct host_pace {
-    uint64_t calls[OP_COUNT], time[OP_COUNT];
-};
+#define MOST_AT_ONCE 8
 
 struct cluster {
     struct run run;
-    VECTOR(struct host_pace) paces; /* beside the run's hosts */
-    struct map content_hosts;       /* by a server's address: how many used it and did not suffer */
+    struct clients clients;
+    struct shared_incidents incidents;
+    struct ballot ballot;
 };
 
 struct fleet {
@@ -24,11 +22,6 @@ struct fleet {
     uint64_t origin; /* by the clock */
     text_list absent;
 };
-
-static uint64_t key_of(const char *address)
-{
-    return map_key(0, address, strlen(address));
-}
 
 static bool share_a_server(const struct profile *one, const struct profile *other)
 {
@@ -39,16 +32,33 @@ static bool share_a_server(const struct profile *one, const struct profile *othe
     return false;
 }
 
-/* A mount that was idle shows no server, so only its path can place it. */
-static struct cluster *cluster_of(struct fleet *fleet, const struct run *host)
+static bool has_metadata_server(const struct profile *profile)
 {
+    FOR_EACH (server, profile->servers)
+        if (server->role == ROLE_METADATA)
+            return true;
+    return false;
+}
+
+/* Clients of one cluster may have used different data servers, or none. Then the path decides. */
+static struct cluster *find_cluster(const struct fleet *fleet, const struct run *host)
+{
+    struct cluster *by_path = NULL;
     FOR_EACH (cluster, fleet->clusters) {
         const struct run *run = &cluster->run;
-        bool unseen = !run->profile.servers.count || !host->profile.servers.count;
-        if (equal(run->filesystem, host->filesystem) &&
-            (unseen ? equal(run->path, host->path) : share_a_server(&run->profile, &host->profile)))
+        if (!equal(run->filesystem, host->filesystem))
+            continue;
+        if (share_a_server(&run->profile, &host->profile))
             return cluster;
+        if (!by_path && equal(run->path, host->path) &&
+            !(has_metadata_server(&run->profile) && has_metadata_server(&host->profile)))
+            by_path = cluster;
     }
+    return by_path;
+}
+
+static struct cluster *add_cluster(struct fleet *fleet, const struct run *host)
+{
     struct cluster *cluster = PUSH(fleet->clusters);
     cluster->run = (struct run){COPY_TEXT(host->command),
                                 COPY_TEXT(host->path),
@@ -64,85 +74,6 @@ static struct cluster *cluster_of(struct fleet *fleet, const struct run *host)
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
         cluster->run.probes[probe].attached = host->probes[probe].attached;
     return cluster;
-}
-
-/* As scp writes them. */
-static void put_host_before_paths(slow_calls *calls, const char *host)
-{
-    FOR_EACH (call, *calls) {
-        char *path = format("%s:%s", host, call->path ?: "");
-        free(call->path);
-        call->path = path;
-    }
-}
-
-/* Returns the calls that are waiting on either side, since a merge keeps only the later one's. */
-static slow_calls all_waiting(const struct profile *sum, const struct profile *more)
-{
-    slow_calls all = {0};
-    FOR_EACH (call, sum->waiting)
-        *PUSH(all) = slow_call_copy(call);
-    FOR_EACH (call, more->waiting)
-        if (all.count < PROFILE_MAX_WAITING)
-            *PUSH(all) = slow_call_copy(call);
-    return all;
-}
-
-static void prepare_profile(struct profile *profile, const struct profile *sum, const char *host,
-                            int64_t shift)
-{
-    profile_shift(profile, shift);
-    put_host_before_paths(&profile->slowest, host);
-    put_host_before_paths(&profile->waiting, host);
-    slow_calls waiting = all_waiting(sum, profile);
-    slow_calls_free(&profile->waiting);
-    profile->waiting = waiting;
-}
-
-static struct range moved(struct range range, int64_t shift)
-{
-    return (struct range){shifted(range.from, shift), shifted(range.to, shift)};
-}
-
-static struct range spanning(struct range one, struct range other)
-{
-    return one.to ? (struct range){MIN(one.from, other.from), MAX(one.to, other.to)} : other;
-}
-
-/* Of the cluster's, the one that was at the same time. When there are too many, the least makes
- * way. */
-static struct incident *incident_during(struct hindsight *sum, struct range time, uint64_t excess)
-{
-    struct incident *least = NULL;
-    FOR_EACH (incident, sum->incidents) {
-        if (incident->time.from < time.to && time.from < incident->time.to)
-            return incident;
-        least = !least || incident->excess < least->excess ? incident : least;
-    }
-    if (!least || sum->incidents.count < MOST_INCIDENTS)
-        return PUSH(sum->incidents);
-    sum->lesser_incidents++;
-    if (least->excess >= excess)
-        return NULL;
-    incident_free(least);
-    return memset(least, 0, sizeof(*least));
-}
-
-static void add_incident(struct hindsight *all, struct incident *more, struct blame blame,
-                         int64_t shift)
-{
-    struct incident *sum = incident_during(all, moved(more->time, shift), more->excess);
-    if (!sum)
-        return;
-    sum->time = spanning(sum->time, moved(more->time, shift));
-    sum->window = spanning(sum->window, moved(more->window, shift));
-    sum->excess += more->excess;
-    sum->expected += more->expected;
-    sum->ongoing |= more->ongoing;
-    prepare_profile(&more->profile, &sum->profile, blame.host, shift);
-    profile_merge(&sum->profile, &more->profile);
-    server_waits_merge(&sum->waits, &more->waits, shift);
-    blames_add(&sum->blames, &blame);
 }
 
 /* It borrows from the finding, which may be NULL. */
@@ -161,67 +92,33 @@ static struct blame blame_of(const struct finding *cause, char *host, uint64_t w
                           waited};
 }
 
-/* A host suffered if it has a fault's verdict or an incident. The greater wait speaks for it. */
-static blames judge_host(struct cluster *cluster, struct run *host, char *name, int64_t shift)
+static void cast(struct cluster *cluster, uint32_t client, const struct blame *blame)
 {
+    ballot_cast(&cluster->ballot, client, blame);
+    client_note_blame(&cluster->clients.list.items[client], blame);
+}
+
+/* A client suffered if it has a fault's verdict or an incident. */
+static void judge_mount(struct cluster *cluster, struct run *host, uint32_t client, int64_t shift)
+{
+    char *name = cluster->clients.list.items[client].row.name;
     CLEANUP(findings_free) findings list = findings_of(host);
     const struct finding *fault = list.items;
-    blames worst = {0};
     if (list.count && can_lead(fault) && fault->specificity == SPECIFIC_CAUSE) {
         struct blame blame =
             blame_of(fault, name, (uint64_t)(fault->share * (double)time_waited(host)));
-        blames_add(&worst, &blame);
+        cast(cluster, client, &blame);
     }
     FOR_EACH (incident, host->hindsight.incidents) {
         CLEANUP(incident_view_free) struct incident_view view = view_incident(host, incident);
         struct blame blame = blame_of(view.cause, name, incident->excess);
-        if (!worst.count || (COMPARE(!!blame.id, !!worst.items->id)
-                                 ?: COMPARE(blame.longest_wait, worst.items->longest_wait)) > 0) {
-            blames_free(&worst);
-            blames_add(&worst, &blame);
-        }
-        add_incident(&cluster->run.hindsight, incident, blame, shift);
+        cast(cluster, client, &blame);
+        shared_incidents_add(&cluster->incidents, incident, shift, client, &blame);
     }
-    return worst;
 }
 
-static void add_row(struct cluster *cluster, const struct run *host, const char *name,
-                    const struct blame *blame)
+static void join_run(struct run *sum, struct run *host, const char *name, int64_t shift)
 {
-    CLEANUP(op_stats_free) struct op_stats total = run_total(host, OP_NONE);
-    *PUSH(cluster->run.hindsight.hosts) =
-        (struct host_row){COPY_TEXT(name),
-                          COPY_TEXT(host->path),
-                          total.latency.count,
-                          time_waited(host),
-                          histogram_percentile(&total.latency, 50),
-                          histogram_percentile(&total.latency, 99),
-                          host->hindsight.incidents.count + host->hindsight.lesser_incidents,
-                          .cause = blame && blame->id ? COPY_TEXT(blame->id) : NULL,
-                          .culprit = blame && blame->culprit ? COPY_TEXT(blame->culprit) : NULL};
-    struct host_pace *pace = PUSH(cluster->paces);
-    for (size_t phase = 0; phase < host->profile.phases.count; phase++)
-        FOR_OPS (op, stats, &host->profile, phase) {
-            pace->calls[op] += elapsed(stats->local, stats->latency.count);
-            pace->time[op] +=
-                stats->local < stats->latency.count ? time_beyond_host(&stats->split) : 0;
-        }
-    FOR_EACH (server, host->profile.servers)
-        if (!blame && server->waited)
-            map_set(&cluster->content_hosts, key_of(server->address),
-                    map_get(&cluster->content_hosts, key_of(server->address)) + 1);
-}
-
-static void add_host(struct fleet *fleet, struct run *host, const char *path)
-{
-    struct cluster *cluster = cluster_of(fleet, host);
-    struct run *sum = &cluster->run;
-    AUTO_FREE char *name = text_as_utf8(settings_get(&host->setup, "host") ?: path);
-    int64_t shift = (int64_t)run_clock_time(host, 0) - (int64_t)fleet->origin;
-    CLEANUP(blames_free) blames worst = judge_host(cluster, host, name, shift);
-    add_row(cluster, host, name, worst.items);
-    if (worst.count)
-        blames_add(&sum->hindsight.blames, worst.items);
     sum->begin = MIN(sum->begin, shifted(host->begin, shift));
     if (!equal(sum->filter ?: "", host->filter ?: "")) {
         free(sum->filter);
@@ -231,7 +128,8 @@ static void add_host(struct fleet *fleet, struct run *host, const char *path)
     sum->hindsight.searched |= host->hindsight.searched;
     sum->hindsight.lesser_incidents += host->hindsight.lesser_incidents;
     server_waits_merge(&sum->hindsight.waits, &host->hindsight.waits, shift);
-    prepare_profile(&host->profile, &sum->profile, name, shift);
+    profile_for_fleet(&host->profile, name, shift);
+    keep_all_waiting(&sum->profile, &host->profile);
     FOR_EACH (phase, host->phases) {
         phase->start = shifted(phase->start, shift);
         phase->threads.count = 0;
@@ -241,49 +139,46 @@ static void add_host(struct fleet *fleet, struct run *host, const char *path)
         sum->phases.items->start = sum->begin;
 }
 
-/* Each host is held against the median host, one kind of call at a time. */
-static void compare_paces(struct cluster *cluster)
+static int add_mount(struct fleet *fleet, struct run *host, const char *path, size_t recording,
+                     struct error *error)
 {
-    uint64_t usual[OP_COUNT];
-    for (enum op op = 0; op < OP_COUNT; op++) {
-        CLEANUP(histogram_free) struct histogram paces = {0};
-        FOR_EACH (pace, cluster->paces)
-            if (pace->calls[op] >= FEWEST_CALLS_FOR_A_PACE)
-                histogram_add(&paces, pace->time[op] / pace->calls[op]);
-        usual[op] = paces.count > 1 ? histogram_percentile(&paces, 50) : 0;
-    }
-    FOR_EACH (pace, cluster->paces) {
-        double took = 0, expected = 0;
-        for (enum op op = 0; op < OP_COUNT; op++)
-            if (usual[op] && pace->calls[op] >= FEWEST_CALLS_FOR_A_PACE) {
-                took += (double)pace->time[op];
-                expected += (double)pace->calls[op] * (double)usual[op];
-            }
-        cluster->run.hindsight.hosts.items[pace - cluster->paces.items].slowness =
-            ratio(took, expected);
-    }
+    struct cluster *cluster = find_cluster(fleet, host);
+    if (!cluster && fleet->clusters.count == STUDY_MAX_RUNS)
+        return fail(error, -E2BIG, "with %s there are over %d clusters; choose some with --path",
+                    path, STUDY_MAX_RUNS);
+    cluster = cluster ?: add_cluster(fleet, host);
+    int64_t shift = (int64_t)run_clock_time(host, 0) - (int64_t)fleet->origin;
+    uint32_t client =
+        clients_add(&cluster->clients, &(struct client_run){host, path, recording, shift});
+    judge_mount(cluster, host, client, shift);
+    join_run(&cluster->run, host, cluster->clients.list.items[client].row.name, shift);
+    return 0;
 }
 
-static int worst_host_first(const void *a, const void *b)
+/* A client vouches for a server only if it would have noticed: it used it all along, and then. */
+static uint64_t count_witnesses(const struct run *run, const struct clients *clients)
 {
-    const struct host_row *first = a, *second = b;
-    return COMPARE(host_suffered(second), host_suffered(first)) ?: COMPARE(second->slowness, first->slowness) ?: strcmp(first->name, second->name);
+    const struct blame *blame = run->hindsight.blames.items;
+    const struct incident *worst = worst_incident(run);
+    struct range time = worst ? worst->time : (struct range){run->begin, run->profile.end};
+    uint64_t witnesses = 0;
+    FOR_EACH (client, clients->list)
+        witnesses += blame && blame->server && !host_suffered(&client->row) &&
+                     client_relies_on(client, blame->server) && client_was_busy(client, time);
+    return witnesses;
 }
 
 static struct run conclude(struct cluster *cluster, const struct fleet *fleet)
 {
     struct hindsight *hindsight = &cluster->run.hindsight;
-    compare_paces(cluster);
-    SORT(hindsight->hosts, worst_host_first);
-    incidents_sort(&hindsight->incidents);
-    if (hindsight->blames.count && hindsight->blames.items->server)
-        hindsight->witnesses =
-            map_get(&cluster->content_hosts, key_of(hindsight->blames.items->server));
+    hindsight->blames = ballot_count(&cluster->ballot);
+    ballot_free(&cluster->ballot);
+    shared_incidents_conclude(&cluster->incidents, &cluster->clients, hindsight);
+    hindsight->witnesses = count_witnesses(&cluster->run, &cluster->clients);
+    clients_conclude(&cluster->clients, hindsight);
     FOR_EACH (path, fleet->absent)
         *PUSH(hindsight->absent) = COPY_TEXT(*path);
     cluster->run.among_mounts = fleet->clusters.count > 1;
-    free(cluster->paces.items);
-    map_free(&cluster->content_hosts);
     return cluster->run;
 }
 
@@ -311,24 +206,65 @@ static int find_origin(struct fleet *fleet, const text_list *paths, struct error
     return 0;
 }
 
-static int add_recording(struct fleet *fleet, const char *path, struct review_request *request,
+/* One recording, which has a thread to itself until it has been read. */
+struct host_reading {
+    const char *path;
+    struct review_request request;
+    struct review review;
+    struct error error;
+    int result;
+    pthread_t thread;
+    bool has_thread;
+};
+
+static void *read_host(void *context)
+{
+    struct host_reading *host = context;
+    host->result = review_read(&host->review, host->path, &host->request, &host->error);
+    return NULL;
+}
+
+static int add_recording(struct fleet *fleet, struct host_reading *host, size_t number,
                          struct error *error)
 {
-    CLEANUP(review_free) struct review review = {0};
-    int result = review_read(&review, path, request, error);
+    const study *runs = &host->review.runs;
+    int result = host->result;
+    if (result < 0)
+        *error = host->error;
     if (result == -ERANGE || result == -ENOMSG) {
-        *PUSH(fleet->absent) = text_as_utf8(path);
+        *PUSH(fleet->absent) = text_as_utf8(host->path);
         return 0;
     }
-    if (result == 0 &&
-        (is_sweep(&review.runs) || (review.runs.count > 1 && !review.runs.items->among_mounts)))
+    if (result == 0 && (is_sweep(runs) || (runs->count > 1 && !runs->items->among_mounts)))
         return fail(error, -EINVAL,
                     "%s holds several benchmarks, and is no host's recording; report on it alone, "
                     "or use `fsprism compare`",
-                    path);
-    FOR_EACH (run, review.runs)
-        if (result == 0 && fleet->clusters.count < STUDY_MAX_RUNS)
-            add_host(fleet, run, path);
+                    host->path);
+    FOR_EACH (run, *runs)
+        result = result ?: add_mount(fleet, run, host->path, number, error);
+    return result;
+}
+
+/* They are read side by side, and added in their order, so that the report is always the same. */
+static int add_recordings(struct fleet *fleet, const text_list *paths, size_t first, size_t count,
+                          struct review_request *request, struct error *error)
+{
+    struct host_reading hosts[MOST_AT_ONCE];
+    int result = 0;
+    for (size_t i = 0; i < count; i++) {
+        hosts[i] = (struct host_reading){paths->items[first + i], *request};
+        hosts[i].has_thread =
+            i && thread_start(&hosts[i].thread, LARGE_STACK, read_host, &hosts[i]) == 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (hosts[i].has_thread)
+            pthread_join(hosts[i].thread, NULL);
+        else
+            read_host(&hosts[i]);
+        result = result ?: add_recording(fleet, &hosts[i], first + i, error);
+        review_free(&hosts[i].review);
+    }
+    request->window = hosts->request.window;
     return result;
 }
 
@@ -337,8 +273,11 @@ int fleet_read(study *clusters, const text_list *paths, struct review_request *r
 {
     struct fleet fleet = {0};
     int result = find_origin(&fleet, paths, error);
-    FOR_EACH (path, *paths)
-        result = result ?: add_recording(&fleet, *path, request, error);
+    for (size_t first = 0, count; first < paths->count && result == 0; first += count) {
+        bool is_settled = !wishes_window(&request->window) || request->window.clock.to;
+        count = is_settled ? MIN(paths->count - first, MOST_AT_ONCE) : 1;
+        result = add_recordings(&fleet, paths, first, count, request, error);
+    }
     FOR_EACH (cluster, fleet.clusters)
         *PUSH(*clusters) = conclude(cluster, &fleet);
     SORT(*clusters, worst_run_first);

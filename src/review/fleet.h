@@ -1,6 +1,6 @@
 /*
- * Merges the recordings of many hosts, into one run for each cluster that they use. It reads them
- * one after another on the caller's thread, and keeps only a row for each.
+ * Merges the recordings of many hosts, into one run for each cluster that they use. It reads a few
+ * at a time on threads of its own, and keeps little of each.
  */
 #pragma once
 

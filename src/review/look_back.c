@@ -2,9 +2,11 @@
 
 #include "analyze/spells.h"
 #include "base/clock.h"
+#include "review/window.h"
 
 #define MOST_INTERVALS_OF_A_SERVER 300
 #define AROUND_AN_INCIDENT (10 * SECOND)
+#define STEADY_SHARE 0.9
 #define MOST_GROUPS_OF_AN_INCIDENT 16
 
 static uint64_t longest_call(const struct timeline *timeline, const struct timeline_second *second)
@@ -31,7 +33,7 @@ static struct server_waits waits_within(const struct timeline *timeline, struct 
             continue;
         FOR_ROWS (row, timeline, second) {
             bool stalled = longest >= SECOND && row->time >= longest / 2;
-            if (!row->op && (stalled || middle < within.to))
+            if (!row->op && row->of && (stalled || middle < within.to))
                 server_waits_add(&waits, names_text(&timeline->servers, row->of), row->time,
                                  stalled ? (struct range){elapsed(longest, middle), middle + 1}
                                          : (struct range){last, last + 1},
@@ -39,6 +41,41 @@ static struct server_waits waits_within(const struct timeline *timeline, struct 
         }
     }
     return waits;
+}
+
+static void note_use(struct usage *usage, struct range time)
+{
+    struct range *last = usage->times.count ? &usage->times.items[usage->times.count - 1] : NULL;
+    if (last && time.from < last->to + SECOND / 2)
+        last->to = time.to;
+    else
+        *PUSH(usage->times) = time;
+}
+
+static struct usage usage_within(const struct timeline *timeline, struct range within)
+{
+    struct usage usage = {0};
+    const text_list *servers = &timeline->servers.texts;
+    AUTO_FREE uint64_t *seconds_of = must(calloc(servers->count + 1, sizeof(*seconds_of)));
+    uint64_t seconds = 0;
+    FOR_EACH (second, timeline->seconds) {
+        if (second->end <= within.from || second->end > within.to + SECOND / 2)
+            continue;
+        bool used = false;
+        FOR_ROWS (row, timeline, second) {
+            used |= !row->op || (row->of < ON_THIS_HOST && row->time);
+            if (!row->op)
+                seconds_of[row->of]++;
+        }
+        seconds += used;
+        if (used)
+            note_use(&usage, (struct range){elapsed(SECOND + PROFILE_LAG, second->end),
+                                            elapsed(PROFILE_LAG, second->end)});
+    }
+    for (size_t i = 0; i < servers->count && seconds; i++)
+        if ((double)seconds_of[i + 1] >= STEADY_SHARE * (double)seconds)
+            *PUSH(usage.steady_servers) = COPY_TEXT(servers->items[i]);
+    return usage;
 }
 
 static struct range exact_time(const struct spell *spell, const slow_calls *slowest)
@@ -61,6 +98,7 @@ static void add_incident(struct run *run, const struct archive *archive, const s
     struct range time = exact_time(spell, &sum.profile.slowest);
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         groups_trim(&sum.profile.groups[by], MOST_GROUPS_OF_AN_INCIDENT);
+    add_awaited_servers(&sum.profile);
     sum.profile.end = time.to;
     struct range around = {elapsed(AROUND_AN_INCIDENT, time.from), time.to + AROUND_AN_INCIDENT};
     *PUSH(run->hindsight.incidents) = (struct incident){time,
@@ -104,6 +142,7 @@ void look_back(struct run *run, const struct archive *archive)
     hindsight->searched = true;
     hindsight->searched_from = archive->forgotten_until;
     hindsight->waits = waits_within(&archive->timeline, window);
+    hindsight->usage = usage_within(&archive->timeline, window);
     free(all.items);
     free(touching.items);
 }

@@ -8,6 +8,8 @@
 
 #include <sys/stat.h>
 
+#define LONGEST_PERIOD (5 * SECOND)
+
 /* One run on its way from the recording to the report. */
 struct subject {
     const char *path;
@@ -177,34 +179,73 @@ static uint64_t nearest_second(uint64_t time)
 }
 
 /* A file has a profile for each whole second since the run began, unless that was idle. */
-static int cut_window(struct subject *subject, struct window_wish *wish, struct error *error)
+static struct range whole_seconds(struct range asked, uint64_t end)
 {
-    struct run *run = subject->run;
-    struct range extent = {run_clock_time(run, run->begin), run_clock_time(run, run->profile.end)};
-    int result = window_settle(wish, extent, error);
-    if (result < 0 || !wishes_window(wish))
-        return result;
-    struct range asked = window_on_axis(wish, run_clock_time(run, 0));
     struct range window = {nearest_second(asked.from), nearest_second(asked.to)};
     if (window.from == window.to && asked.from < asked.to)
         window = (struct range){asked.from - asked.from % SECOND,
                                 asked.from - asked.from % SECOND + SECOND};
-    if (asked.to >= run->profile.end)
+    if (asked.to + MILLISECOND > end) /* reports give the end in whole milliseconds */
         window.to = LATEST_TIME;
-    struct range held = range_within(window, (struct range){run->begin, run->profile.end});
-    if (held.from >= held.to || asked.from >= run->profile.end)
-        return window_refuse(wish, subject->path, extent, error);
-    struct window_sum sum = archive_sum(subject->archive, window, EDGES_NEAREST);
-    sum.range = held;
+    if (asked.from + MILLISECOND > end)
+        window.from = LATEST_TIME;
+    return window;
+}
+
+/*
+ * A period belongs to the window that has its middle, so windows side by side share none. Only a
+ * window that may be too short to have any middle gets the periods that it touches.
+ */
+static struct window_sum sum_periods(const struct archive *archive, struct range window,
+                                     uint64_t end)
+{
+    struct window_sum sum = archive_sum(archive, window, EDGES_NEAREST);
+    uint64_t length = elapsed(window.from, window.to == LATEST_TIME ? end : window.to);
+    return sum.range.to || length >= LONGEST_PERIOD ? sum
+                                                    : archive_sum(archive, window, EDGES_TOUCHING);
+}
+
+static int refuse_pipe(const char *path, struct error *error)
+{
+    return fail(error, -ESPIPE,
+                "for that, %s is read twice, and cannot be; save it to a file first", path);
+}
+
+static int cut_window(struct subject *subject, struct window_wish *wish, bool has_periods,
+                      struct error *error)
+{
+    struct run *run = subject->run;
+    struct range whole = {run->begin, run->profile.end},
+                 extent = {run_clock_time(run, whole.from), run_clock_time(run, whole.to)};
+    int result = window_settle(wish, extent, error);
+    if (result < 0 || !wishes_window(wish))
+        return result;
+    struct range asked = window_on_axis(wish, run_clock_time(run, 0));
+    struct range window = has_periods ? asked : whole_seconds(asked, whole.to);
+    if (window.from < subject->archive->forgotten_until)
+        return refuse_pipe(subject->path, error);
+    struct window_sum sum = has_periods ? sum_periods(subject->archive, window, whole.to)
+                                        : archive_sum(subject->archive, window, EDGES_NEAREST);
+    sum.range = has_periods ? sum.range : range_within(window, whole);
     sum.covered = 0;
-    if (held.to < run->profile.end) { /* what cut the run short came later */
+    if (sum.range.from >= sum.range.to) {
+        profile_free(&sum.profile);
+        return window_refuse(wish, subject->path, extent, error);
+    }
+    if (sum.range.to < whole.to) { /* what cut the run short came later */
         free(run->incomplete);
         run->incomplete = NULL;
     }
+    subject->calls.window = has_periods ? sum.range : window;
     window_apply(run, &sum, &subject->archive->timeline);
     run->hindsight.windowed = true;
-    subject->calls.window = window;
     return 0;
+}
+
+static mode_t type_of(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 ? about.st_mode & S_IFMT : 0;
 }
 
 static int read_file(struct review *review, const char *path, struct review_request *request,
@@ -217,14 +258,20 @@ static int read_file(struct review *review, const char *path, struct review_requ
     struct run *run = review->runs.items;
     struct subject subject = {
         path, request, run, &archive, {.captured = run->captured, ALL_TIME, request->choice}};
+    bool has_periods = run->segment && !run->captured, is_pipe = type_of(path) != S_IFREG;
+    if (is_pipe && (((run->events || run->captured) && chooses_some(&request->choice)) ||
+                    (has_periods && wishes_window(&request->window))))
+        return refuse_pipe(path, error);
     run->segment = false;
+    run->events &= !is_pipe;
     if (run->events || run->captured)
         *PUSH(subject.calls.files) = (struct excerpt){COPY_TEXT(path), 0, run->begin};
     if (has_only_totals(&review->runs, &archive)) {
         result = read_totals(review, path, request, error);
         subject.calls.captured = request->resplit || !run->events;
     } else {
-        result = cut_window(&subject, &request->window, error) ?: conclude(&subject, error);
+        result =
+            cut_window(&subject, &request->window, has_periods, error) ?: conclude(&subject, error);
     }
     review->calls = subject.calls;
     return result;
@@ -247,9 +294,7 @@ static int read_mount(struct review *review, const struct folder_reader *folder,
     if (!folder_read_mount(folder, mount, window, &run, &archive) ||
         !is_chosen_mount(folder, &run, request->choice.path))
         return 0;
-    struct window_sum sum = archive_sum(&archive, window, EDGES_NEAREST);
-    if (!sum.range.to)
-        sum = archive_sum(&archive, window, EDGES_TOUCHING);
+    struct window_sum sum = sum_periods(&archive, window, folder->latest - folder->origin);
     window_apply(&run, &sum, &archive.timeline);
     if (!sum.range.to)
         return 0;
@@ -311,16 +356,10 @@ static int read_folder(struct review *review, const char *path, struct review_re
     return window_refuse(&request->window, path, extent, error);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
 int review_read(struct review *review, const char *path, struct review_request *request,
                 struct error *error)
 {
-    return (is_folder(path) ? read_folder : read_file)(review, path, request, error);
+    return (type_of(path) == S_IFDIR ? read_folder : read_file)(review, path, request, error);
 }
 
 void review_free(struct review *review)
@@ -333,8 +372,8 @@ int review_origin(const char *path, uint64_t *origin, struct error *error)
 {
     CLEANUP(run_free) struct run run = {0};
     segment_list files = {0};
-    int result =
-        is_folder(path) ? segments_list(path, &files, error) : recording_peek(path, &run, error);
+    int result = type_of(path) == S_IFDIR ? segments_list(path, &files, error)
+                                          : recording_peek(path, &run, error);
     *origin = run.path ? run_clock_time(&run, 0) : folder_origin(&files);
     free(files.items);
     return result;

@@ -36,7 +36,9 @@ struct range window_on_axis(const struct window_wish *wish, uint64_t origin)
 {
     if (!wish->clock.to)
         return ALL_TIME;
-    return (struct range){elapsed(origin, wish->clock.from), elapsed(origin, wish->clock.to)};
+    return (struct range){elapsed(origin, wish->clock.from), wish->clock.to == LATEST_TIME
+                                                                 ? LATEST_TIME
+                                                                 : elapsed(origin, wish->clock.to)};
 }
 
 int window_refuse(const struct window_wish *wish, const char *path, struct range extent,
@@ -102,6 +104,14 @@ static void clip_intervals(struct profile *profile, uint64_t begin)
         tally_merge(profile_interval(profile, begin + PROFILE_LAG), &earlier);
 }
 
+void add_awaited_servers(struct profile *profile)
+{
+    FOR_EACH (call, profile->waiting)
+        FOR_EACH (step, call->steps)
+            if (step->server[0] && step->role != ROLE_UNKNOWN)
+                profile_server(profile, step->server)->role = step->role;
+}
+
 void window_apply(struct run *run, struct window_sum *sum, const struct timeline *timeline)
 {
     profile_free(&run->profile);
@@ -112,6 +122,7 @@ void window_apply(struct run *run, struct window_sum *sum, const struct timeline
     run->hindsight.covered = sum->covered;
     if (sum->unsound && !run->incomplete)
         run->incomplete = COPY_TEXT(SEGMENT_UNSOUND);
+    add_awaited_servers(&run->profile);
     clip_intervals(&run->profile, run->begin);
     FOR_EACH (phase, run->phases)
         clip_phase(phase, time_in_phase(timeline, (size_t)(phase - run->phases.items), sum->range),

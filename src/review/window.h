@@ -27,5 +27,8 @@ struct range window_on_axis(const struct window_wish *wish, uint64_t origin);
 int window_refuse(const struct window_wish *wish, const char *path, struct range extent,
                   struct error *error);
 
+/* A server that answered nothing in a window is known only by the calls that wait for it. */
+void add_awaited_servers(struct profile *profile);
+
 /* The run takes over the profile, and drops whatever it knows only of its whole length. */
 void window_apply(struct run *run, struct window_sum *sum, const struct timeline *timeline);

@@ -170,7 +170,7 @@ def test_what_is_not_a_recording_is_refused(folder):
     (folder / "newer").write_bytes(b"fsprism\n\x63\0\0\0")
     assert "not an fsprism recording" in fsprism("report", folder / "text", status=2).stderr
     assert "upgrade" in fsprism("report", folder / "newer", status=2).stderr
-    assert "Is a directory" in fsprism("report", folder, status=2).stderr
+    assert "is not a folder of" in fsprism("report", folder, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -153,8 +153,9 @@ def test_compare_tells_a_difference_from_noise_and_sets_the_exit_status(memory, 
         )
     fast, slow = folder / "fast", folder / "slow"
     same, other = study_of("compare", fast, fast, slow)["comparisons"]
-    assert same["within_noise"] and "within noise" in same["summary"] and not other["within_noise"]
+    assert same["within_noise"] and "within noise" in same["summary"]
     with timing():
+        assert not other["within_noise"]
         assert other["ratio"] == pytest.approx(4, rel=0.4)
     fsprism("compare", fast, fast, "--fail-if", "slower>=0%")
     fsprism("compare", slow, fast, "--fail-if", "slower>10%", "--fail-if", "a.read.p50>1s")

@@ -45,7 +45,7 @@ def test_slow_calls_are_listed_as_they_happen(memory, form):
         line = trace.stdout.readline()
     if form == "text":
         assert re.match(
-            r"\d\d:\d\d:\d\d\.\d{3} +\d+ms +lock .*\\x1b\[31m\\x0ax by flock.*client", line
+            r"\d\d:\d\d:\d\d\.\d{3} \S+ +\d+ms +lock .*\\x1b\[31m\\x0ax by flock.*client", line
         )
     else:
         call = json.loads(line)

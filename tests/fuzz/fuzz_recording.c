@@ -1,29 +1,12 @@
-/*
- * A recording's chunks, with an empty line between each two, through to every format and to the
- * survey of a replay. They are compressed here, since no mutation would get past the checksum.
- */
+/* A recording, through to every format and to the survey of a replay. */
+#include "chunks.h"
 #include "fuzz.h"
 
-#include "base/file.h"
 #include "output/report.h"
 #include "record/recording.h"
 #include "replay/replay.h"
 
 #include <sys/mman.h>
-#include <zstd.h>
-
-static void write_recording(int fd, const uint8_t *data, size_t size)
-{
-    write_all(fd, RECORDING_MAGIC "\1\0\0", strlen(RECORDING_MAGIC) + 4);
-    for (const uint8_t *at = data, *end; at < data + size; at = end + 2) {
-        end = memmem(at, (size_t)(data + size - at), "\n\n", 2) ?: data + size;
-        size_t room = ZSTD_compressBound((size_t)(end - at));
-        AUTO_FREE char *frame = must(malloc(room));
-        uint32_t length = (uint32_t)ZSTD_compress(frame, room, at, (size_t)(end - at), -5);
-        write_all(fd, &length, sizeof(length));
-        write_all(fd, frame, length);
-    }
-}
 
 static void render(const study *runs, const char *path)
 {
@@ -61,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memfd_create("recording", 0);
     AUTO_FREE char *path = format("/proc/self/fd/%d", fd);
     CLEANUP(study_free) study runs = {0};
-    write_recording(fd, data, size);
+    write_recording(fd, PLAIN_VERSION, data, size);
     if (recording_read_study(path, &runs, &(struct error){0}) == 0) {
         render(&runs, path);
         survey(path, size);

@@ -1,4 +1,4 @@
-foreach name : ['agent', 'capture', 'job', 'recording', 'wire']
+foreach name : ['agent', 'capture', 'folder', 'job', 'recording', 'wire']
   target = 'fuzz_' + name + '.c'
   if get_option('fuzz')
     executable('fuzz-' + name, target, dependencies: core, link_args: '-fsanitize=fuzzer')
