@@ -70,8 +70,8 @@ int adopt_blocked(struct bpf_iter__task *context)
     state->sleep_reason = SLEEP_BLOCKED;
     state->woken = state->woken_node = 0;
     state->waited = true;
-    state->other_is_targets = walks_target(task);
-    state->placed |= state->other_is_targets;
+    state->other_mount = mount_of_walk(task);
+    state->placed = state->placed ?: state->other_mount;
     state->slept = since;
     *(in_call ? &state->call_start : &state->other_start) = since;
     caller_slept = true;
@@ -126,10 +126,13 @@ static __always_inline void list_call(struct scratch *scratch, struct task_struc
         return;
     bool by_path = spec->path != NO_ARGUMENT && syscall_argument(task_regs(task), spec->path);
     long given = by_path ? read_blocked_path(scratch, task) : 0;
-    if (!state->placed && !(settings.follow_routes && given > 0 &&
-                            leads_to_target(task, state->place, scratch->names, &scratch->route)))
+    __u32 mount = state->placed;
+    if (!mount && settings.follow_routes && given > 0)
+        mount = mount_of_path(task, state->place, scratch->names, &scratch->route);
+    if (!mount)
         return;
     describe_call(scratch, task, state, state->call_start, now);
+    scratch->call.mount = mount;
     scratch->call.event.kind = EVENT_WAITING;
     if (!by_path)
         scratch->call.inode = inode_at(&state->place);
@@ -150,12 +153,14 @@ int list_waiting(struct bpf_iter__task *context)
         list_call(scratch, task, state, now);
         return 0;
     }
-    if (start == state->other_start && !state->other_is_targets &&
-        !(state->other_is_targets = sleeps_on_target_file(task)))
+    if (start == state->other_start && !state->other_mount &&
+        !(state->other_mount = mount_slept_on(task)))
         return 0;
     __u64 name_bytes = describe_other_wait(scratch, task, state, now);
     scratch->call.event.kind = EVENT_WAITING;
     scratch->call.event.start = start;
+    if (start != state->other_start)
+        scratch->call.mount = state->fault_mount;
     emit_other_wait(scratch, name_bytes);
     return 0;
 }

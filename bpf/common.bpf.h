@@ -55,6 +55,7 @@ __u64 slow_threshold;
 __u64 hints[HINT_SLOTS];
 
 __u64 lost_events;
+bool reader_dozes; /* with --all and no mount in use, so that the next call has to wake it */
 bool caller_slept; /* since user space last looked for blocked calls */
 
 struct {
@@ -72,6 +73,7 @@ struct place {
 struct sent_request {
     const void *flags_at, *arguments_at;
     __u64 arguments;
+    __u32 mount;
 };
 
 struct task_state {
@@ -88,12 +90,14 @@ struct task_state {
     const struct inode *fault_inode;
     struct place place;              /* the call's file, or the folder that its path starts from */
     struct open_file_facts files[2]; /* as the call found them, for --events */
+    /* Numbers of mounts, or 0. The first is set once the call is known to concern one. */
+    __u32 placed, other_mount, fault_mount;
+    __u32 client, served; /* of a daemon's thread, with --all: see client_of(); its latest mount */
     __u16 syscall;
     __u8 op, sleep_reason, waker;
     __u8 reported; /* calls sent whole, up to a few */
-    bool placed;   /* the call is known to concern the target */
+    bool by_file;  /* and not by a path, which may cross several mounts */
     bool waited;   /* the call slept, or sent a request */
-    bool other_is_targets;
     bool direct, create_sent;
     bool in_tree; /* of the processes that the filter chose */
 };
@@ -121,7 +125,7 @@ static __always_inline struct task_state *make_state(struct task_struct *task)
 
 static __always_inline bool is_counting(void)
 {
-    return target_device && !stopped;
+    return (settings.all_mounts || target_device) && !stopped;
 }
 
 static __always_inline void count_loss(void)
@@ -133,7 +137,12 @@ static __always_inline void count_loss(void)
 static __always_inline void emit(void *event, __u64 size)
 {
     bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
-    if (bpf_ringbuf_output(&events, event, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    __u32 kind = *(__u32 *)event;
+    bool rouses = settings.all_mounts && reader_dozes && (kind == EVENT_CALL || kind == EVENT_FUSE);
+    if (rouses)
+        reader_dozes = false;
+    if (bpf_ringbuf_output(&events, event, size,
+                           filling || rouses ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         count_loss();
 }
 

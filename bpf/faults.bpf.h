@@ -16,8 +16,8 @@ static __always_inline void fault_touches(const struct address_space *mapping, _
     if (task->flags & PF_KTHREAD || in_syscall(task_regs(task)))
         return;
     const struct inode *inode = BPF_CORE_READ(mapping, host);
-    bool wanted = BPF_CORE_READ(inode, i_sb, s_dev) == target_device && is_counting() &&
-                  is_chosen_op(OP_FAULT) && is_application(task);
+    __u32 mount = mount_on(BPF_CORE_READ(inode, i_sb, s_dev));
+    bool wanted = mount && is_counting() && is_chosen_op(OP_FAULT) && is_application(task);
     struct task_state *state = wanted ? make_state(task) : find_state(task);
     if (!state)
         return;
@@ -28,6 +28,7 @@ static __always_inline void fault_touches(const struct address_space *mapping, _
     }
     state->fault_seen = now;
     state->fault_inode = inode;
+    state->fault_mount = mount;
 }
 
 SEC("raw_tp/mm_filemap_fault")
@@ -70,6 +71,7 @@ static __always_inline void fault_resumes(const struct task_struct *task, struct
     scratch->call.event.start = state->fault_start;
     scratch->call.event.end = now;
     scratch->call.op = OP_FAULT;
+    scratch->call.mount = state->fault_mount;
     scratch->call.path_in_filesystem = true;
     scratch->call.offset = state->fault_page * settings.page_size;
     scratch->call.inode = BPF_CORE_READ(inode, i_ino);

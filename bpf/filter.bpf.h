@@ -91,6 +91,13 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 {
     if (is_in_tree(parent) || (settings.filter.own_children && (__u32)parent->tgid == own_process))
         add_to_tree(child);
+    const struct task_state *own = settings.all_mounts ? find_state(parent) : 0;
+    struct task_state *its =
+        own && own->client && parent->tgid == child->tgid ? make_state(child) : 0;
+    if (its) {
+        its->client = own->client;
+        its->served = own->served;
+    }
 }
 
 /* Unlike sched_process_fork, this also sees the threads that io_uring starts. */

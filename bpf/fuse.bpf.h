@@ -18,16 +18,16 @@ struct {
 
 /* The sender of a request to the target is about to wait for the answer. */
 static __always_inline void note_request(struct task_struct *task, struct task_state *state,
-                                         const struct fuse_req *request)
+                                         const struct fuse_req *request, __u32 mount)
 {
     if (is_in_own_call(task, state)) {
-        state->placed = true;
+        place_waiter(state, mount);
     } else if (settings.count_other_waits && !(request->flags & REQUEST_IN_BACKGROUND)) {
         __u64 address = address_of(request);
         state->request =
             (struct sent_request){(void *)(address + OFFSET_OF(struct fuse_req, flags)),
                                   (void *)(address + OFFSET_OF(struct fuse_req, args)),
-                                  (__u64)BPF_CORE_READ(request, args)};
+                                  (__u64)BPF_CORE_READ(request, args), mount};
         state->other_start = bpf_ktime_get_ns();
     }
 }
@@ -39,17 +39,18 @@ static __always_inline void sent_to_layer(struct task_struct *task, const struct
     struct task_state *state = find_state(task);
     if (state) {
         state->waited = true;
-        note_request(task, state, request);
+        note_request(task, state, request, ONLY_MOUNT);
     }
     if (settings.give_hints)
         give_hint(task, state, request->in.h.opcode);
 }
 
-static __always_inline void sent_to_client(struct task_struct *task, const struct fuse_req *request)
+static __always_inline void sent_to_client(struct task_struct *task, const struct fuse_req *request,
+                                           __u32 mount)
 {
     struct task_state *state = find_state(task);
-    if (state && target_device == settings.client_device)
-        note_request(task, state, request);
+    if (state && (settings.all_mounts || target_device == settings.client_device))
+        note_request(task, state, request, mount);
     if (state && !(request->flags & REQUEST_IN_BACKGROUND))
         state->waited = true;
     if (!(request->flags & REQUEST_HAS_REPLY))
@@ -57,6 +58,7 @@ static __always_inline void sent_to_client(struct task_struct *task, const struc
     struct fuse_event fuse = {};
     fuse.event = (struct event){EVENT_FUSE, thread_id(task), bpf_ktime_get_ns(), 0};
     fuse.node = request->in.h.nodeid;
+    fuse.mount = mount;
     fuse.opcode = request->in.h.opcode;
     fuse.background = request->flags & REQUEST_IN_BACKGROUND;
     if (request->in.h.opcode == FUSE_READ || request->in.h.opcode == FUSE_WRITE) {
@@ -74,10 +76,11 @@ int fuse_request_begins(__u64 *context)
 {
     const struct fuse_req *request = ARGUMENT(struct fuse_req *, 0);
     __u32 device = fuse_request_device(request);
+    __u32 mount = settings.all_mounts ? mount_on(device) : device == settings.client_device;
     if (device == layer_device)
         sent_to_layer(bpf_get_current_task_btf(), request);
-    else if (device == settings.client_device)
-        sent_to_client(bpf_get_current_task_btf(), request);
+    else if (mount)
+        sent_to_client(bpf_get_current_task_btf(), request, mount);
     return 0;
 }
 
@@ -85,7 +88,7 @@ SEC("tp_btf/fuse_request_end")
 int fuse_request_ends(__u64 *context)
 {
     const struct fuse_req *request = ARGUMENT(struct fuse_req *, 0);
-    if (fuse_request_device(request) != settings.client_device)
+    if (!settings.all_mounts && fuse_request_device(request) != settings.client_device)
         return 0;
     __u64 key = (__u64)request;
     struct fuse_event *fuse = bpf_map_lookup_elem(&fuse_requests, &key);
@@ -98,6 +101,7 @@ int fuse_request_ends(__u64 *context)
     if (state) {
         state->answered = fuse->event.end;
         state->answered_node = fuse->node;
+        state->served = fuse->mount;
     }
     emit(fuse, sizeof(*fuse));
     bpf_map_delete_elem(&fuse_requests, &key);

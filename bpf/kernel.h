@@ -68,7 +68,20 @@ struct pid {
     unsigned level;
     struct upid numbers[1];
 };
+struct list_head {
+    struct list_head *next;
+};
+typedef struct {
+    int counter;
+} atomic_t;
+struct backing_dev_info {
+    __u64 id;
+};
 struct super_block {
+    struct list_head s_list;
+    struct dentry *s_root;
+    struct backing_dev_info *s_bdi;
+    atomic_t s_active;
     __u32 s_dev;
     unsigned long s_flags;
     void *s_fs_info;

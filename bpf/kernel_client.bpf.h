@@ -1,7 +1,7 @@
 /* Tells the sockets of a mount's kernel client from all others. Its types are in module BTF. */
 #pragma once
 
-#include "common.bpf.h"
+#include "followed.bpf.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct ceph_messenger {
@@ -18,10 +18,6 @@ struct ceph_fs_client {
 
 struct ceph_connection {
     struct ceph_messenger *msgr;
-};
-
-struct list_head {
-    struct list_head *next;
 };
 
 struct rpc_xprt {
@@ -119,13 +115,53 @@ int find_kernel_client(void *context)
     return 0;
 }
 
-static __always_inline bool belongs_to_kernel_client(const struct sock *socket)
+/* With --all. User space fills in the layout when it first meets a client of either kind. */
+struct kernel_client_layout kernel_client_layout;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MOST_MOUNTS);
+    __type(key, __u64);   /* Ceph's messenger, or the head of NFS's list of transports */
+    __type(value, __u32); /* the client's number */
+} kernel_clients SEC(".maps");
+
+static __always_inline __u64 kernel_word(__u64 address)
 {
-    if (!settings.kernel_client)
-        return false;
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+    return word;
+}
+
+/* Only what points to its socket's own network namespace is taken for a transport. */
+static __always_inline __u32 followed_client_of(const struct sock *socket, __u64 owner)
+{
+    const struct kernel_client_layout *at = &kernel_client_layout;
+    __u64 key = kernel_word(owner + at->ceph_connection_messenger);
+    const __u32 *client = bpf_map_lookup_elem(&kernel_clients, &key);
+    if (client)
+        return *client;
+    if (!at->rpc_link ||
+        kernel_word(owner + at->rpc_net) != (__u64)BPF_CORE_READ(socket, __sk_common.skc_net.net))
+        return 0;
+    __u64 first = key = owner + at->rpc_link;
+    for (int i = 0; i < MAX_TRANSPORTS && (key = kernel_word(key)) && key != first; i++)
+        if ((client = bpf_map_lookup_elem(&kernel_clients, &key)))
+            return *client;
+    return 0;
+}
+
+/* The number of the client that the socket belongs to, or 0. */
+static __always_inline __u32 kernel_client_of(const struct sock *socket)
+{
+    if (!has_kernel_client(0))
+        return 0;
     const void *owner = BPF_CORE_READ(socket, sk_user_data);
     __u8 state = BPF_CORE_READ(socket, __sk_common.skc_state);
-    return owner && (state == BPF_TCP_ESTABLISHED || state == BPF_TCP_SYN_SENT) &&
-           (mark_of_owner(owner) == kernel_client_mark ||
-            (settings.kernel_client == KERNEL_CLIENT_NFS && is_listed_transport(owner)));
+    if (!owner || (state != BPF_TCP_ESTABLISHED && state != BPF_TCP_SYN_SENT))
+        return 0;
+    if (settings.all_mounts)
+        return followed_client_of(socket, (__u64)owner);
+    bool ours = mark_of_owner(owner) == kernel_client_mark ||
+                (settings.kernel_client == KERNEL_CLIENT_NFS && is_listed_transport(owner));
+    return ours ? ONLY_MOUNT : 0;
 }

@@ -34,6 +34,18 @@ static __always_inline bool is_still_mounted(const struct mount *mount)
            BPF_CORE_READ(mount, mnt.mnt_sb) == traced_filesystem;
 }
 
+/* With --all, user space sleeps on this until some mount table may have changed. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 64 << 10);
+} mount_notices SEC(".maps");
+
+static __always_inline void tell_of_mount(void)
+{
+    if (settings.all_mounts)
+        bpf_ringbuf_output(&mount_notices, &(__u64){0}, sizeof(__u64), 0);
+}
+
 /* At the start and the end of each system call that mounts or unmounts. */
 static __always_inline void check_traced_mount(void)
 {

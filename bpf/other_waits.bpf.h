@@ -75,7 +75,7 @@ static __always_inline bool suspect_other_wait(struct task_struct *task, struct 
     bool asked = awaits_fuse_reply(state);
     if (!asked || !state->other_start)
         state->other_start = bpf_ktime_get_ns();
-    state->other_is_targets = asked || (task->__state && walks_target(task));
+    state->other_mount = asked ? state->request.mount : task->__state ? mount_of_walk(task) : 0;
     return true;
 }
 
@@ -102,6 +102,7 @@ static __always_inline __u64 describe_other_wait(struct scratch *scratch, struct
     scratch->call.event.start = state->other_start;
     scratch->call.event.end = now;
     scratch->call.op = op_of_other_wait(task);
+    scratch->call.mount = state->other_mount;
     scratch->call.seen_from = state->seen_from;
     if (task->nameidata) {
         place_of_folder(&place, task, BPF_CORE_READ(task, nameidata, dfd));
@@ -126,14 +127,16 @@ static __always_inline bool resume_other_wait(struct task_struct *task, struct t
                                               __u64 now)
 {
     /* Any work queue may be a kernel client's, so that alone is no evidence. */
-    if (!state->other_is_targets && settings.kernel_client && state->woken_node)
-        state->other_is_targets = sleeps_on_target_file(task);
-    if (state->other_is_targets && awaits_fuse_reply(state))
+    if (!state->other_mount && has_kernel_client(0) && state->woken_node) {
+        __u32 mount = mount_slept_on(task);
+        state->other_mount = has_kernel_client(mount) ? mount : 0;
+    }
+    if (state->other_mount && awaits_fuse_reply(state))
         return true;
     struct scratch *scratch = scratch_for(SCRATCH_SCHEDULER);
-    if (state->other_is_targets && scratch)
+    if (state->other_mount && scratch)
         emit_other_wait(scratch, describe_other_wait(scratch, task, state, now));
     state->other_start = state->seen_from = 0;
     state->request.flags_at = 0;
-    return state->other_is_targets;
+    return state->other_mount;
 }

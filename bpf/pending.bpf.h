@@ -30,7 +30,7 @@ begin_pending(struct scratch *scratch, const struct task_struct *task, enum op o
     pending->call.offset = offset;
     pending->call.asynchronous = true;
     pending->given[0] = '\0';
-    pending->placed = false;
+    pending->placed = 0;
     return pending;
 }
 
@@ -39,7 +39,7 @@ static __always_inline void place_pending(struct pending_call *pending, const st
     place_of_file(&pending->place, file);
     pending->call.inode = BPF_CORE_READ(file, f_inode, i_ino);
     pending->call.direct = is_direct(file);
-    pending->placed = true;
+    pending->placed = mount_of_target(file);
 }
 
 static __always_inline void keep_pending(__u64 key, struct pending_call *pending)
@@ -56,11 +56,12 @@ static __always_inline void finish_pending(__u64 key, const struct pending_call 
     if (!scratch)
         return;
     struct place place = pending->place;
-    bool placed = pending->placed;
+    __u32 placed = pending->placed;
     scratch->call = pending->call;
     scratch->root = pending->root;
     scratch->call.event.end = bpf_ktime_get_ns();
     scratch->call.result = result;
+    scratch->call.mount = placed;
     long given = bpf_probe_read_kernel_str(scratch->names, sizeof(pending->given), pending->given);
     if (bpf_map_delete_elem(&pending_calls, &key)) /* another CPU finished it first */
         return;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common.bpf.h"
+#include "followed.bpf.h"
 
 #define MAX_LEADING_DOTS 16
 
@@ -15,18 +15,24 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 65536);
     __type(key, struct route);
-    __type(value, __u32); /* odd if it leads in */
+    __type(value, struct route_end);
 } routes SEC(".maps");
 
-static __always_inline bool is_on_target(const struct file *file)
+static __always_inline __u32 mount_of_file(const struct file *file)
 {
-    return file && READ(file, f_inode, i_sb, s_dev) == target_device;
+    return file ? mount_on(READ(file, f_inode, i_sb, s_dev)) : 0;
+}
+
+/* The same, for a file that is known to be on a target, or NULL. */
+static __always_inline __u32 mount_of_target(const struct file *file)
+{
+    return settings.all_mounts ? mount_of_file(file) : file ? ONLY_MOUNT : 0;
 }
 
 static __always_inline struct file *target_file(const struct task_struct *task, __u64 descriptor)
 {
     struct file *file = file_of(task, descriptor);
-    return is_on_target(file) ? file : 0;
+    return mount_of_file(file) ? file : 0;
 }
 
 static __always_inline void place_of_file(struct place *place, const struct file *file)
@@ -92,14 +98,14 @@ static long follow_dots(__u32 step, struct dots *dots)
     return 0;
 }
 
-static __always_inline bool is_place_on_target(const struct place *place)
+static __always_inline __u32 mount_of_place(const struct place *place)
 {
-    return READ(place->dentry, d_sb, s_dev) == target_device;
+    return mount_on(READ(place->dentry, d_sb, s_dev));
 }
 
 /* `path` is a copy in the kernel's memory. */
-static __always_inline bool leads_to_target(const struct task_struct *task, struct place base,
-                                            const char *path, struct route *route)
+static __always_inline __u32 mount_of_path(const struct task_struct *task, struct place base,
+                                           const char *path, struct route *route)
 {
     if (path[0] == '/') {
         base = (struct place){task->fs->root.mnt, task->fs->root.dentry};
@@ -108,8 +114,10 @@ static __always_inline bool leads_to_target(const struct task_struct *task, stru
         bpf_loop(MAX_LEADING_DOTS, follow_dots, &dots, 0);
         base = dots.place;
         path += dots.skipped % GIVEN_BYTES;
-    } else if (!routes_lead_out && is_place_on_target(&base)) {
-        return true;
+    } else if (!routes_lead_out) {
+        __u32 within = mount_of_place(&base);
+        if (within)
+            return within;
     }
     __u64 size = bpf_probe_read_kernel_str(route->path, sizeof(route->path), path);
     const struct dentry *folder = base.dentry;
@@ -121,11 +129,11 @@ static __always_inline bool leads_to_target(const struct task_struct *task, stru
         const struct mount *mount = mount_of(base.mount);
         route->mount = READ(mount, mnt_id);
         route->inode = READ(folder, d_inode, i_ino);
-        const __u32 *known = bpf_map_lookup_elem(&routes, route);
+        const struct route_end *known = bpf_map_lookup_elem(&routes, route);
         if (known)
-            return *known & 1;
+            return settings.all_mounts ? mount_on(known->device) : known->device != 0;
     }
-    return is_place_on_target(&base);
+    return mount_of_place(&base);
 }
 
 static __always_inline long read_path(struct scratch *scratch, const struct pt_regs *regs,
@@ -144,10 +152,9 @@ static __always_inline long read_walked_path(struct scratch *scratch,
                                      BPF_CORE_READ(task, nameidata, name, name));
 }
 
-static __always_inline bool walks_target(const struct task_struct *task)
+static __always_inline __u32 mount_of_walk(const struct task_struct *task)
 {
-    return task->nameidata &&
-           BPF_CORE_READ(task, nameidata, path.dentry, d_sb, s_dev) == target_device;
+    return task->nameidata ? mount_on(BPF_CORE_READ(task, nameidata, path.dentry, d_sb, s_dev)) : 0;
 }
 
 /* Reading a path is dear, so it waits for the call's end, unless the call falls asleep first. */
@@ -157,22 +164,29 @@ static __always_inline void place_sleeper(struct task_struct *task, struct task_
         return;
     const volatile struct syscall_spec *spec = spec_of(state->syscall);
     struct scratch *scratch = scratch_for(SCRATCH_SCHEDULER);
-    if (task->__state && walks_target(task))
-        state->placed = true;
-    else if (spec && scratch && read_path(scratch, task_regs(task), spec->path) > 0)
-        state->placed = leads_to_target(task, state->place, scratch->names, &scratch->route);
+    if (task->__state)
+        state->placed = mount_of_walk(task);
+    if (!state->placed && spec && scratch && read_path(scratch, task_regs(task), spec->path) > 0)
+        state->placed = mount_of_path(task, state->place, scratch->names, &scratch->route);
+}
+
+/* The call waits for this mount. A path may cross several, and the last one gets the call. */
+static __always_inline void place_waiter(struct task_state *state, __u32 mount)
+{
+    if (!state->placed || !state->by_file)
+        state->placed = mount;
 }
 
 /* A symbolic link may have led to the target. The result of a stat shows that. */
-static __always_inline bool stat_shows_target(const volatile struct syscall_spec *spec,
-                                              const struct pt_regs *regs)
+static __always_inline __u32 mount_of_stat(const volatile struct syscall_spec *spec,
+                                           const struct pt_regs *regs)
 {
     const char *buffer = (const char *)syscall_argument(regs, spec->attributes);
     __u8 device_at = spec->device_at;
     __u32 words[2] = {};
     bpf_probe_read_user(words, sizeof(words), buffer + device_at);
-    if (device_at) /* statx has the major and the minor number apart */
-        return (words[0] << 20 | words[1]) == target_device;
-    return ((words[0] & 0xfff00) << 12 | (words[0] & 0xff) | (words[0] >> 12 & 0xfff00)) ==
-           target_device;
+    /* statx has the major and the minor number apart. */
+    return mount_on(device_at ? words[0] << 20 | words[1]
+                              : (words[0] & 0xfff00) << 12 | (words[0] & 0xff) |
+                                    (words[0] >> 12 & 0xfff00));
 }

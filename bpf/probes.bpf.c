@@ -3,6 +3,7 @@
 #include "blocked.bpf.h"
 #include "cgroup_paths.bpf.h"
 #include "fuse.bpf.h"
+#include "joining.bpf.h"
 #include "sched.bpf.h"
 #include "start.bpf.h"
 #include "syscalls.bpf.h"

@@ -28,6 +28,16 @@ struct {
     __type(value, struct aggregate_histogram);
 } aggregate_histograms SEC(".maps");
 
+/* In their place with --all, where few of the many mounts and kinds of call are in use at once. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 512);
+    __type(key, __u64); /* the same, with the mount in the upper half */
+    __type(value, struct aggregate_histogram);
+} mount_histograms SEC(".maps");
+
+struct aggregate_histogram empty_histogram;
+
 struct walk {
     struct place place, root;
     char *names;
@@ -108,7 +118,7 @@ static __always_inline __u64 aggregate_key(struct scratch *scratch, const struct
     const struct dentry *dentry = place->dentry;
     __u64 key = stir(call->cgroup << 32, (__u64)call->pid << 8 | call->op << 1 | call->direct);
     key ^= stir(stir((__u64)dentry, 0), READ(dentry, d_name.hash_len));
-    key += stir(*(const __u64 *)call->process, call->uid);
+    key += stir(*(const __u64 *)call->process, (__u64)call->mount << 32 | call->uid);
     key = stir(key, call->result & (call->result >> 63)); /* its errno, with no branch to verify */
     barrier_var(given);
     if (!given || given > AGGREGATE_NAME_BYTES)
@@ -119,18 +129,34 @@ static __always_inline __u64 aggregate_key(struct scratch *scratch, const struct
     return key;
 }
 
+static __always_inline struct aggregate_histogram *histogram_for(const struct call_event *call,
+                                                                 __u32 epoch)
+{
+    __u32 index = 2 * call->op + epoch;
+    if (!settings.all_mounts)
+        return bpf_map_lookup_elem(&aggregate_histograms, &index);
+    __u64 key = (__u64)call->mount << 32 | index;
+    struct aggregate_histogram *histogram = bpf_map_lookup_elem(&mount_histograms, &key);
+    if (histogram)
+        return histogram;
+    bpf_map_update_elem(&mount_histograms, &key, &empty_histogram, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&mount_histograms, &key);
+}
+
 static __always_inline bool add_up(struct aggregate_totals *totals, const struct call_event *call,
                                    __u32 epoch)
 {
     __u64 length = call->event.end - call->event.start, bucket = histogram_bucket(length);
     __u64 coarse = sketch_bucket(bucket);
-    struct aggregate_histogram *histogram =
-        bpf_map_lookup_elem(&aggregate_histograms, &(__u32){2 * call->op + epoch});
+    struct aggregate_histogram *histogram = histogram_for(call, epoch);
     barrier_var(bucket);
     barrier_var(coarse);
     if (!histogram || bucket >= AGGREGATE_BUCKETS || coarse >= AGGREGATE_SKETCH_BUCKETS)
         return false;
-    histogram->counts[bucket]++;
+    if (settings.all_mounts)
+        __sync_fetch_and_add(&histogram->counts[bucket], 1);
+    else
+        histogram->counts[bucket]++;
     if (length > histogram->max)
         histogram->max = length;
     __sync_fetch_and_add(&totals->sketch[coarse], 1);
@@ -151,6 +177,8 @@ static __always_inline void report_call(struct scratch *scratch, const struct pl
     __u64 key = 0, name_bytes = 0;
     struct aggregate_entry *entry = 0;
     aggregate = aggregate && given >= 0 && given < AGGREGATE_NAME_BYTES;
+    if (aggregate && settings.all_mounts)
+        aggregate = histogram_for(&scratch->call, epoch);
     if (aggregate) {
         key = aggregate_key(scratch, place, given);
         entry = bpf_map_lookup_elem(table, &key);

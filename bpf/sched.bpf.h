@@ -10,7 +10,7 @@
 #define FUTEX_COMMAND 0x7f
 #define FUTEX_WAIT 0
 
-static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct *task)
+static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct *task, __u32 client)
 {
     if (task->__state & STOPPED_OR_TRACED)
         return SLEEP_STOPPED;
@@ -19,7 +19,7 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
     if (spec && spec->class == SYSCALL_SLEEP)
         return SLEEP_TIMER;
     /* glibc waits for a mutex with FUTEX_WAIT, and for a condition with FUTEX_WAIT_BITSET. */
-    if (spec && spec->class == SYSCALL_FUTEX && settings.protocol &&
+    if (spec && spec->class == SYSCALL_FUTEX && protocol_of_client(client) &&
         (syscall_argument(regs, 1) & FUTEX_COMMAND) == FUTEX_WAIT)
         return SLEEP_MUTEX;
     if (spec && spec->class == SYSCALL_FILE && spec->path == NO_ARGUMENT) {
@@ -52,11 +52,11 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     struct task_state *state = find_state(task);
     if (!state)
         return;
-    bool daemon = client_process && (__u32)task->tgid == client_process;
+    __u32 daemon = client_of(task, state);
     /* The layer's workers make the application's calls for it, so their sleeps are evidence too.
      * So are those of the generator's page faults. */
     bool watched =
-        daemon || ((__u32)task->tgid == layer_process &&
+        daemon || (!settings.all_mounts && (__u32)task->tgid == layer_process &&
                    (is_in_file_call(task) || (!preempted && !in_syscall(task_regs(task)))));
     place_sleeper(task, state);
     if (watched || is_in_own_call(task, state) || is_still_in_fault(task, state))
@@ -74,10 +74,31 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
         state->sleep_reason = io_sleep_reason(state);
     else
-        state->sleep_reason = daemon ? daemon_sleep_reason(task) : SLEEP_BLOCKED;
+        state->sleep_reason = daemon ? daemon_sleep_reason(task, daemon) : SLEEP_BLOCKED;
     if (state->issued && state->sleep_reason == SLEEP_IO && state->direct)
         state->slept = state->issued;
     state->issued = 0;
+}
+
+/* Of the wait that the thread is in, or 0 if that is not known yet. */
+static __always_inline __u32 awaited_mount(const struct task_state *state)
+{
+    if (state->other_start)
+        return state->other_mount;
+    return state->fault_start ? state->fault_mount : state->call_start ? state->placed : 0;
+}
+
+static __always_inline void emit_sleep(const struct task_struct *task,
+                                       const struct task_state *state, __u32 mount, __u64 now)
+{
+    struct sleep_event sleep = {};
+    sleep.event = (struct event){EVENT_SLEEP, thread_id(task), state->slept, now};
+    sleep.woken = state->woken;
+    sleep.woken_node = state->woken_node;
+    sleep.mount = mount;
+    sleep.reason = state->sleep_reason;
+    sleep.waker = state->waker;
+    emit(&sleep, sizeof(sleep));
 }
 
 static __always_inline void runs_again(struct task_struct *task)
@@ -92,16 +113,19 @@ static __always_inline void runs_again(struct task_struct *task)
     /* Where a call by path is not yet known to concern the target, its result may still show it. */
     bool may_concern = settings.follow_routes &&
                        (state->op == OP_OPEN || state->op == OP_CREATE || state->op == OP_STAT);
-    if (state->other_start ? resume_other_wait(task, state, now)
-                           : state->placed || may_concern || state->fault_start ||
-                                 process == layer_process || process == client_process) {
-        struct sleep_event sleep = {};
-        sleep.event = (struct event){EVENT_SLEEP, thread_id(task), state->slept, now};
-        sleep.woken = state->woken;
-        sleep.woken_node = state->woken_node;
-        sleep.reason = state->sleep_reason;
-        sleep.waker = state->waker;
-        emit(&sleep, sizeof(sleep));
+    if (state->other_start) {
+        if (resume_other_wait(task, state, now))
+            emit_sleep(task, state, state->other_mount, now);
+    } else if (settings.all_mounts) {
+        /* One mount's daemon can be a caller on another. */
+        __u32 client = client_of(task, state), mount = awaited_mount(state);
+        if (client)
+            emit_sleep(task, state, client, now);
+        if (mount || (may_concern && state->call_start))
+            emit_sleep(task, state, mount, now);
+    } else if (state->placed || may_concern || state->fault_start || process == layer_process ||
+               process == client_process) {
+        emit_sleep(task, state, ONLY_MOUNT, now);
     }
     state->slept = 0;
     if (state->fault_start)
@@ -128,12 +152,12 @@ static __always_inline bool is_replying(struct task_struct *daemon)
 }
 
 /* Whatever the target's own daemon wakes was waiting for the target, however it got there. */
-static __always_inline void woken_by_target(struct task_state *state)
+static __always_inline void woken_by_target(struct task_state *state, __u32 mount)
 {
     if (state->other_start)
-        state->other_is_targets = true;
+        state->other_mount = mount;
     else if (state->call_start)
-        state->placed = true;
+        place_waiter(state, mount);
 }
 
 /* Whoever wakes a caller tells what it waited for. */
@@ -148,26 +172,31 @@ int task_wakes(__u64 *context)
     struct task_struct *waker = bpf_get_current_task_btf();
     __u32 process = waker->tgid;
     /* A kernel client hands out replies from a work queue. Other callers hand over only locks. */
-    if (settings.kernel_client && waker->flags & PF_WQ_WORKER)
+    bool kernel_client = has_kernel_client(awaited_mount(state)) && !client_of(task, state);
+    if (kernel_client && waker->flags & PF_WQ_WORKER)
         state->woken_node = WOKEN_BY_CLIENT;
-    else if (settings.kernel_client && !(waker->flags & PF_KTHREAD) &&
+    else if (kernel_client && !(waker->flags & PF_KTHREAD) &&
              state->sleep_reason == SLEEP_BLOCKED && is_in_file_call(waker))
         state->sleep_reason = SLEEP_MUTEX;
     if (waker->flags & PF_KTHREAD || !process || is_in_interrupt(waker, context))
         return 0;
     state->waker = process == (__u32)task->tgid ? WAKER_SIBLING : WAKER_PROCESS;
-    if ((__u32)task->tgid == client_process ||
-        (process != layer_process && process != client_process) || !is_replying(waker))
+    if (settings.all_mounts ? process == (__u32)task->tgid : (__u32)task->tgid == client_process)
         return 0;
-    if (process == client_process) {
-        const struct task_state *daemon = find_state(waker);
+    const struct task_state *daemon =
+        settings.all_mounts || process == client_process ? find_state(waker) : 0;
+    bool by_client = client_of(waker, daemon);
+    if ((!by_client && process != layer_process) || !is_replying(waker))
+        return 0;
+    if (by_client) {
         bool known = daemon && state->woken - daemon->answered < ANSWER_TO_WAKE_NS;
         state->woken_node = known ? daemon->answered_node : WOKEN_BY_CLIENT;
-        if (!layer_device)
-            woken_by_target(state);
+        __u32 mount = !settings.all_mounts ? ONLY_MOUNT : daemon ? daemon->served : 0;
+        if (!layer_device && mount)
+            woken_by_target(state, mount);
     } else if (layer_device) {
         state->sleep_reason = SLEEP_LAYER;
-        woken_by_target(state);
+        woken_by_target(state, ONLY_MOUNT);
     }
     return 0;
 }

@@ -30,7 +30,7 @@ static __always_inline __u32 protocol_of(const struct socket_state *state)
     return state->protocol;
 }
 
-static __always_inline __u32 sending_thread(void)
+static __always_inline __u32 sending_thread(const struct socket_state *state)
 {
     const struct task_struct *task = (void *)bpf_get_current_task();
     return daemon_of(BPF_CORE_READ(task, tgid)) ? BPF_CORE_READ(task, pid) : 0;
@@ -200,7 +200,8 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     if (direction == INBOUND)
         note_arrival(state, tcp, packet);
     else if (!sequence_before(packet->sequence, tcp->snd_nxt))
-        note_backlog(state, tcp->write_seq, packet->sequence + packet->length, sending_thread());
+        note_backlog(state, tcp->write_seq, packet->sequence + packet->length,
+                     sending_thread(state));
 }
 
 SEC("cgroup_skb/egress")

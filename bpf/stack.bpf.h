@@ -42,7 +42,7 @@ static long try_stack_word(__u32 index, struct stack_search *search)
     if (!is_in_direct_map(search, inode) || !is_in_direct_map(search, dentry) ||
         BPF_CORE_READ(dentry, d_inode) != inode)
         return 0;
-    if (BPF_CORE_READ(inode, i_sb, s_dev) == target_device)
+    if (mount_on(BPF_CORE_READ(inode, i_sb, s_dev)))
         search->found = file;
     /* Pipes, sockets and terminals are what an exiting process has mostly just closed. */
     return search->found ||
@@ -65,7 +65,7 @@ static __always_inline const struct file *target_file_on_stack(struct task_struc
 }
 
 /* Outer frames can hold leftovers of earlier calls, so only the innermost file is evidence. */
-static __always_inline bool sleeps_on_target_file(struct task_struct *task)
+static __always_inline __u32 mount_slept_on(struct task_struct *task)
 {
-    return search_stack(task, true);
+    return mount_of_target(search_stack(task, true));
 }

@@ -24,9 +24,10 @@
 
 struct socket_state {
     __u32 id;
+    __u32 client; /* with --all */
     __u8 dialect;
-    __u8 protocol;   /* this and the next are the agent's */
-    bool backlogged; /* when last seen, it held bytes that had not been sent */
+    __u8 protocol;   /* with --all, and the agent's */
+    bool backlogged; /* the agent's: when last seen, it held bytes that had not been sent */
     struct {
         struct stream stream;
         struct message_event scratch;
@@ -38,7 +39,7 @@ struct socket_state {
  * also leave from an interrupt, or from a timer.
  */
 static __always_inline __u32 protocol_of(const struct socket_state *state);
-static __always_inline __u32 sending_thread(void); /* or 0 */
+static __always_inline __u32 sending_thread(const struct socket_state *state); /* or 0 */
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -177,7 +178,7 @@ static __always_inline void read_messages(struct reading *reading, enum directio
         scratch->socket = reading->event.socket;
         scratch->message.time = packet->time;
         scratch->message.direction = direction;
-        scratch->message.thread = direction == OUTBOUND ? sending_thread() : 0;
+        scratch->message.thread = direction == OUTBOUND ? sending_thread(reading->state) : 0;
         reading->scratch = scratch;
         bpf_loop(MAX_MESSAGES_PER_PACKET, read_message, reading, 0);
         follow_end(stream);

@@ -29,10 +29,10 @@ static __always_inline struct file *find_mapped_file(struct task_struct *task, _
     bpf_find_vma(task, address, take_mapped_file, &file, 0);
     const struct backing_file *backing = (void *)file;
     place_of_file(place, file);
-    if (layer_device && !is_on_target(file) && bpf_core_field_exists(backing->user_path))
+    if (layer_device && !mount_of_file(file) && bpf_core_field_exists(backing->user_path))
         *place = (struct place){BPF_CORE_READ(backing, user_path.mnt),
                                 BPF_CORE_READ(backing, user_path.dentry)};
-    return file && is_place_on_target(place) ? file : 0;
+    return file && mount_of_place(place) ? file : 0;
 }
 
 /* Notes all about a call that may concern the target but for its start. NULL if it does not. */
@@ -62,7 +62,8 @@ static __always_inline struct task_state *prepare_call(struct task_struct *task,
     state->op = op;
     state->create_sent = state->waited = false;
     state->issued = state->fault_start = state->seen_from = 0;
-    state->placed = file;
+    state->placed = mount_of_target(file);
+    state->by_file = file;
     state->direct = file && is_direct(file);
     if (spec->by_address)
         state->place = place;
@@ -107,23 +108,24 @@ int call_begins(__u64 *context)
     return 0;
 }
 
-enum verdict_on_call { ELSEWHERE, ON_TARGET, PATH_DECIDES };
+#define PATH_DECIDES NAMES_CLIENT /* no mount has this number */
 
 /* The result of a call by path tells more than the path, and costs less to read. */
-static __always_inline enum verdict_on_call
-place_by_result(const struct task_struct *task, const struct task_state *state,
-                const volatile struct syscall_spec *spec, const struct pt_regs *regs, long result)
+static __always_inline __u32 place_by_result(const struct task_struct *task,
+                                             const struct task_state *state,
+                                             const volatile struct syscall_spec *spec,
+                                             const struct pt_regs *regs, long result)
 {
     if (state->placed || !settings.follow_routes)
         return state->placed;
     if (result >= 0 && (state->op == OP_OPEN || state->op == OP_CREATE))
-        return target_file(task, result) ? ON_TARGET : ELSEWHERE;
+        return mount_of_file(file_of(task, result));
     if (result == 0 && state->op == OP_EXEC)
-        return is_on_target(task->mm->exe_file);
+        return mount_of_file(task->mm->exe_file);
     /* From a folder of the target's the path will most likely be needed anyway. */
     if (result == 0 && state->op == OP_STAT && settings.stat_shows_device &&
-        !is_place_on_target(&state->place))
-        return stat_shows_target(spec, regs);
+        !mount_of_place(&state->place))
+        return mount_of_stat(spec, regs);
     return PATH_DECIDES;
 }
 
@@ -146,14 +148,15 @@ static __always_inline __u64 inode_at(const struct place *place)
 }
 
 /* Through the layer, only a read or write with kernel passthrough can wait for nothing. */
-static __always_inline bool may_aggregate(struct task_state *state, __u64 length)
+static __always_inline bool may_aggregate(struct task_state *state, __u32 mount, __u64 length)
 {
     if (state->reported < FIRST_CALLS) {
         state->reported++;
         return false;
     }
     return !state->waited && length < settings.aggregate_limit &&
-           (length < NEVER_SLOW_NS || length < slow_threshold) &&
+           (length < NEVER_SLOW_NS ||
+            length < (settings.all_mounts ? slow_thresholds[slot_of(mount)] : slow_threshold)) &&
            (!layer_device || op_moves_bytes(state->op));
 }
 
@@ -161,8 +164,8 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
                                            const volatile struct syscall_spec *spec,
                                            const struct pt_regs *regs, __u64 start, long result)
 {
-    enum verdict_on_call verdict = place_by_result(task, state, spec, regs, result);
-    if (verdict == ELSEWHERE)
+    __u32 mount = place_by_result(task, state, spec, regs, result);
+    if (!mount)
         return;
     __u64 now = bpf_ktime_get_ns();
     struct scratch *scratch = scratch_for(SCRATCH_EXIT);
@@ -177,13 +180,16 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
         place_of_file(&state->place, file_of(task, result));
     if (state->op == OP_CLOSE && result > 0) /* dup2 gives the descriptor */
         result = 0;
-    if (verdict == PATH_DECIDES &&
-        !leads_to_target(task, state->place, scratch->names, &scratch->route) &&
-        !(result == 0 && state->op == OP_STAT && stat_shows_target(spec, regs)))
+    if (mount == PATH_DECIDES)
+        mount = mount_of_path(task, state->place, scratch->names, &scratch->route);
+    if (!mount && result == 0 && state->op == OP_STAT)
+        mount = mount_of_stat(spec, regs);
+    if (!mount)
         return;
     describe_call(scratch, task, state, start, now);
     scratch->call.result = result;
-    bool aggregate = may_aggregate(state, now - start);
+    scratch->call.mount = mount;
+    bool aggregate = may_aggregate(state, mount, now - start);
     if (!aggregate && spec->path == NO_ARGUMENT)
         scratch->call.inode = inode_at(&state->place);
     if (settings.give_details)
@@ -198,8 +204,10 @@ int call_ends(__u64 *context)
     long result = ARGUMENT(long, 1);
     const volatile struct syscall_spec *spec = spec_of(syscall_number(regs));
     __u8 class = spec ? spec->class : SYSCALL_OTHER;
-    if (class == SYSCALL_MOUNT)
+    if (class == SYSCALL_MOUNT) {
         check_traced_mount();
+        tell_of_mount();
+    }
     if (!spec ||
         (class != SYSCALL_FILE && class != SYSCALL_AIO_SUBMIT && class != SYSCALL_AIO_REAP))
         return 0;

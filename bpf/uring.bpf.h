@@ -110,7 +110,7 @@ static __always_inline bool place_submission(struct pending_call *pending, struc
     const char *path = (const char *)(reach == BY_PATH ? entry->address : entry->offset);
     place_of_folder(&pending->place, task, entry->descriptor);
     bpf_probe_read_user_str(pending->given, sizeof(pending->given), path);
-    pending->placed = leads_to_target(task, pending->place, pending->given, &scratch->route);
+    pending->placed = mount_of_path(task, pending->place, pending->given, &scratch->route);
     return pending->placed;
 }
 
@@ -183,7 +183,7 @@ int uring_call_ends(struct bpf_raw_tracepoint_args *context)
     struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
     if (!pending)
         return 0;
-    if (!pending->placed && is_on_target(BPF_CORE_READ(request, file)))
+    if (!pending->placed && mount_of_file(BPF_CORE_READ(request, file)))
         place_by_file(pending, BPF_CORE_READ(request, file));
     finish_pending(key, pending, BPF_CORE_READ(request, cqe.res), SCRATCH_COMPLETION);
     return 0;

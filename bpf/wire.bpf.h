@@ -7,37 +7,57 @@
 /* The setting is constant, so the verifier keeps only the framing of the traced filesystem. */
 static __always_inline __u32 protocol_of(const struct socket_state *state)
 {
-    return settings.protocol;
+    return settings.all_mounts ? state->protocol : settings.protocol;
 }
 
-static __always_inline __u32 sending_thread(void)
+static __always_inline __u32 sending_thread(const struct socket_state *state)
 {
     const struct task_struct *task = (void *)bpf_get_current_task();
-    bool by_client = client_process && (__u32)BPF_CORE_READ(task, tgid) == client_process;
+    __u32 daemon =
+        settings.all_mounts ? followed_clients[slot_of(state->client)].process : client_process;
+    bool by_client = daemon && (__u32)BPF_CORE_READ(task, tgid) == daemon;
     return by_client ? id_in_namespace(task) : 0;
 }
 
-static __always_inline void adopt(struct sock *socket)
+/* A connection can outlive the last mount of its client. */
+static __always_inline struct socket_state *find_socket(__u64 key)
+{
+    struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+    if (!settings.all_mounts || !state || !state->client || client_numbered(state->client))
+        return state;
+    forget_socket(key);
+    return 0;
+}
+
+static __always_inline void adopt(struct sock *socket, __u32 client)
 {
     struct socket_event event = {};
-    if (follow_socket(socket, &event))
-        emit(&event, sizeof(event));
+    struct socket_state *state = follow_socket(socket, &event);
+    if (!state)
+        return;
+    state->protocol = protocol_of_client(client);
+    state->client = event.client = client;
+    emit(&event, sizeof(event));
 }
 
 /* Run once by user space, for the connections that are already open. */
 SEC("iter/task_file")
 int find_sockets(struct bpf_iter__task_file *context)
 {
-    const struct task_struct *task = context->task;
+    struct task_struct *task = context->task;
     struct file *file = context->file;
-    if (!task || !file || (__u32)task->tgid != client_process)
+    if (!task || !file)
+        return 0;
+    __u32 client = client_of(task, settings.all_mounts ? find_state(task) : 0);
+    if (!client)
         return 0;
     const struct socket *socket = bpf_sock_from_file(file);
     struct sock *inner = socket ? socket->sk : 0;
-    if (inner && (inner->__sk_common.skc_state == BPF_TCP_ESTABLISHED ||
-                  inner->__sk_common.skc_state == BPF_TCP_SYN_SENT ||
-                  inner->__sk_common.skc_state == BPF_TCP_LISTEN))
-        adopt(inner);
+    if (inner && !find_socket((__u64)inner) &&
+        (inner->__sk_common.skc_state == BPF_TCP_ESTABLISHED ||
+         inner->__sk_common.skc_state == BPF_TCP_SYN_SENT ||
+         inner->__sk_common.skc_state == BPF_TCP_LISTEN))
+        adopt(inner, client);
     return 0;
 }
 
@@ -50,9 +70,12 @@ int socket_changes(__u64 *context)
         return 0;
     /* Any other change ends the connection, or shows that its memory is another socket's now. */
     forget_socket(key);
-    if (next == BPF_TCP_SYN_SENT && client_process &&
-        bpf_get_current_pid_tgid() >> 32 == client_process)
-        adopt(ARGUMENT(struct sock *, 0));
+    if (next != BPF_TCP_SYN_SENT)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 client = client_of(task, settings.all_mounts ? find_state(task) : 0);
+    if (client)
+        adopt(ARGUMENT(struct sock *, 0), client);
     return 0;
 }
 
@@ -60,10 +83,11 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
 {
     struct bpf_sock *socket = buffer->sk;
     const struct tcp_sock *tcp = socket ? bpf_skc_to_tcp_sock(socket) : 0;
-    struct socket_state *state = tcp ? bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp}) : 0;
+    struct socket_state *state = tcp ? find_socket((__u64)tcp) : 0;
     /* A kernel client's sockets are in no table of descriptors, so they are found as they speak. */
-    if (tcp && !state && belongs_to_kernel_client((const void *)tcp)) {
-        adopt((void *)tcp);
+    __u32 client = tcp && !state ? kernel_client_of((const void *)tcp) : 0;
+    if (tcp && client) {
+        adopt((void *)tcp, client);
         state = bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp});
     }
     if (!state || !state->id)
@@ -87,7 +111,7 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     if (!packet->segments && buffer->gso_size)
         packet->segments = (packet->length + buffer->gso_size - 1) / buffer->gso_size;
     packet->squeezed = tcp->snd_wnd < tcp->max_window / 2;
-    if (packet->length && !packet->opens && settings.protocol != PROTOCOL_OPAQUE)
+    if (packet->length && !packet->opens && protocol_of(state) != PROTOCOL_OPAQUE)
         read_messages(&reading, direction);
     emit(&reading.event, sizeof(reading.event));
 }

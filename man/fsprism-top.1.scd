@@ -6,7 +6,7 @@ fsprism-top - watch a filesystem second by second
 
 # SYNOPSIS
 
-*fsprism top* [_option_]... _DIR_
+*fsprism top* [_option_]... _DIR_|*--all*
 
 # DESCRIPTION
 
@@ -20,6 +20,10 @@ to scroll, and *q*. The view by server shows each server's own time, and sets it
 against the round trip, or shows *?* if a queue on the link hides it.
 Into a pipe it prints the same, with 20 rows, for each second.
 
+With *--all* it lists the host's network filesystems first, by their waiting in the
+last ten seconds, and the rest of the screen is about the worst. It then keeps no
+recording.
+
 # OPTIONS
 
 *--view* operation|process|cgroup|directory|file|workload|server
@@ -28,7 +32,7 @@ Into a pipe it prints the same, with 20 rows, for each second.
 *--sort* time|rate|throughput|p99|name
 	The order at first.
 
-The filters and *--duration* are in *fsprism-trace*(1), and the rest in *fsprism*(1).
+The filters, *--all* and *--duration* are in *fsprism-trace*(1), and the rest in *fsprism*(1).
 
 # EXAMPLES
 

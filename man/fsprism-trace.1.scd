@@ -8,6 +8,8 @@ fsprism-trace - watch a filesystem as it is mounted
 
 *fsprism trace* [_option_]... _DIR_ [-- _COMMAND_...]
 
+*fsprism trace* [_option_]... *--all* [-- _COMMAND_...]
+
 # DESCRIPTION
 
 Watches the whole filesystem that _DIR_ is on, with probes alone, and reports
@@ -25,6 +27,13 @@ The systemd unit *fsprism-trace@*_DIR_ does it as a service, and records to
 # OPTIONS
 
 A call is counted if it passes all filters. Server figures are never filtered.
+
+*--all*
+	In place of _DIR_: every network filesystem on the host, in any mount
+	namespace, also those that are mounted later. The report has a run for each.
+	One that only a container has is named /proc/_PID_/root/_DIR_. No mount is
+	opened, so none is kept busy. With it, *--record* needs *--retain*, and
+	*--events*, *--capture* and *--label* are refused.
 
 *--duration* _TIME_
 	Stop after this long.

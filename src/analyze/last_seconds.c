@@ -86,3 +86,14 @@ struct run run_lately(const struct run *run, const struct last_seconds *recent)
     lately.profile = sum;
     return lately;
 }
+
+uint64_t last_seconds_waiting(const struct last_seconds *recent)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < KEPT_SECONDS; i++)
+        FOR_OPS (op, stats, &recent->seconds[i], 0)
+            ns += stats->latency.sum;
+    FOR_EACH (call, recent->seconds[(recent->added - 1) % KEPT_SECONDS].waiting)
+        ns += call->length;
+    return ns;
+}

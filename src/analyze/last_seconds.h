@@ -30,3 +30,6 @@ void last_seconds_free(struct last_seconds *recent); /* it is empty afterwards *
  * its profile. All else is borrowed from `run`.
  */
 struct run run_lately(const struct run *run, const struct last_seconds *recent);
+
+/* The time in their calls, and in those that are still blocked. There must be a second. */
+uint64_t last_seconds_waiting(const struct last_seconds *recent);

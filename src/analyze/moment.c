@@ -113,6 +113,23 @@ struct moment moment_of(const struct run *run, const struct last_seconds *recent
     return moment;
 }
 
+void moment_add_mount(struct moment *moment, const struct run *run,
+                      const struct last_seconds *recent)
+{
+    size_t last = (recent->added - 1) % KEPT_SECONDS;
+    const struct profile *second = &recent->seconds[last];
+    struct op_stats total = run_total(&(struct run){.profile = *second}, OP_NONE);
+    double seconds = (double)elapsed(recent->starts[last], second->end) / SECOND;
+    size_t blocked = second->waiting.count;
+    struct live_row *row = PUSH(moment->mounts);
+    *row = (struct live_row){
+        blocked ? format("%s (%zu blocked)", run->path, blocked) : COPY_TEXT(run->path),
+        ratio((double)total.latency.count, seconds), ratio((double)total.bytes, seconds),
+        histogram_mean(&total.latency), .split = total.split};
+    set_percentiles(row, &total.latency);
+    op_stats_free(&total);
+}
+
 static double weight(const struct live_row *row, enum live_order order)
 {
     const double weights[ORDER_COUNT] = {
@@ -138,13 +155,18 @@ void moment_sort(struct moment *moment, enum live_view view, enum live_order ord
         qsort_r(rows->items, rows->count, sizeof(struct live_row), heaviest_first, &order);
 }
 
+static void rows_free(live_rows *rows)
+{
+    FOR_EACH (row, *rows)
+        free(row->name);
+    free(rows->items);
+}
+
 void moment_free(struct moment *moment)
 {
-    for (enum live_view view = 0; view < VIEW_COUNT; view++) {
-        FOR_EACH (row, moment->views[view])
-            free(row->name);
-        free(moment->views[view].items);
-    }
+    for (enum live_view view = 0; view < VIEW_COUNT; view++)
+        rows_free(&moment->views[view]);
+    rows_free(&moment->mounts);
     free(moment->title);
     free(moment->headline);
     free(moment->evidence);

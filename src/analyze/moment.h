@@ -42,9 +42,13 @@ struct moment {
     uint64_t clock; /* at its end, in ns since 1970 */
     bool remote;
     live_rows views[VIEW_COUNT];
+    live_rows mounts; /* with --all; the rest is about the first */
 };
 
-/* `recent` must not be empty. */
+/* For these two, `recent` must not be empty. */
 struct moment moment_of(const struct run *run, const struct last_seconds *recent);
+void moment_add_mount(struct moment *moment, const struct run *run,
+                      const struct last_seconds *recent);
+
 void moment_sort(struct moment *moment, enum live_view view, enum live_order order);
 void moment_free(struct moment *moment);

@@ -14,4 +14,5 @@ sources += files(
   'sweep.c',
   'top.c',
   'trace.c',
+  'trace_all.c',
 )

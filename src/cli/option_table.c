@@ -353,6 +353,8 @@ static const struct option_spec specs[] = {
      "leave the files as the replay left them"},
     {"via", 0, FOR_REPLAY, "layer|direct", set_choice, FIELD(harness.via), VIA_LAYER,
      "through fsprism's own mount, or straight at DIR (default)"},
+    {"all", 0, FOR_WATCHING, NULL, set_switch, FIELD(trace.all), 0,
+     "every network filesystem, also those mounted later; no DIR"},
     {"duration", 0, FOR_WATCHING, "TIME", set_duration, FIELD(trace.duration), YEAR,
      "stop after this long, not at Ctrl-C"},
     {"pid", 0, FOR_WATCHING, "PID", set_count, FIELD(trace.filter.pid), MAX_PID,

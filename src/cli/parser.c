@@ -83,6 +83,12 @@ static int check_arguments(const struct options *options, const struct command *
                            struct error *error)
 {
     size_t count = options->arguments.count;
+    if (options->trace.all && count)
+        return fail(error, -EINVAL,
+                    "--all follows every network filesystem; leave out either it or '%s'",
+                    options->arguments.items[0]);
+    if (options->trace.all)
+        return 0;
     if (count > command->most_arguments)
         return fail(error, -EINVAL, "'%s' is one argument too many; usage: fsprism %s %s",
                     options->arguments.items[command->most_arguments], command->name,

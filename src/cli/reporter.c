@@ -12,7 +12,7 @@ int reporter_open(struct reporter *reporter, struct session *session, struct err
                                     options->session.record, error);
     if (result == 0 && options->metrics.port)
         result = metrics_listen(&reporter->metrics, &options->metrics, error);
-    if (reporter->metrics) {
+    if (reporter->metrics && session) {
         session->parts.each_second.tell = metrics_feed_put;
         session->parts.each_second.context = reporter->feed = metrics_feed_new(&session->run);
     }
@@ -33,17 +33,41 @@ void reporter_serve_metrics(struct reporter *reporter)
         metrics_serve(reporter->metrics, (struct live_mounts){visit_mount, reporter});
 }
 
+bool reporter_may_talk(const struct reporter *reporter)
+{
+    return reporter->output.file != stderr || equal(reporter->options->format->name, "text");
+}
+
+void reporter_announce_trace(const struct reporter *reporter, const char *what)
+{
+    const struct options *options = reporter->options;
+    if (!reporter_may_talk(reporter))
+        return;
+    if (options->command)
+        log_line("tracing %s until the command ends", what);
+    else if (options->trace.duration)
+        log_line("tracing %s for %s; Ctrl-C stops it sooner", what,
+                 show_duration((double)options->trace.duration).text);
+    else
+        log_line("tracing %s; Ctrl-C stops it and prints the report", what);
+}
+
 void reporter_stop_metrics(struct reporter *reporter)
 {
     metrics_stop(&reporter->metrics);
 }
 
+void conclude_run(struct run *run, const struct archive *archive)
+{
+    if (archive)
+        look_back(run, archive);
+    count_unreturned_in_intervals(&run->profile, 0);
+}
+
 int reporter_report(struct reporter *reporter, struct error *error)
 {
     struct session *session = reporter->session;
-    if (session->parts.archive)
-        look_back(&session->run, &session->archive);
-    count_unreturned_in_intervals(&session->run.profile, 0);
+    conclude_run(&session->run, session->parts.archive);
     return output_report(&reporter->output, reporter->options, &(study){&session->run, 1}, error)
                ?: live_recording_check(&session->recording, error);
 }

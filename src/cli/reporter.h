@@ -18,12 +18,19 @@ struct reporter {
     struct metrics_feed *feed;
 };
 
-/* These follow in this order, as struct reporter_calls describes. */
+/* These follow in this order, as struct reporter_calls describes. --all has no session. */
 int reporter_open(struct reporter *reporter, struct session *session, struct error *error);
 void reporter_serve_metrics(struct reporter *reporter);
 void reporter_stop_metrics(struct reporter *reporter);
 int reporter_report(struct reporter *reporter, struct error *error); /* and checks the recording */
 void reporter_close(struct reporter *reporter);
+
+/* False if a program may be reading the report from standard error. */
+bool reporter_may_talk(const struct reporter *reporter);
+void reporter_announce_trace(const struct reporter *reporter, const char *what);
+
+/* What a live run needs before it is reported. `archive` may be NULL. For any thread. */
+void conclude_run(struct run *run, const struct archive *archive);
 
 /* The same five, for a measuring process. */
 extern const struct reporter_calls reporter_calls;

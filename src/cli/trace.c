@@ -2,7 +2,7 @@
 #include "base/child.h"
 #include "base/signals.h"
 #include "cli/commands.h"
-#include "cli/reporter.h"
+#include "cli/trace_all.h"
 
 static int follow_command(struct tracer *tracer, char **command)
 {
@@ -20,22 +20,6 @@ static int follow_until_told(struct tracer *tracer)
     return EXIT_DONE;
 }
 
-static void announce(const struct tracer *tracer, const struct reporter *reporter)
-{
-    const struct options *options = reporter->options;
-    const char *path = tracer->session.run.path;
-    /* A program may be reading the report from there. */
-    if (reporter->output.file == stderr && !equal(options->format->name, "text"))
-        return;
-    if (options->command)
-        log_line("tracing %s until the command ends", path);
-    else if (options->trace.duration)
-        log_line("tracing %s for %s; Ctrl-C stops it sooner", path,
-                 show_duration((double)options->trace.duration).text);
-    else
-        log_line("tracing %s; Ctrl-C stops it and prints the report", path);
-}
-
 static int measure(struct tracer *tracer, struct reporter *reporter)
 {
     struct session *session = &tracer->session;
@@ -50,7 +34,7 @@ static int measure(struct tracer *tracer, struct reporter *reporter)
         return complain(EXIT_FAILED, &error);
     }
     reporter_serve_metrics(reporter);
-    announce(tracer, reporter);
+    reporter_announce_trace(reporter, session->run.path);
     int status =
         options->command ? follow_command(tracer, options->command) : follow_until_told(tracer);
     reporter_stop_metrics(reporter);
@@ -69,6 +53,8 @@ static enum exit_status run_trace(const struct options *options)
         log_line("a trace with a COMMAND lasts as long as that does; leave out --duration");
         return EXIT_USAGE;
     }
+    if (options->trace.all)
+        return trace_all_mounts(&reporter);
     int result = tracer_open(&tracer, &options->trace, &options->session,
                              options->arguments.items[0], &error)
                      ?: reporter_open(&reporter, &tracer.session, &error);
@@ -80,7 +66,7 @@ static enum exit_status run_trace(const struct options *options)
 
 const struct command trace_command = {
     .name = "trace",
-    .arguments = "DIR [-- COMMAND...]",
+    .arguments = "DIR|--all [-- COMMAND...]",
     .summary = "Watch DIR's filesystem as it is, and say why it is slow.",
     .example = "sudo fsprism trace /mnt/cephfs --duration 30s --slower 10ms",
     .groups = FOR_WATCHING | FOR_TRACE | FOR_METRICS | FOR_RETAINING | FOR_RECORDING | FOR_REPORTS |

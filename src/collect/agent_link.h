@@ -18,6 +18,7 @@ struct open_query {
     uint64_t origin; /* the end of the client's own request that led to it */
     uint64_t sent;
     unsigned depth;
+    uint32_t asker; /* the mount's number, where several share the agents */
 };
 
 struct agent_link {

@@ -31,7 +31,7 @@ struct agents {
     struct map route_numbers;
     uint64_t hops[HOPS_REMEMBERED];
     daemon_loads loads;
-    struct observer observer;
+    struct visit_listener listener;
 };
 
 /* NULL once there are too many. It holds until the next call. */
@@ -64,18 +64,18 @@ static void route_query(struct agents *agents, struct open_query asked)
         agent_link_ask(link, asked);
 }
 
-void agents_ask(struct agents *agents, const struct query *query)
+void agents_ask(struct agents *agents, const struct query *query, uint32_t asker)
 {
-    route_query(agents, (struct open_query){*query, query->end});
+    route_query(agents, (struct open_query){*query, query->end, .asker = asker});
 }
 
 static void ask_hop(struct agents *agents, const struct open_query *asked, const struct query *hop)
 {
-    uint64_t key = map_key(0, &hop->identity, sizeof(hop->identity));
+    uint64_t key = map_key(asked->asker, &hop->identity, sizeof(hop->identity));
     if (!hop->identity.stream || agents->hops[key % HOPS_REMEMBERED] == key)
         return;
     agents->hops[key % HOPS_REMEMBERED] = key;
-    struct open_query next = {*hop, asked->origin, .depth = asked->depth + 1};
+    struct open_query next = {*hop, asked->origin, .depth = asked->depth + 1, asked->asker};
     next.query.of_server = true;
     route_query(agents, next);
 }
@@ -91,7 +91,7 @@ static void take_answer(void *context, struct agent_link *link, struct open_quer
         *route = (struct agent_route){0};
     if (!visit)
         return;
-    observe(&agents->observer, OBSERVED_VISIT, visit);
+    agents->listener.tell(agents->listener.context, asked.asker, visit);
     for (size_t i = 0; i < visit->stage_count && asked.depth < VISIT_MAX_HOPS; i++)
         ask_hop(agents, &asked, &visit->stages[i].hop);
 }
@@ -112,9 +112,9 @@ static void exchange(struct agents *agents, int wait_ms)
         agent_link_flush(link, clock_now());
 }
 
-void agents_exchange(struct agents *agents, struct observer observer)
+void agents_exchange(struct agents *agents, struct visit_listener listener)
 {
-    agents->observer = observer;
+    agents->listener = listener;
     exchange(agents, 0);
 }
 
@@ -185,12 +185,12 @@ static bool any_owes(struct agents *agents)
     return false;
 }
 
-void agents_finish(struct agents *agents, struct observer observer)
+void agents_finish(struct agents *agents, struct visit_listener listener)
 {
     uint64_t start = clock_now();
     FOR_EACH (link, agents->links)
         agent_link_mark(link);
-    agents_exchange(agents, observer);
+    agents_exchange(agents, listener);
     while (any_owes(agents) && elapsed(start, clock_now()) < LONGEST_FINISH)
         exchange(agents, TICK_MS);
     FOR_EACH (link, agents->links)

@@ -12,10 +12,16 @@ struct agents;
 /* Waits a few seconds at the most for them. One that is later joins when it speaks. */
 struct agents *agents_start(const text_list *commands);
 
-void agents_ask(struct agents *agents, const struct query *query);
+void agents_ask(struct agents *agents, const struct query *query, uint32_t asker);
 
-/* Sends the queries, and hands the visits that have come to `observer`. */
-void agents_exchange(struct agents *agents, struct observer observer);
+/* Gets each answer, with the number that its query came with. */
+struct visit_listener {
+    void (*tell)(void *context, uint32_t asker, const struct visit *visit);
+    void *context;
+};
+
+/* Sends the queries, and hands the visits that have come to `listener`. */
+void agents_exchange(struct agents *agents, struct visit_listener listener);
 
 /* Requests that ended before this time have had all the answers that are worth waiting for. */
 uint64_t agents_answered_until(struct agents *agents, uint64_t now);
@@ -27,6 +33,6 @@ void agents_take_loads(struct agents *agents, daemon_loads *loads, bool all);
 bool agents_review(struct agents *agents, agent_statuses *statuses);
 
 /* Waits for the last answers and loads, and hangs up. */
-void agents_finish(struct agents *agents, struct observer observer);
+void agents_finish(struct agents *agents, struct visit_listener listener);
 
 void agents_free(struct agents *agents);

@@ -22,13 +22,19 @@
 #define LOCAL_LAG (100 * MILLISECOND)
 #define REMOTE_LAG (300 * MILLISECOND)
 #define OWN_MAPPING_FROM (128 << 10)
-#define FIRST_ECHOES (120 * MILLISECOND)
+
+/* A call that is older than this has been listed as waiting. */
+#define LONGEST_UNLISTED (2 * SPLITTER_STUCK_AFTER)
+#define GROUPS_OF_ALL_MOUNTS 512 /* of each grouping, in the runs of --all */
+#define FEWEST_GROUPS 16
 
 struct collector {
     struct collector_parts parts;
     struct pipeline *pipeline;
     const struct fs_type *fs;
     bool captures;
+    bool driven;
+    bool throttle_is_stale;
     bool finishing;
     bool has_totals;       /* the interval that is ending has some */
     uint64_t activity;     /* of the pipeline, as last seen */
@@ -44,6 +50,7 @@ struct collector {
     _Atomic uint64_t slow_threshold;
     _Atomic uint64_t flush_to; /* or 0 */
     uint64_t busy_since, last_busy, last_drain, last_close, last_recorded, last_shrink;
+    uint64_t last_long_wait; /* or 0 */
 };
 
 /* Whatever reaches the pipeline passes here, so that a capture has all of it and nothing else. */
@@ -89,7 +96,8 @@ static void take_anonymous_visit(struct collector *collector, const struct visit
 
 static void ask_agents(void *context, const struct query *query)
 {
-    agents_ask(((struct collector *)context)->parts.agents, query);
+    const struct collector *collector = context;
+    agents_ask(collector->parts.agents, query, collector->parts.number);
 }
 
 static void take_observation(void *context, struct observation observation)
@@ -105,6 +113,25 @@ static void take_observation(void *context, struct observation observation)
         feed(collector, observation.kind, observation.data);
 }
 
+static void take_visit(void *context, uint32_t asker, const struct visit *visit)
+{
+    take_observation(context, (struct observation){OBSERVED_VISIT, {visit}});
+}
+
+/* Those that it has to attend to itself, or NULL. */
+static struct agents *own_agents(const struct collector *collector)
+{
+    return collector->driven ? NULL : collector->parts.agents;
+}
+
+void collector_note_loss(struct collector *collector, uint64_t events)
+{
+    log_debug("%" PRIu64 " events were lost", events);
+    collector->lost_events += events;
+    take_span(collector,
+              &(struct span){.kind = SPAN_GAP, .start = collector->last_drain, .end = clock_now()});
+}
+
 static void gather(struct collector *collector, uint64_t now)
 {
     struct span_sink sink = {take_span, collector};
@@ -113,15 +140,14 @@ static void gather(struct collector *collector, uint64_t now)
         probes ? probes_drain(probes, (struct observer){take_observation, collector}) : 0;
     lost += span_reader_drain(&collector->parts.layer_spans, &sink);
     lost += inbox_drain(collector->parts.inbox, &sink);
-    if (collector->parts.agents)
-        agents_exchange(collector->parts.agents, (struct observer){take_observation, collector});
+    if (own_agents(collector))
+        agents_exchange(collector->parts.agents, (struct visit_listener){take_visit, collector});
     uint64_t activity = pipeline_status(collector->pipeline).activity;
-    if (lost) {
-        log_debug("%" PRIu64 " events were lost", lost);
-        collector->lost_events += lost;
-        take_span(
-            collector,
-            &(struct span){.kind = SPAN_GAP, .start = collector->last_drain, .end = clock_now()});
+    if (lost)
+        collector_note_loss(collector, lost);
+    if (activity != collector->activity && collector->throttle_is_stale) {
+        throttle_meter_read(&collector->throttle, collector->client);
+        collector->throttle_is_stale = false;
     }
     if (activity != collector->activity && elapsed(collector->last_busy, now) > IDLE_AFTER)
         collector->busy_since = now;
@@ -143,7 +169,7 @@ static void release(struct collector *collector, uint64_t time)
 
 static bool review_agents(struct collector *collector, struct run *run)
 {
-    if (!collector->parts.agents || !agents_review(collector->parts.agents, &run->agents))
+    if (!own_agents(collector) || !agents_review(collector->parts.agents, &run->agents))
         return false;
     if (collector->parts.anonymizer)
         anonymize_agents(collector->parts.anonymizer, &run->agents);
@@ -155,7 +181,7 @@ static void record_run(struct collector *collector, bool finished)
     pthread_mutex_lock(&collector->lock);
     struct run *run = collector->parts.run;
     struct anonymizer *anonymizer = collector->parts.anonymizer;
-    bool reviewed = collector->parts.probes && probes_review(collector->parts.probes, run);
+    bool reviewed = collector->parts.echo && echo_review(collector->parts.echo, run);
     reviewed |= review_agents(collector, run);
     bool changed = atomic_exchange(&collector->run_changed, false) || reviewed;
     if (anonymizer && finished)
@@ -169,33 +195,62 @@ static void record_run(struct collector *collector, bool finished)
     pthread_mutex_unlock(&collector->lock);
 }
 
+static void add_aggregates(struct collector *collector, struct aggregate_batch *batch, uint64_t now,
+                           struct profile *totals)
+{
+    FOR_EACH (calls, batch->groups)
+        if (collector->parts.anonymizer)
+            anonymize_call(collector->parts.anonymizer, &calls->call);
+    uint64_t middle = now - elapsed(collector->last_close, now) / 2;
+    pipeline_count_aggregates(collector->pipeline, batch, middle, totals);
+}
+
 /* True if there was anything to add. */
 static bool add_kernel_totals(struct collector *collector, uint64_t now, struct profile *totals)
 {
     CLEANUP(aggregate_batch_free) struct aggregate_batch batch = {0};
     collector->lost_events += probes_take_aggregates(collector->parts.probes, &batch);
-    FOR_EACH (calls, batch.groups)
-        if (collector->parts.anonymizer)
-            anonymize_call(collector->parts.anonymizer, &calls->call);
-    uint64_t middle = now - elapsed(collector->last_close, now) / 2;
-    pipeline_count_aggregates(collector->pipeline, &batch, middle, totals);
+    add_aggregates(collector, &batch, now, totals);
     return probes_take_layer_differences(collector->parts.probes, totals->layer_differences);
+}
+
+bool collector_list_unanswered(struct collector *collector)
+{
+    feed(collector, OBSERVED_LISTING, &(uint64_t){clock_now()});
+    return pipeline_status(collector->pipeline).unanswered;
 }
 
 static void list_waiting(struct collector *collector)
 {
-    feed(collector, OBSERVED_LISTING, &(uint64_t){clock_now()});
-    bool unanswered = pipeline_status(collector->pipeline).unanswered;
+    bool unanswered = collector_list_unanswered(collector);
     probes_list_waiting(collector->parts.probes, unanswered || collector->finishing,
                         (struct observer){take_observation, collector});
 }
 
-/* What holds an idle daemon back delays no call. */
+/* What holds an idle daemon back delays no call. Among many mounts it is not even read. */
 static uint64_t read_throttling(struct collector *collector)
 {
-    uint64_t ns =
-        collector->client ? throttle_meter_read(&collector->throttle, collector->client) : 0;
-    return collector->last_busy >= collector->last_close ? ns : 0;
+    bool busy = collector->last_busy >= collector->last_close;
+    collector->throttle_is_stale = collector->client && collector->driven && !busy;
+    if (!collector->client || collector->throttle_is_stale)
+        return 0;
+    uint64_t ns = throttle_meter_read(&collector->throttle, collector->client);
+    return busy ? ns : 0;
+}
+
+static void end_interval(struct collector *collector, uint64_t now, struct profile *totals,
+                         bool differed)
+{
+    if (collector->parts.anonymizer)
+        anonymize_loads(collector->parts.anonymizer, &totals->loads);
+    totals->client_throttled = read_throttling(collector);
+    totals->lost_events = collector->lost_events;
+    collector->lost_events = 0;
+    collector->last_close = now;
+    collector->has_totals = differed || totals->phases.count || totals->lost_events ||
+                            totals->loads.count || totals->client_throttled;
+    feed(collector, OBSERVED_INTERVAL_END,
+         &(struct interval_end){now, collector->has_totals ? totals : NULL});
 }
 
 static void close_interval(struct collector *collector, uint64_t now)
@@ -211,16 +266,7 @@ static void close_interval(struct collector *collector, uint64_t now)
     }
     if (collector->parts.agents)
         agents_take_loads(collector->parts.agents, &totals.loads, collector->finishing);
-    if (collector->parts.anonymizer)
-        anonymize_loads(collector->parts.anonymizer, &totals.loads);
-    totals.client_throttled = read_throttling(collector);
-    totals.lost_events = collector->lost_events;
-    collector->lost_events = 0;
-    collector->last_close = now;
-    collector->has_totals = differed || totals.phases.count || totals.lost_events ||
-                            totals.loads.count || totals.client_throttled;
-    feed(collector, OBSERVED_INTERVAL_END,
-         &(struct interval_end){now, collector->has_totals ? &totals : NULL});
+    end_interval(collector, now, &totals, differed);
 }
 
 /* The pipeline calls this from within close_interval(). */
@@ -238,6 +284,8 @@ static void add_interval(void *context, const struct profile *interval)
     }
     if (collector->parts.archive)
         archive_add_second(collector->parts.archive, interval);
+    if (interval->waiting.count || pipeline_status(collector->pipeline).unanswered)
+        collector->last_long_wait = collector->last_close;
     collector_lock(collector);
     profile_merge(whole, interval);
     collector_unlock(collector, false);
@@ -258,7 +306,7 @@ static void wait_for_tick(struct collector *collector)
     struct pollfd fds[] = {{.fd = collector->wake, .events = POLLIN},
                            {.fd = inbox_fd(collector->parts.inbox), .events = POLLIN},
                            {.fd = probes ? probes_fd(probes) : -1, .events = POLLIN}};
-    bool busy = elapsed(collector->last_busy, clock_now()) < IDLE_AFTER;
+    bool busy = collector_is_busy(collector, clock_now());
     uint64_t until_close = elapsed(clock_now(), next_close(collector)) / MILLISECOND + 1;
     int idle_tick = collector->parts.layer_spans.ring ? IDLE_TICK_WITH_RING_MS : IDLE_TICK_MS;
     poll(fds, LENGTH(fds), MIN(busy ? BUSY_TICK_MS : idle_tick, (int)until_close));
@@ -272,7 +320,7 @@ static void give_back_memory(struct collector *collector, uint64_t now)
         return;
     collector->last_shrink = now;
     bool inbox = inbox_shrink(collector->parts.inbox), queue = pipeline_shrink(collector->pipeline);
-    if ((inbox || queue) && idle) /* trimming locks every thread's heap */
+    if ((inbox || queue) && idle && !collector->driven) /* trimming locks every thread's heap */
         malloc_trim(0);
 }
 
@@ -282,13 +330,12 @@ static void finish(struct collector *collector)
     if (collector->parts.probes)
         probes_stop_counting(collector->parts.probes);
     gather(collector, end);
-    /* After a short burst of work, the echoes that it set off have yet to come back. */
     if (collector->parts.run->probes[PROBE_ECHO].attached &&
         elapsed(collector->busy_since, end) < FIRST_ECHOES)
         clock_sleep(FIRST_ECHOES);
     gather(collector, clock_now());
     if (collector->parts.agents)
-        agents_finish(collector->parts.agents, (struct observer){take_observation, collector});
+        agents_finish(collector->parts.agents, (struct visit_listener){take_visit, collector});
     collector->lost_events += span_reader_stranded(&collector->parts.layer_spans);
     release(collector, clock_now() + SECOND); /* all, even where clocks differ a little */
     collector->finishing = true;
@@ -296,10 +343,21 @@ static void finish(struct collector *collector)
     record_run(collector, true);
 }
 
+/* Gives the time up to which all evidence is in. */
+static uint64_t advance(struct collector *collector, uint64_t now, uint64_t answered)
+{
+    uint64_t lag = collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
+    uint64_t complete = MIN(now - lag, answered);
+    if (elapsed(collector->busy_since, now) >= lag)
+        release(collector, complete);
+    give_back_memory(collector, now);
+    record_run(collector, false);
+    return complete;
+}
+
 static void *collect(void *argument)
 {
     struct collector *collector = argument;
-    uint64_t lag = collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
     pthread_setname_np(pthread_self(), "fsprism-split");
     /* It gets its share of the CPU, but does not push the measured threads off theirs to get it. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
@@ -308,12 +366,8 @@ static void *collect(void *argument)
         uint64_t now = clock_now();
         gather(collector, now);
         struct agents *agents = collector->parts.agents;
-        uint64_t answered = agents ? agents_answered_until(agents, now) : now;
-        uint64_t complete = MIN(now - lag, answered);
-        if (elapsed(collector->busy_since, now) >= lag)
-            release(collector, complete);
-        give_back_memory(collector, now);
-        record_run(collector, false);
+        uint64_t complete =
+            advance(collector, now, agents ? agents_answered_until(agents, now) : now);
         bool flushes = collector->flush_to && complete >= collector->flush_to;
         if (flushes)
             release(collector, complete);
@@ -340,7 +394,7 @@ static void start_pipeline(struct collector *collector)
     struct pipeline_setup setup = {
         .servers = parts->servers,
         .so_far = &parts->run->profile,
-        .echo = parts->probes ? probes_echo(parts->probes) : NULL,
+        .echo = parts->echo,
         .slow = parts->slow,
         .visit = parts->run->events ? live_recording_add_operation : NULL,
         .visitor = parts->recording,
@@ -351,15 +405,16 @@ static void start_pipeline(struct collector *collector)
     collector->pipeline = pipeline_new(&start, &setup);
 }
 
-struct collector *collector_start(const struct collector_parts *parts)
+static struct collector *collector_new(const struct collector_parts *parts, bool driven)
 {
     /* Left to rise, this threshold has growing lists of spans copied, and the old ones kept. */
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
     struct collector *collector = NEW(struct collector);
     collector->parts = *parts;
+    collector->driven = driven;
     collector->fs = fs_type_named(parts->run->filesystem);
     collector->captures = parts->run->captured || live_recording_is_retained(parts->recording);
-    collector->wake = eventfd(0, EFD_CLOEXEC);
+    collector->wake = -1;
     collector->last_drain = collector->last_close = collector->last_busy = collector->busy_since =
         clock_now();
     collector->run_changed = true;
@@ -369,6 +424,13 @@ struct collector *collector_start(const struct collector_parts *parts)
     pthread_mutex_init(&collector->totals_lock, NULL);
     record_run(collector, false);
     start_pipeline(collector);
+    return collector;
+}
+
+struct collector *collector_start(const struct collector_parts *parts)
+{
+    struct collector *collector = collector_new(parts, false);
+    collector->wake = eventfd(0, EFD_CLOEXEC);
     if (pthread_create(&collector->thread, NULL, collect, collector) != 0)
         must(NULL);
     return collector;
@@ -413,10 +475,82 @@ void collector_stop(struct collector *collector)
     pthread_join(collector->thread, NULL);
 }
 
+struct collector *collector_new_driven(const struct collector_parts *parts)
+{
+    struct collector *collector = collector_new(parts, true);
+    pipeline_confine(collector->pipeline, 0, 0);
+    return collector;
+}
+
+struct observer collector_observer(struct collector *collector)
+{
+    return (struct observer){take_observation, collector};
+}
+
+void collector_set_agents(struct collector *collector, const agent_statuses *statuses)
+{
+    agent_statuses *own = &collector->parts.run->agents;
+    collector_lock(collector);
+    agent_statuses_free(own);
+    FOR_EACH (status, *statuses)
+        *PUSH(*own) = agent_status_copy(status);
+    if (collector->parts.anonymizer)
+        anonymize_agents(collector->parts.anonymizer, own);
+    collector_unlock(collector, true);
+}
+
+void collector_advance(struct collector *collector, uint64_t now, uint64_t answered)
+{
+    gather(collector, now);
+    advance(collector, now, answered);
+}
+
+bool collector_is_busy(const struct collector *collector, uint64_t now)
+{
+    return elapsed(collector->last_busy, now) < IDLE_AFTER;
+}
+
+bool collector_has_long_waits(const struct collector *collector, uint64_t now)
+{
+    return collector->last_long_wait &&
+           elapsed(collector->last_long_wait, now) < LONGEST_UNLISTED + SECOND;
+}
+
+static void keep_to_share(struct collector *collector, const struct driven_second *second)
+{
+    bool waits = collector_has_long_waits(collector, second->end);
+    pipeline_confine(collector->pipeline, elapsed(LONGEST_UNLISTED, second->end),
+                     waits ? MAX(second->waiting_mounts, 1) : 0);
+    if (collector->parts.archive)
+        collector->parts.archive->sharers = second->mounts;
+    size_t most = MAX(GROUPS_OF_ALL_MOUNTS / second->mounts, FEWEST_GROUPS);
+    struct groups *groups = collector->parts.run->profile.groups;
+    collector_lock(collector);
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+        if (HASH_COUNT(groups[by].first) > 2 * most)
+            groups_trim(&groups[by], most);
+    collector_unlock(collector, false);
+}
+
+void collector_end_second(struct collector *collector, const struct driven_second *second)
+{
+    CLEANUP(profile_free) struct profile totals = {0};
+    collector->finishing = second->last;
+    if (second->last)
+        release(collector, clock_now() + SECOND);
+    add_aggregates(collector, second->aggregates, second->end, &totals);
+    FOR_EACH (load, *second->loads)
+        daemon_loads_add(&totals.loads, load);
+    end_interval(collector, second->end, &totals, false);
+    keep_to_share(collector, second);
+    if (second->last)
+        record_run(collector, true);
+}
+
 void collector_free(struct collector *collector)
 {
     pipeline_free(collector->pipeline);
     throttle_meter_free(&collector->throttle);
-    close(collector->wake);
+    close_fd(&collector->wake);
     free(collector);
 }

@@ -14,6 +14,7 @@
 #include "collect/live_recording.h"
 #include "collect/span_ring.h"
 #include "model/anonymize.h"
+#include "probe/echo.h"
 #include "probe/probes.h"
 #include "split/splitter.h"
 
@@ -22,14 +23,19 @@ struct second_listener {
     void *context;
 };
 
+/* After a short burst of work, the echoes that it set off need this long to come back. */
+#define FIRST_ECHOES (120 * MILLISECOND)
+
 struct collector_parts {
     struct run *run; /* others may touch it only under collector_lock() until the collector stops */
     struct inbox *inbox;
     struct live_recording *recording;
     struct archive *archive;       /* or NULL */
     struct probes *probes;         /* or NULL */
+    struct echo *echo;             /* or NULL */
     struct agents *agents;         /* or NULL */
     struct anonymizer *anonymizer; /* or NULL */
+    uint32_t number;               /* of its mount, where `agents` are shared */
     struct servers *servers;
     struct conditions conditions;
     struct span_reader layer_spans; /* of a layer in another process, or zeroed */
@@ -54,6 +60,34 @@ const _Atomic uint64_t *collector_slow_threshold(const struct collector *collect
 
 /* Finishes the profile, and adds the last of it to the recording. */
 void collector_stop(struct collector *collector);
+
+/*
+ * With --all, one thread drives the collectors of all mounts, and itself attends to the probes and
+ * the agents, which they share. Such a collector has no thread, and no `probes` among its parts.
+ */
+struct collector *collector_new_driven(const struct collector_parts *parts);
+struct observer collector_observer(struct collector *collector);
+void collector_note_loss(struct collector *collector, uint64_t events);
+void collector_set_agents(struct collector *collector, const agent_statuses *statuses);
+
+/* For each tick. `answered` is from agents_answered_until(), or `now`. */
+void collector_advance(struct collector *collector, uint64_t now, uint64_t answered);
+
+/* Each second has these two, with the listing of the blocked calls between them. */
+bool collector_list_unanswered(struct collector *collector); /* true if there are any */
+
+struct driven_second {
+    uint64_t end;
+    struct aggregate_batch *aggregates;
+    const daemon_loads *loads;
+    size_t mounts, waiting_mounts; /* they share the memory */
+    bool last;
+};
+
+void collector_end_second(struct collector *collector, const struct driven_second *second);
+
+bool collector_is_busy(const struct collector *collector, uint64_t now);
+bool collector_has_long_waits(const struct collector *collector, uint64_t now);
 
 /* Not while a thread may still be looking at its threshold. */
 void collector_free(struct collector *collector);

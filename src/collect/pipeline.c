@@ -153,6 +153,11 @@ struct pipeline_status pipeline_status(const struct pipeline *pipeline)
     return status;
 }
 
+void pipeline_confine(struct pipeline *pipeline, uint64_t time, size_t waiting)
+{
+    splitter_confine(pipeline->splitter, time, waiting);
+}
+
 bool pipeline_shrink(struct pipeline *pipeline)
 {
     return reorder_shrink(&pipeline->queue);

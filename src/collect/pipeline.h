@@ -53,5 +53,8 @@ struct pipeline_status {
 
 struct pipeline_status pipeline_status(const struct pipeline *pipeline);
 
+/* See splitter_confine(). */
+void pipeline_confine(struct pipeline *pipeline, uint64_t time, size_t waiting);
+
 /* Gives back the memory of a burst that is over. True if there was any. */
 bool pipeline_shrink(struct pipeline *pipeline);

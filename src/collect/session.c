@@ -9,7 +9,6 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
-#define RECORDING_PATIENCE (5 * SECOND)
 #define RECORDING_PATIENCE_AFTER_LOAD (60 * SECOND) /* which may have left that very disk busy */
 
 int session_open(struct session *session, const struct session_config *config, const char *path,
@@ -38,9 +37,7 @@ static setting_list describe_setup(const struct session_config *config)
 static int open_recording(struct session *session, struct error *error)
 {
     const struct session_config *config = session->config;
-    if (session->folder)
-        live_recording_open_in(&session->recording, session->folder);
-    if (session->folder || !config->record)
+    if (!config->record)
         return 0;
     return retains(config->retain)
                ? live_recording_open_folder(&session->recording, config->record, config->retain,
@@ -48,14 +45,9 @@ static int open_recording(struct session *session, struct error *error)
                : live_recording_open(&session->recording, config->record, error);
 }
 
-int session_open_found(struct session *session, const struct session_config *config,
-                       struct error *error)
+void session_describe(struct session *session, const struct session_config *config)
 {
     session->config = config;
-    signals_take_over();
-    int result = open_recording(session, error);
-    if (result < 0)
-        return result;
     const struct target *target = &session->target;
     session->run = (struct run){
         .command = COPY_TEXT(config->command),
@@ -70,12 +62,23 @@ int session_open_found(struct session *session, const struct session_config *con
         .remote = target->fs->remote,
         .disks_unseen = target->fuse || target->fs->own_cache || access("/proc/self/io", F_OK) < 0,
     };
-    client_describe(target, &session->run);
     FOR_EACH (named, config->named_roles)
         *PUSH(session->servers.named) = *named;
     session->parts.inbox = session->inbox = inbox_new();
     log_debug("the target is %s, on the device %u:%u, served by process %d", target->filesystem,
               major(target->device), minor(target->device), target->client);
+}
+
+int session_open_found(struct session *session, const struct session_config *config,
+                       struct error *error)
+{
+    session->config = config;
+    signals_take_over();
+    int result = open_recording(session, error);
+    if (result < 0)
+        return result;
+    session_describe(session, config);
+    client_describe(&session->target, &session->run);
     return 0;
 }
 
@@ -143,14 +146,14 @@ void session_set_root(struct session *session, const char *root, const char *ali
     session->run.alias = alias && !equal(alias, root) ? text_as_utf8(alias) : NULL;
 }
 
-void session_begin(struct session *session)
+static void complete_parts(struct session *session, uint64_t origin, struct anonymizer *anonymizer)
 {
     const struct probe_status *probes = session->run.probes;
     const struct target *target = &session->target;
     bool sees_disks = target->fs->in_memory || probes[PROBE_BLOCK].attached;
     assert(!session->collector);
-    session->origin = clock_now();
-    uint64_t today = clock_read(CLOCK_REALTIME);
+    session->origin = origin;
+    uint64_t today = clock_read(CLOCK_REALTIME) - elapsed(origin, clock_now());
     session->run.started = (int64_t)(today / SECOND);
     session->run.started_ns = today % SECOND;
     if (!session->times_own_calls)
@@ -180,9 +183,21 @@ void session_begin(struct session *session)
     parts->servers = &session->servers;
     parts->conditions = conditions;
     if (session->config->anonymize)
-        anonymize_run(parts->anonymizer = &session->anonymizer, &session->run);
+        anonymize_run(parts->anonymizer = anonymizer, &session->run);
+}
+
+void session_begin_driven(struct session *session, uint64_t origin, struct anonymizer *anonymizer)
+{
+    complete_parts(session, origin, anonymizer);
+    session->collector = collector_new_driven(&session->parts);
+}
+
+void session_begin(struct session *session)
+{
+    complete_parts(session, clock_now(), &session->anonymizer);
+    session->parts.echo = session->probes ? probes_echo(session->probes) : NULL;
     log_without_waiting();
-    session->collector = collector_start(parts);
+    session->collector = collector_start(&session->parts);
     close_fd(&session->target.fd);
     live_recording_settle(&session->recording);
 }

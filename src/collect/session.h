@@ -12,14 +12,15 @@
 #include "collect/layer_setup.h"
 #include "collect/slow_log.h"
 
+#define RECORDING_PATIENCE (5 * SECOND) /* for its disk, at the end */
+
 struct session {
     const struct session_config *config;
     struct target target;
     struct run run;
     struct servers servers;
     struct live_recording recording;
-    struct flight_recorder *folder; /* if it shares one, set before it is opened; it is borrowed */
-    struct archive archive;         /* for finding incidents; empty if a folder has it */
+    struct archive archive; /* for finding incidents; empty if a folder has it */
     struct inbox *inbox;
     struct probes *probes;
     struct layer *layer; /* if it is in this process, as the generator's is */
@@ -39,6 +40,14 @@ int session_open(struct session *session, const struct session_config *config, c
 /* The same, for a caller that has found `session->target` itself. */
 int session_open_found(struct session *session, const struct session_config *config,
                        struct error *error);
+
+/*
+ * For one mount of many, in place of opening and beginning. The caller supplies the target, and
+ * between the two the state of the probes and the parts that are shared. It drives the collector,
+ * and frees that and takes the shared agents away before session_close().
+ */
+void session_describe(struct session *session, const struct session_config *config);
+void session_begin_driven(struct session *session, uint64_t origin, struct anonymizer *anonymizer);
 
 /* These three follow in this order. The layer may be left out, and may fail. */
 void session_attach_probes(struct session *session, struct probe_options options);

@@ -35,6 +35,14 @@ struct slow_call_listener slow_log_start(struct slow_log *slow_log, uint64_t slo
     return (struct slow_call_listener){list_call, slow_log, slower};
 }
 
+struct slow_call_listener slow_log_share(struct slow_log *copy, const struct slow_log *started,
+                                         const struct run *run, uint64_t slower)
+{
+    *copy = *started;
+    copy->run = run;
+    return (struct slow_call_listener){list_call, copy, slower};
+}
+
 bool slow_log_failed(const struct slow_log *slow_log)
 {
     return slow_log->lines && line_queue_failed(slow_log->lines);

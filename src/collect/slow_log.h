@@ -24,6 +24,10 @@ struct slow_log {
 /* Returns the listener for the collector. */
 struct slow_call_listener slow_log_start(struct slow_log *slow_log, uint64_t slower);
 
+/* Lists the calls of another run in a log that is started. `copy` needs no finishing. */
+struct slow_call_listener slow_log_share(struct slow_log *copy, const struct slow_log *started,
+                                         const struct run *run, uint64_t slower);
+
 /* True once the stream takes no more, as when its reader has left. */
 bool slow_log_failed(const struct slow_log *slow_log);
 

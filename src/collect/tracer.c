@@ -3,12 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "host/cgroups.h"
 #include "host/mounts.h"
-
-#include <inttypes.h>
-#include <signal.h>
-#include <sys/syscall.h>
 
 /* The mount tables are read soon after a change, and now and then for new namespaces. */
 #define LOOK_FOR_CHANGES_EVERY (250 * MILLISECOND)
@@ -25,16 +20,6 @@ static const char *split_off_viewer(const char *path, pid_t *viewer)
         return path;
     *viewer = (pid_t)pid;
     return rest[0] ? rest : "/";
-}
-
-static int check_process(uint64_t pid, struct error *error)
-{
-    AUTO_CLOSE int process = pid ? (int)syscall(SYS_pidfd_open, (pid_t)pid, 0) : -1;
-    if (pid && process < 0)
-        return fail(error, -ESRCH,
-                    "there is no process %" PRIu64 "; give a process id as `ps` shows it here",
-                    pid);
-    return 0;
 }
 
 /*
@@ -91,32 +76,6 @@ static char *real_prefix(const struct tracer *tracer, const char *given)
     return text_as_utf8(real);
 }
 
-static char *describe_filter(const struct tracer *tracer)
-{
-    const struct trace_config *config = tracer->config;
-    const struct trace_filter *filter = &config->filter;
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
-    if (filter->pid)
-        fprintf(out, ", process %" PRIu64, filter->pid);
-    if (filter->tree)
-        fprintf(out, ", process %" PRIu64 " and its descendants", filter->tree);
-    if (config->program && !filter->pid && !filter->tree && !filter->cgroup)
-        fprintf(out, ", %s and its descendants", config->program);
-    if (filter->cgroup)
-        fprintf(out, ", cgroup %s", filter->cgroup);
-    if (filter->path)
-        fprintf(out, ", beneath %s", tracer->only_beneath);
-    for (enum op op = 0; op < OP_COUNT; op++)
-        if (filter->ops >> op & 1)
-            fprintf(out, ", %s", op_name(op));
-    if (filter->min_latency)
-        fprintf(out, ", %s or slower", show_duration((double)filter->min_latency).text);
-    fclose(out);
-    return size ? text_as_utf8(text + strlen(", ")) : NULL;
-}
-
 /* All of the filesystem is traced, so no folder's name may head the report. */
 static void name_whole_mount(struct tracer *tracer)
 {
@@ -126,30 +85,19 @@ static void name_whole_mount(struct tracer *tracer)
     run->path = text_as_utf8(target->mountpoint);
 }
 
-static uint64_t id_of_cgroup(int fd)
-{
-    return fd < 0 ? 0 : descriptor_fact(fd, "ino");
-}
-
 int tracer_open(struct tracer *tracer, const struct trace_config *config,
                 const struct session_config *session_config, const char *path, struct error *error)
 {
     const struct trace_filter *filter = &config->filter;
     struct session *session = &tracer->session;
     tracer->config = config;
-    tracer->cgroup = filter->cgroup ? cgroup_open(filter->cgroup) : -1;
-    if (filter->cgroup && tracer->cgroup < 0)
-        return fail(error, -ENOENT,
-                    "there is no cgroup %s; give its name from the line of /proc/PID/cgroup that "
-                    "starts with 0::",
-                    filter->cgroup);
-    int result = check_process(filter->pid, error) ?: check_process(filter->tree, error)
+    int result = trace_filter_open(filter, &tracer->cgroup, error)
                      ?: find_target(tracer, path, error)
                      ?: session_open_found(session, session_config, error);
     if (result < 0)
         return result;
     tracer->only_beneath = filter->path ? real_prefix(tracer, filter->path) : NULL;
-    session->run.filter = describe_filter(tracer);
+    session->run.filter = trace_describe_filter(config, tracer->only_beneath);
     name_whole_mount(tracer);
     if (!tracer->layer.path)
         return 0;
@@ -159,23 +107,6 @@ int tracer_open(struct tracer *tracer, const struct trace_config *config,
     session->run.passthrough = tracer->attachment.greeting.passthrough;
     session->run.cache = tracer->attachment.greeting.cache;
     return attachment_follow(&tracer->attachment, &session->parts, error);
-}
-
-static struct probe_options probe_options_of(const struct tracer *tracer)
-{
-    const struct trace_config *config = tracer->config;
-    const struct trace_filter *filter = &config->filter;
-    bool names_processes = filter->pid || filter->tree || filter->cgroup;
-    return (struct probe_options){
-        .layer_pid = tracer->attachment.daemon,
-        .follow_routes = true,
-        .whole_from = config->lists_slow ? MAX(config->slower, 1) : 0,
-        .filter = {filter->ops, filter->min_latency, (uint32_t)filter->pid, (uint32_t)filter->tree,
-                   .own_children = config->program && !names_processes,
-                   .cgroup = id_of_cgroup(tracer->cgroup)},
-        .cgroup = tracer->cgroup,
-        .only_beneath = tracer->only_beneath,
-    };
 }
 
 /* DIR needs a route of its own only if symbolic links lead there. False if no mount is left. */
@@ -192,7 +123,10 @@ int tracer_begin(struct tracer *tracer, struct error *error)
 {
     struct session *session = &tracer->session;
     const struct probe_status *calls = &session->run.probes[PROBE_SYSCALLS];
-    session_attach_probes(session, probe_options_of(tracer));
+    struct probe_options options =
+        trace_probe_options(tracer->config, tracer->cgroup, tracer->only_beneath);
+    options.layer_pid = tracer->attachment.daemon;
+    session_attach_probes(session, options);
     if (!session->probes || !calls->attached)
         return fail(error, -EPERM,
                     "cannot time system calls: %s; %s, or use `fsprism run`, which needs no probes",

@@ -7,22 +7,7 @@
 
 #include "collect/attach.h"
 #include "collect/session.h"
-
-/* Which calls are counted. Zeroed, all. */
-struct trace_filter {
-    uint64_t pid, tree;
-    const char *cgroup, *path;
-    uint64_t ops; /* a bit for each */
-    uint64_t min_latency;
-};
-
-struct trace_config {
-    struct trace_filter filter;
-    const char *program; /* that this process will start, and whose calls are meant; or NULL */
-    uint64_t duration;   /* or 0 for no limit */
-    bool lists_slow;     /* the slow log will want each call that takes `slower` or more */
-    uint64_t slower;
-};
+#include "collect/trace_config.h"
 
 struct tracer {
     const struct trace_config *config;

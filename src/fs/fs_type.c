@@ -1,5 +1,6 @@
 #include "fs/fs_type.h"
 
+#include "base/text.h"
 #include "base/util.h"
 #include "fs/protocols.h"
 
@@ -64,6 +65,17 @@ const struct fs_type *fs_type_of_mount(const char *type, const char *source, con
             }
         }
     return found;
+}
+
+/* Their names start like those of network filesystems, but they stay on this host. */
+#define LOCAL_NAMESAKES                                                                            \
+    "nfsd fusectl fuse.lxcfs fuse.portal fuse.gvfsd-fuse fuse.snapfuse fuse.squashfuse "           \
+    "fuse.squashfuse_ll fuse.fuse-overlayfs fuse.vmware-vmblock"
+
+bool fs_is_networked(const char *type, const char *source)
+{
+    const struct fs_type *fs = fs_type_of_mount(type, source, NULL);
+    return fs->remote && !fs->stacked && text_place_among(LOCAL_NAMESAKES, type) < 0;
 }
 
 const struct fs_type *fs_type_named(const char *name)

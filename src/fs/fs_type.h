@@ -81,6 +81,9 @@ struct fs_type {
 const struct fs_type *fs_type_of_mount(const char *type, const char *source, const char *daemon);
 const struct fs_type *fs_type_named(const char *name); /* as in run->filesystem */
 
+/* Whether --all follows such a mount. Any FUSE mount may be remote, but for a few known types. */
+bool fs_is_networked(const char *type, const char *source);
+
 /* The filesystem that a daemon of this name serves, and which of its daemons that is; or NULL. */
 const struct fs_type *fs_type_of_daemon(const char *program, const struct daemon_type **type);
 

@@ -170,7 +170,8 @@ static bool is_stopped(pid_t daemon)
 static void add_parameters_file(setting_list *options, const struct target *target)
 {
     const struct client_type *type = &target->fs->client;
-    if (!type->parameters || !equal(target->mount_root, "/") || is_stopped(target->client))
+    if (!type->parameters || target->untouched || !equal(target->mount_root, "/") ||
+        is_stopped(target->client))
         return;
     AUTO_CLOSE int root = open_as_seen_by(target->viewer, target->mountpoint, 0);
     struct statx about;

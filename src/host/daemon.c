@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "host/mounts.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -73,6 +74,18 @@ static enum match match_descriptor(pid_t pid, int process, const char *descripto
     return same_device && !has_ended(pid, descriptor) ? SERVES_THE_MOUNT : NO_MATCH;
 }
 
+/* The next descriptor of /dev/fuse in a process's folder of them, or NULL. */
+static const char *next_connection(DIR *descriptors)
+{
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char link[16] = {0};
+        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof(link) - 1) > 0 &&
+            equal(link, "/dev/fuse"))
+            return entry->d_name;
+    }
+    return NULL;
+}
+
 static enum match match_process(pid_t pid, int process, dev_t device)
 {
     int fd = openat(process, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -80,36 +93,79 @@ static enum match match_process(pid_t pid, int process, dev_t device)
     if (!descriptors)
         return NO_MATCH;
     enum match best = NO_MATCH;
-    for (const struct dirent *entry; best != SERVES_THE_MOUNT && (entry = readdir(descriptors));) {
-        char link[16] = {0};
-        if (readlinkat(fd, entry->d_name, link, sizeof(link) - 1) < 0 || !equal(link, "/dev/fuse"))
-            continue;
-        enum match match = match_descriptor(pid, process, entry->d_name, device);
+    for (const char *name; best != SERVES_THE_MOUNT && (name = next_connection(descriptors));) {
+        enum match match = match_descriptor(pid, process, name, device);
         best = MAX(best, match);
     }
     closedir(descriptors);
     return best == SERVES_SOME_MOUNT && names_device(pid, process, device) ? NAMES_THE_MOUNT : best;
 }
 
+struct search {
+    enum match best;
+    pid_t found;
+};
+
+static void consider(struct search *search, pid_t pid, dev_t device)
+{
+    AUTO_FREE char *path = format("/proc/%d", pid);
+    AUTO_CLOSE int process = open(path, O_PATH | O_CLOEXEC);
+    enum match match = process < 0 ? NO_MATCH : match_process(pid, process, device);
+    if (match != NO_MATCH && match >= search->best)
+        search->found = match > search->best ? pid : 0;
+    search->best = MAX(search->best, match);
+}
+
+pid_t daemon_among(const pid_list *candidates, dev_t device)
+{
+    struct search search = {NO_MATCH};
+    FOR_EACH (pid, *candidates)
+        if (search.best != SERVES_THE_MOUNT)
+            consider(&search, *pid, device);
+    /* A lone FUSE daemon may serve some other mount while ours is out of sight. */
+    return search.best >= NAMES_THE_MOUNT ? search.found : 0;
+}
+
+static pid_list all_processes(void)
+{
+    pid_list all = {0};
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            *PUSH(all) = (pid_t)strtol(entry->d_name, NULL, 10);
+    if (processes)
+        closedir(processes);
+    return all;
+}
+
 pid_t daemon_of_mount(dev_t device)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return 0;
-    enum match best = NO_MATCH;
-    pid_t found = 0;
-    for (const struct dirent *entry; best != SERVES_THE_MOUNT && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        AUTO_CLOSE int process =
-            pid ? openat(dirfd(processes), entry->d_name, O_PATH | O_CLOEXEC) : -1;
-        enum match match = process < 0 ? NO_MATCH : match_process(pid, process, device);
-        if (match != NO_MATCH && match >= best)
-            found = match > best ? pid : 0;
-        best = MAX(best, match);
-    }
-    closedir(processes);
-    /* A lone FUSE daemon may serve some other mount while ours is out of sight. */
-    return best >= NAMES_THE_MOUNT ? found : 0;
+    pid_list all = all_processes();
+    pid_t found = daemon_among(&all, device);
+    free(all.items);
+    return found;
+}
+
+static bool has_fuse_open(pid_t pid)
+{
+    AUTO_FREE char *path = format("/proc/%d/fd", pid);
+    DIR *descriptors = opendir(path);
+    if (!descriptors)
+        return false;
+    bool found = next_connection(descriptors);
+    closedir(descriptors);
+    return found;
+}
+
+pid_list fuse_daemons(void)
+{
+    pid_list all = all_processes();
+    size_t kept = 0;
+    FOR_EACH (pid, all)
+        if (has_fuse_open(*pid))
+            all.items[kept++] = *pid;
+    all.count = kept;
+    return all;
 }
 
 char *daemon_name(pid_t pid)

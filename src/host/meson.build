@@ -1,4 +1,5 @@
 sources += files(
+  'census.c',
   'cgroup_owner.c',
   'cgroups.c',
   'client.c',

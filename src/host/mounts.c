@@ -40,6 +40,12 @@ void mounts_free(struct mounts *mounts)
     mnt_unref_table(mounts->table);
 }
 
+bool is_fuse_mount(struct libmnt_fs *mount)
+{
+    const char *type = mnt_fs_get_fstype(mount);
+    return starts_with(type, "fuse") && !equal(type, "fusectl");
+}
+
 int open_as_seen_by(pid_t viewer, const char *path, unsigned resolve)
 {
     struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = resolve};

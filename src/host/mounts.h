@@ -6,7 +6,15 @@
 
 #include <libmount.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/sysmacros.h>
 #include <sys/types.h>
+
+/* A device number as the kernel keeps it. */
+static inline uint32_t kernel_device(dev_t device)
+{
+    return major(device) << 20 | minor(device);
+}
 
 struct mounts {
     struct libmnt_table *table;
@@ -17,6 +25,8 @@ struct mounts {
 struct mounts mounts_of(pid_t viewer);
 struct libmnt_fs *mounts_next(struct mounts *mounts); /* NULL after the last, and then again */
 void mounts_free(struct mounts *mounts);
+
+bool is_fuse_mount(struct libmnt_fs *mount);
 
 /* An O_PATH descriptor for a directory as `viewer` sees it. `resolve` is openat2's. */
 int open_as_seen_by(pid_t viewer, const char *path, unsigned resolve);

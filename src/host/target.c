@@ -1,7 +1,6 @@
 #include "host/target.h"
 
 #include "base/file.h"
-#include "host/daemon.h"
 #include "host/mounts.h"
 
 #include <dirent.h>
@@ -53,7 +52,8 @@ static void find_disks(struct target *target, const char *source)
     add_disks(target, folder, 0);
 }
 
-static void describe(struct target *target, struct libmnt_fs *mount, pid_t viewer)
+static void describe(struct target *target, struct libmnt_fs *mount, pid_t viewer,
+                     const pid_list *daemons)
 {
     const char *type = mnt_fs_get_fstype(mount);
     target->device = mnt_fs_get_devno(mount);
@@ -61,9 +61,10 @@ static void describe(struct target *target, struct libmnt_fs *mount, pid_t viewe
     target->mount_root = COPY_TEXT(mnt_fs_get_root(mount));
     target->options = COPY_TEXT(mnt_fs_get_options(mount) ?: "");
     target->viewer = viewer;
-    target->fuse = starts_with(type, "fuse") && !equal(type, "fusectl");
+    target->fuse = is_fuse_mount(mount);
     if (target->fuse)
-        target->client = daemon_of_mount(target->device);
+        target->client =
+            daemons ? daemon_among(daemons, target->device) : daemon_of_mount(target->device);
     if (target->client)
         target->client_name = daemon_name(target->client);
     const struct fs_type *fs = target->fs =
@@ -91,12 +92,20 @@ int target_describe(struct target *target, int fd, pid_t viewer, struct error *e
     CLEANUP(mounts_free) struct mounts mounts = mounts_of(viewer);
     for (struct libmnt_fs *mount; target->path && (mount = mounts_next(&mounts));)
         if (mnt_fs_get_id(mount) == id) {
-            describe(target, mount, viewer);
+            describe(target, mount, viewer, NULL);
             return 0;
         }
     return fail(error, -ENOENT,
                 "cannot find the mount of %s; mount /proc, and in a chroot bind-mount its root",
                 target->path ?: "the directory");
+}
+
+void target_of_mount(struct target *target, struct libmnt_fs *mount, pid_t viewer,
+                     const pid_list *daemons)
+{
+    *target =
+        (struct target){.path = COPY_TEXT(mnt_fs_get_target(mount)), .fd = -1, .untouched = true};
+    describe(target, mount, viewer, daemons);
 }
 
 int target_find(struct target *target, const char *path, pid_t viewer, struct error *error)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "fs/fs_type.h"
+#include "host/daemon.h"
 
 #include <sys/types.h>
 
@@ -18,6 +19,7 @@ struct target {
     pid_t viewer;                  /* the process that sees it at `mountpoint`, or 0 for this one */
     int fd;                        /* O_PATH. It keeps the mount busy, so a long run closes it. */
     dev_t device;
+    bool untouched; /* it is known from the mount table alone, and nothing may open it */
     bool fuse;
     bool stat_shows_device;           /* not on btrfs or overlayfs */
     enum kernel_client kernel_client; /* none, on FUSE */
@@ -33,4 +35,10 @@ int target_find(struct target *target, const char *path, pid_t viewer, struct er
 
 /* The same, for a directory that is open already. Takes over `fd`. */
 int target_describe(struct target *target, int fd, pid_t viewer, struct error *error);
+
+/* The same, from a line of the viewer's mount table. `daemons` is from fuse_daemons(). */
+struct libmnt_fs;
+void target_of_mount(struct target *target, struct libmnt_fs *mount, pid_t viewer,
+                     const pid_list *daemons);
+
 void target_free(struct target *target);

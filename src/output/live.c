@@ -43,6 +43,8 @@ struct live_figures live_figures(const struct live_row *row)
                                  .p99 = show_latency((double)row->p99),
                                  .mean = show_latency(row->mean)};
     snprintf(shown.rate.text, sizeof(shown.rate.text), "%.0f", row->rate);
+    if (row->rate <= 0)
+        shown.p50 = shown.p99 = shown.mean = shown.throughput;
     if (row->bytes > 0)
         snprintf(shown.throughput.text, sizeof(shown.throughput.text), "%.1f", row->bytes / MIB);
     return shown;
@@ -64,22 +66,29 @@ static void print_row(struct grid *grid, const struct live_row *row, bool remote
                           : "-");
 }
 
+static void print_rows(FILE *out, const live_rows *rows, const char *heading, bool remote,
+                       size_t most)
+{
+    AUTO_FREE char *headings =
+        format("<%s OPS/S MiB/S P50 P99 MEAN %s", heading, part_headings(remote));
+    struct grid grid = grid_begin(headings);
+    for (size_t i = 0; i < MIN(rows->count, most); i++)
+        print_row(&grid, &rows->items[i], remote);
+    grid_end(&grid, out);
+}
+
 void moment_print(FILE *out, const struct moment *moment, enum live_view view, size_t most)
 {
-    const live_rows *rows = &moment->views[view];
-    AUTO_FREE char *headings = format("<%s OPS/S MiB/S P50 P99 MEAN %s", view_heading(view),
-                                      part_headings(moment->remote));
     AUTO_FREE char *title = format("== %" PRIu64 "s (%s) %s", (moment->end + SECOND / 2) / SECOND,
                                    show_clock(moment->clock, CLOCK_WITH_ZONE).text, moment->title);
     print_paragraph(out, title);
+    if (moment->mounts.count)
+        print_rows(out, &moment->mounts, MOUNTS_HEADING, true, most);
     print_paragraph(out, moment->headline);
     print_indented(out, moment->evidence);
     print_paragraph(out, moment->advice ?: "");
     print_paragraph(out, moment->blocked ?: "");
     print_paragraph(out, moment->warning ?: "");
-    struct grid grid = grid_begin(headings);
-    for (size_t i = 0; i < MIN(rows->count, most); i++)
-        print_row(&grid, &rows->items[i], moment->remote);
-    grid_end(&grid, out);
+    print_rows(out, &moment->views[view], view_heading(view), moment->remote, most);
     fputc('\n', out);
 }

@@ -7,6 +7,8 @@
 #include "analyze/moment.h"
 #include "base/units.h"
 
+#define MOUNTS_HEADING "MOUNT"
+
 void moment_print(FILE *out, const struct moment *moment, enum live_view view, size_t most);
 
 struct live_figures {

@@ -16,6 +16,7 @@ sources += files(
   'load_tables.c',
   'metrics_feed.c',
   'mount_series.c',
+  'mounts_feed.c',
   'perfetto.c',
   'plan.c',
   'projection_text.c',

@@ -19,6 +19,7 @@
 #define MOST_VERDICT_LINES 11
 #define LEAST_COLUMNS_FOR_CLOCK 60
 #define FOOTER_LINES 2
+#define LINES_FOR_EACH_MOUNT 6 /* of the terminal, for one that is listed */
 
 struct screen {
     SCREEN *terminal;
@@ -26,6 +27,7 @@ struct screen {
     enum live_order order;
     bool paused, colours;
     int first_row;
+    int title_line; /* with --all, the mounts are above it */
 };
 
 static bool start_colours(void)
@@ -61,20 +63,20 @@ struct screen *screen_open(enum live_view view, enum live_order order)
 }
 
 /* It depends on the terminal alone, so that the table stays in place as verdicts come and go. */
-static int verdict_lines(void)
+static int verdict_lines(const struct screen *screen)
 {
-    return MIN(MAX(LINES / 2 - 2, 2), MOST_VERDICT_LINES);
+    return MIN(MAX((LINES - screen->title_line) / 2 - 2, 2), MOST_VERDICT_LINES);
 }
 
 /* After the title, the verdict and the tabs. */
-static int heading_line(void)
+static int heading_line(const struct screen *screen)
 {
-    return verdict_lines() + 2;
+    return screen->title_line + verdict_lines(screen) + 2;
 }
 
-static int rows_that_fit(void)
+static int rows_that_fit(const struct screen *screen)
 {
-    return MAX(LINES - heading_line() - 1 - FOOTER_LINES, 1);
+    return MAX(LINES - heading_line(screen) - 1 - FOOTER_LINES, 1);
 }
 
 static void choose_view(struct screen *screen, int view)
@@ -101,7 +103,7 @@ bool screen_read_keys(struct screen *screen)
         else if (key == KEY_DOWN || key == KEY_UP)
             screen->first_row += key == KEY_DOWN ? 1 : -1;
         else if (key == KEY_NPAGE || key == KEY_PPAGE)
-            screen->first_row += key == KEY_NPAGE ? rows_that_fit() : -rows_that_fit();
+            screen->first_row += key == KEY_NPAGE ? rows_that_fit(screen) : -rows_that_fit(screen);
     }
     struct pollfd terminal = {.fd = STDOUT_FILENO};
     return poll(&terminal, 1, 0) <= 0; /* or it has hung up */
@@ -174,32 +176,51 @@ static void draw_tabs(const struct screen *screen, int line)
     attrset(A_NORMAL);
 }
 
-static void draw_rows(struct screen *screen, const struct moment *moment)
+/* The heading is on `line`. */
+static void draw_table(const struct screen *screen, int line, const char *heading,
+                       const struct live_row *rows, int count)
 {
-    const live_rows *rows = &moment->views[screen->view];
     int bar = MIN(MAX((COLS - FIGURES_WIDTH) / 3, NARROWEST_BAR), WIDEST_BAR);
     bool figures = COLS >= FIGURES_WIDTH + 2 * NARROWEST_BAR + 2;
     int name = COLS - bar - 2 - (figures ? FIGURES_WIDTH : 0);
     attrset(A_BOLD);
-    put_text(heading_line(), 0, name, view_heading(screen->view), false);
+    put_text(line, 0, name, heading, false);
     if (figures)
-        mvprintw(heading_line(), name, "%8s%8s%8s%8s%8s", "OPS/S", "MiB/S", "P50", "P99", "MEAN");
-    mvaddstr(heading_line(), COLS - bar, "WHERE");
+        mvprintw(line, name, "%8s%8s%8s%8s%8s", "OPS/S", "MiB/S", "P50", "P99", "MEAN");
+    mvaddstr(line, COLS - bar, "WHERE");
     attrset(A_NORMAL);
-    screen->first_row = MAX(MIN(screen->first_row, (int)rows->count - rows_that_fit()), 0);
-    for (int i = 0; i < rows_that_fit() && screen->first_row + i < (int)rows->count; i++) {
-        const struct live_row *row = &rows->items[screen->first_row + i];
-        struct live_figures shown = live_figures(row);
-        int line = heading_line() + 1 + i;
-        put_text(line, 0, name, row->name, true);
+    for (int i = 0; i < count; i++) {
+        struct live_figures shown = live_figures(&rows[i]);
+        put_text(++line, 0, name, rows[i].name, true);
         if (figures)
             mvprintw(line, name, "%8s%8s%8s%8s%8s", shown.rate.text, shown.throughput.text,
                      shown.p50.text, shown.p99.text, shown.mean.text);
         if (move(line, COLS - bar) != ERR)
-            put_bar(screen, &row->split, bar);
+            put_bar(screen, &rows[i].split, bar);
     }
+}
+
+static void draw_rows(struct screen *screen, const struct moment *moment)
+{
+    const live_rows *rows = &moment->views[screen->view];
+    screen->first_row = MAX(MIN(screen->first_row, (int)rows->count - rows_that_fit(screen)), 0);
+    draw_table(screen, heading_line(screen), view_heading(screen->view),
+               rows->count ? rows->items + screen->first_row : NULL,
+               MIN(rows_that_fit(screen), (int)rows->count - screen->first_row));
     if (!rows->count)
-        put_text(heading_line() + 1, 0, COLS, "Nothing in the last second.", false);
+        put_text(heading_line(screen) + 1, 0, COLS, "Nothing in the last second.", false);
+}
+
+static void draw_mounts(struct screen *screen, const live_rows *mounts)
+{
+    int shown = MIN((int)mounts->count, LINES / LINES_FOR_EACH_MOUNT);
+    AUTO_FREE char *heading =
+        (size_t)shown < mounts->count
+            ? format(MOUNTS_HEADING " (worst %d of %zu)", shown, mounts->count)
+            : COPY_TEXT(MOUNTS_HEADING);
+    screen->title_line = shown ? shown + 2 : 0;
+    if (shown)
+        draw_table(screen, 0, heading, mounts->items, shown);
 }
 
 static void draw_footer(const struct screen *screen)
@@ -216,20 +237,20 @@ static void draw_footer(const struct screen *screen)
     put_text(LINES - 1, 0, COLS - 1, keys, false);
 }
 
-static void draw_verdict(const struct moment *moment)
+static void draw_verdict(const struct screen *screen, const struct moment *moment)
 {
     enum { HEADLINE, EVIDENCE, ADVICE, BLOCKED, WARNING, COUNT };
     static const int by_importance[COUNT] = {HEADLINE, BLOCKED, WARNING, EVIDENCE, ADVICE};
     const char *texts[COUNT] = {moment->headline, moment->evidence, moment->advice, moment->blocked,
                                 moment->warning};
     struct passage passages[COUNT];
-    size_t room = (size_t)verdict_lines();
+    size_t room = (size_t)verdict_lines(screen);
     for (int i = 0; i < COUNT; i++)
         passages[i] = passage_of(texts[i], (size_t)COLS, i == EVIDENCE);
     for (size_t most = 1; most <= MOST_VERDICT_LINES; most++)
         for (int i = 0; i < COUNT; i++)
             passage_grow(&passages[by_importance[i]], most, &room);
-    for (int i = 0, line = 1; i < COUNT; i++) {
+    for (int i = 0, line = screen->title_line + 1; i < COUNT; i++) {
         attrset(i == EVIDENCE || i == ADVICE ? A_NORMAL : A_BOLD);
         for (size_t row = 0; row < passages[i].shown; row++) {
             AUTO_FREE char *text = passage_line(&passages[i], row);
@@ -249,26 +270,27 @@ static void follow_size(void)
         resizeterm(size.ws_row, size.ws_col);
 }
 
-static void draw_title(const struct moment *moment)
+static void draw_title(int line, const struct moment *moment)
 {
     struct label clock = show_clock(moment->clock, CLOCK_WITH_ZONE);
     int width = moment->title && COLS >= LEAST_COLUMNS_FOR_CLOCK ? (int)strlen(clock.text) + 1 : 0;
-    put_text(0, 0, COLS - width, moment->title ?: "Measuring the first second...", false);
-    put_text(0, COLS - width + 1, width - 1, clock.text, false);
+    put_text(line, 0, COLS - width, moment->title ?: "Measuring the first second...", false);
+    put_text(line, COLS - width + 1, width - 1, clock.text, false);
 }
 
 void screen_draw(struct screen *screen, struct moment *moment)
 {
     follow_size();
     erase();
-    draw_title(moment);
-    draw_verdict(moment);
-    draw_tabs(screen, heading_line() - 1);
+    draw_mounts(screen, &moment->mounts);
+    draw_title(screen->title_line, moment);
+    draw_verdict(screen, moment);
+    draw_tabs(screen, heading_line(screen) - 1);
     if (moment->title) {
         moment_sort(moment, screen->view, screen->order);
         draw_rows(screen, moment);
     }
-    if (LINES > heading_line() + 1 + FOOTER_LINES)
+    if (LINES > heading_line(screen) + 1 + FOOTER_LINES)
         draw_footer(screen);
     refresh();
 }

@@ -8,8 +8,12 @@ void screen_feed_put(void *context, const struct profile *second)
     if (elapsed(feed->last_end, second->end) < SECOND / 2) /* the scrap at the end */
         return;
     last_seconds_add(&feed->recent, second, feed->last_end);
-    struct moment moment = moment_of(feed->run, &feed->recent);
+    screen_feed_show(feed, moment_of(feed->run, &feed->recent));
     feed->last_end = second->end;
+}
+
+void screen_feed_show(struct screen_feed *feed, struct moment moment)
+{
     pthread_mutex_lock(&feed->lock);
     moment_free(&feed->latest);
     feed->latest = moment;

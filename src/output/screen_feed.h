@@ -19,6 +19,9 @@ struct screen_feed {
 /* The collector's listener for each second, with the feed as its context. */
 void screen_feed_put(void *context, const struct profile *second);
 
+/* For a moment that was made elsewhere. It takes that over. */
+void screen_feed_show(struct screen_feed *feed, struct moment moment);
+
 /* Replaces `moment` with a newer one. False if there is none. */
 bool screen_feed_take(struct screen_feed *feed, struct moment *moment);
 

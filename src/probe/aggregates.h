@@ -13,3 +13,8 @@ struct probes_bpf;
 /* Adds to `batch` all since the last time. */
 void aggregate_collect(struct probes_bpf *object, struct translator *translator,
                        struct aggregate_batch *batch);
+
+/* The same with --all. `batch_of` gives NULL for a mount that is followed no more. */
+void aggregate_collect_each(struct probes_bpf *object, struct translator *translator,
+                            struct aggregate_batch *(*batch_of)(void *context, uint32_t mount),
+                            void *context);

@@ -1,7 +1,9 @@
 #include "probe/echo.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "model/address.h"
 
 #include <fcntl.h>
@@ -25,6 +27,7 @@
 
 struct host {
     struct echo_route route;
+    uint32_t key; /* of the route */
     unsigned connections;
     uint64_t used, asked;
 };
@@ -41,29 +44,40 @@ struct datagram {
     uint16_t checksum, id, sequence;
     uint64_t token; /* tells our echoes from anyone else's */
     uint64_t sent;  /* CLOCK_REALTIME, as the kernel stamps the reply */
-    uint32_t host, unused;
+    uint32_t route, unused;
 };
 
 struct echo {
+    struct pinger *pinger;
+    struct span_sink sink;
+    atomic_uint_fast64_t mount_used, sent, answered;
+    VECTOR(struct host) hosts; /* under the pinger's lock */
+};
+
+/* The thread of one network namespace. */
+struct pinger {
+    struct pinger *next;
     pthread_t thread;
     int namespace, wake;
     uint32_t namespace_id;
-    struct span_sink sink;
     uint64_t token;
-    atomic_uint_fast64_t mount_used, sent, answered;
     atomic_bool stopping;
     pthread_barrier_t entered;
     int entry_result;
 
     pthread_mutex_t lock;
-    VECTOR(struct host) hosts;
+    VECTOR(struct echo *) echoes;
 
+    uint16_t sequence;
     struct source sources[MAX_SOURCES]; /* the thread's own */
     size_t source_count;
     struct {
         uint64_t sent, left; /* as in the datagram, and when the kernel put it on its way */
     } departures[DEPARTURES];
 };
+
+static struct pinger *pingers;
+static pthread_mutex_t pingers_lock = PTHREAD_MUTEX_INITIALIZER; /* before any pinger's */
 
 static int open_source(const struct echo_route *route)
 {
@@ -91,15 +105,16 @@ static int open_source(const struct echo_route *route)
     return take_fd(&fd);
 }
 
-static int source_for(struct echo *echo, const struct echo_route *route)
+static int source_for(struct pinger *pinger, const struct echo_route *route)
 {
-    for (size_t i = 0; i < echo->source_count; i++)
-        if (IN6_ARE_ADDR_EQUAL(&echo->sources[i].local, &route->local) &&
-            echo->sources[i].interface == route->interface)
-            return echo->sources[i].fd;
-    int fd = echo->source_count < MAX_SOURCES ? open_source(route) : -1;
+    for (size_t i = 0; i < pinger->source_count; i++)
+        if (IN6_ARE_ADDR_EQUAL(&pinger->sources[i].local, &route->local) &&
+            pinger->sources[i].interface == route->interface)
+            return pinger->sources[i].fd;
+    int fd = pinger->source_count < MAX_SOURCES ? open_source(route) : -1;
     if (fd >= 0)
-        echo->sources[echo->source_count++] = (struct source){route->local, route->interface, fd};
+        pinger->sources[pinger->source_count++] =
+            (struct source){route->local, route->interface, fd};
     return fd;
 }
 
@@ -114,16 +129,17 @@ static uint16_t checksum(const struct datagram *datagram)
     return (uint16_t) ~(sum + (sum >> 16));
 }
 
-static void send_echo(struct echo *echo, uint32_t host, const struct echo_route *route)
+static void send_echo(struct pinger *pinger, const struct host *host)
 {
-    int fd = source_for(echo, route);
+    const struct echo_route *route = &host->route;
+    int fd = source_for(pinger, route);
     union socket_address peer = socket_address(&route->peer, 0, route->interface);
     struct datagram datagram = {
         .type = peer.any.sa_family == AF_INET ? ICMP_ECHO : ICMP6_ECHO_REQUEST,
-        .id = (uint16_t)echo->token,
-        .sequence = htons((uint16_t)echo->sent++),
-        .token = echo->token,
-        .host = host,
+        .id = (uint16_t)pinger->token,
+        .sequence = htons(pinger->sequence++),
+        .token = pinger->token,
+        .route = host->key,
         .sent = clock_read(CLOCK_REALTIME),
     };
     datagram.checksum = checksum(&datagram); /* for IPv6 the kernel replaces it */
@@ -131,26 +147,70 @@ static void send_echo(struct echo *echo, uint32_t host, const struct echo_route 
         sendto(fd, &datagram, sizeof(datagram), 0, &peer.any, sizeof(peer));
 }
 
-/* The host in use that has waited longest for an echo gets the next. */
-static bool ask_next_host(struct echo *echo, uint64_t now)
+static bool is_active(const struct echo *echo, uint64_t now)
 {
-    pthread_mutex_lock(&echo->lock);
-    struct host *next = NULL;
-    FOR_EACH (host, echo->hosts)
-        if (host->connections && elapsed(host->used, now) < HOST_IDLE_AFTER &&
-            (!next || host->asked < next->asked))
-            next = host;
+    return elapsed(echo->mount_used, now) < MOUNT_IDLE_AFTER;
+}
+
+static bool wants_echo(const struct echo *echo, const struct host *host, uint64_t now)
+{
+    return is_active(echo, now) && host->connections && elapsed(host->used, now) < HOST_IDLE_AFTER;
+}
+
+static bool any_is_active(struct pinger *pinger, uint64_t now)
+{
+    bool active = false;
+    pthread_mutex_lock(&pinger->lock);
+    FOR_EACH (echo, pinger->echoes)
+        active = active || is_active(*echo, now);
+    pthread_mutex_unlock(&pinger->lock);
+    return active;
+}
+
+/* One echo serves each mount that is using that route. */
+static void note_asked(struct pinger *pinger, uint32_t route, uint64_t now)
+{
+    FOR_EACH (echo, pinger->echoes)
+        FOR_EACH (host, (*echo)->hosts)
+            if (host->key == route && wants_echo(*echo, host, now)) {
+                host->asked = now;
+                (*echo)->sent++;
+            }
+}
+
+/* The host in use that has waited longest for an echo gets the next. */
+static bool ask_next_host(struct pinger *pinger, uint64_t now)
+{
+    pthread_mutex_lock(&pinger->lock);
+    const struct host *next = NULL;
+    FOR_EACH (echo, pinger->echoes)
+        FOR_EACH (host, (*echo)->hosts)
+            if (wants_echo(*echo, host, now) && (!next || host->asked < next->asked))
+                next = host;
     if (next) {
-        next->asked = now;
-        send_echo(echo, (uint32_t)(next - echo->hosts.items), &next->route);
+        note_asked(pinger, next->key, now);
+        send_echo(pinger, next);
     }
-    pthread_mutex_unlock(&echo->lock);
+    pthread_mutex_unlock(&pinger->lock);
     return next;
 }
 
+static void hand_out(struct pinger *pinger, uint32_t route, struct span sample)
+{
+    pthread_mutex_lock(&pinger->lock);
+    FOR_EACH (echo, pinger->echoes)
+        FOR_EACH (host, (*echo)->hosts)
+            if (host->key == route && elapsed(host->asked, sample.start) < SECOND) {
+                sample.round_trip.host = (uint32_t)(host - (*echo)->hosts.items);
+                (*echo)->answered++;
+                sink_put(&(*echo)->sink, &sample);
+            }
+    pthread_mutex_unlock(&pinger->lock);
+}
+
 /* The next of our datagrams with the kernel's stamp, from the replies or from MSG_ERRQUEUE. */
-static bool receive_stamped(const struct echo *echo, int fd, int flags, struct datagram *datagram,
-                            uint64_t *time)
+static bool receive_stamped(const struct pinger *pinger, int fd, int flags,
+                            struct datagram *datagram, uint64_t *time)
 {
     uint8_t packet[256];
     char control[256] __attribute__((aligned(8)));
@@ -168,57 +228,54 @@ static bool receive_stamped(const struct echo *echo, int fd, int flags, struct d
         memcpy(datagram, packet + size - sizeof(*datagram), sizeof(*datagram));
         memcpy(&stamped, CMSG_DATA(stamp), sizeof(stamped));
         *time = from_timespec(stamped);
-        if (datagram->token == echo->token)
+        if (datagram->token == pinger->token)
             return true;
     }
 }
 
-static void receive_echoes(struct echo *echo, int fd)
+static void receive_echoes(struct pinger *pinger, int fd)
 {
     struct datagram datagram;
     uint64_t time;
     /* An echo is stamped again at each device that it passes, and the first stamp counts. */
-    while (receive_stamped(echo, fd, MSG_ERRQUEUE, &datagram, &time)) {
-        __auto_type departure = &echo->departures[ntohs(datagram.sequence) % DEPARTURES];
+    while (receive_stamped(pinger, fd, MSG_ERRQUEUE, &datagram, &time)) {
+        __auto_type departure = &pinger->departures[ntohs(datagram.sequence) % DEPARTURES];
         if (departure->sent != datagram.sent)
             departure->left = time;
         departure->sent = datagram.sent;
     }
-    while (receive_stamped(echo, fd, 0, &datagram, &time)) {
-        __auto_type departure = &echo->departures[ntohs(datagram.sequence) % DEPARTURES];
+    while (receive_stamped(pinger, fd, 0, &datagram, &time)) {
+        __auto_type departure = &pinger->departures[ntohs(datagram.sequence) % DEPARTURES];
         uint64_t left = departure->sent == datagram.sent ? departure->left : datagram.sent;
         uint64_t length = elapsed(left, time);
         if (!length || length > 10 * SECOND)
             continue;
         /* This thread may have waited for a CPU since, and the split needs to know when it came. */
         uint64_t now = clock_now() - MIN(elapsed(time, clock_read(CLOCK_REALTIME)), SECOND);
-        echo->answered++;
-        sink_put(&echo->sink, &(struct span){.kind = SPAN_ROUND_TRIP,
-                                             .start = now - length,
-                                             .end = now,
-                                             .round_trip = {.host = datagram.host}});
+        hand_out(pinger, datagram.route,
+                 (struct span){.kind = SPAN_ROUND_TRIP, .start = now - length, .end = now});
     }
 }
 
-static void listen_until(struct echo *echo, const uint64_t *deadline)
+static void listen_until(struct pinger *pinger, const uint64_t *deadline)
 {
-    struct pollfd fds[MAX_SOURCES + 1] = {{.fd = echo->wake, .events = POLLIN}};
-    for (size_t i = 0; i < echo->source_count; i++)
-        fds[i + 1] = (struct pollfd){.fd = echo->sources[i].fd, .events = POLLIN};
+    struct pollfd fds[MAX_SOURCES + 1] = {{.fd = pinger->wake, .events = POLLIN}};
+    for (size_t i = 0; i < pinger->source_count; i++)
+        fds[i + 1] = (struct pollfd){.fd = pinger->sources[i].fd, .events = POLLIN};
     struct timespec timeout = to_timespec(deadline ? elapsed(clock_now(), *deadline) : 0);
-    ppoll(fds, echo->source_count + 1, deadline ? &timeout : NULL, NULL);
+    ppoll(fds, pinger->source_count + 1, deadline ? &timeout : NULL, NULL);
     if (fds[0].revents)
-        eventfd_read(echo->wake, &(eventfd_t){0});
-    for (size_t i = 0; i < echo->source_count; i++)
+        eventfd_read(pinger->wake, &(eventfd_t){0});
+    for (size_t i = 0; i < pinger->source_count; i++)
         if (fds[i + 1].revents)
-            receive_echoes(echo, echo->sources[i].fd);
+            receive_echoes(pinger, pinger->sources[i].fd);
 }
 
-static int enter_namespace(const struct echo *echo)
+static int enter_namespace(const struct pinger *pinger)
 {
     struct stat own;
-    bool inside = stat("/proc/thread-self/ns/net", &own) == 0 && own.st_ino == echo->namespace_id;
-    if (!inside && setns(echo->namespace, CLONE_NEWNET) < 0)
+    bool inside = stat("/proc/thread-self/ns/net", &own) == 0 && own.st_ino == pinger->namespace_id;
+    if (!inside && setns(pinger->namespace, CLONE_NEWNET) < 0)
         return -errno;
     AUTO_CLOSE int trial = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_ICMP);
     return trial < 0 ? -errno : 0;
@@ -226,19 +283,70 @@ static int enter_namespace(const struct echo *echo)
 
 static void *run_echoes(void *argument)
 {
-    struct echo *echo = argument;
-    int result = echo->entry_result = enter_namespace(echo);
-    pthread_barrier_wait(&echo->entered);
-    for (uint64_t due = 0; result == 0 && !echo->stopping;) {
+    struct pinger *pinger = argument;
+    int result = pinger->entry_result = enter_namespace(pinger);
+    pthread_barrier_wait(&pinger->entered);
+    for (uint64_t due = 0; result == 0 && !pinger->stopping;) {
         uint64_t now = clock_now();
-        bool active = elapsed(echo->mount_used, now) < MOUNT_IDLE_AFTER;
+        bool active = any_is_active(pinger, now);
         if (active && now >= due)
-            due = ask_next_host(echo, now) ? clock_now() + SPACING : now + SPACING / 4;
-        listen_until(echo, active ? &due : NULL);
+            due = ask_next_host(pinger, now) ? clock_now() + SPACING : now + SPACING / 4;
+        listen_until(pinger, active ? &due : NULL);
     }
-    for (size_t i = 0; i < echo->source_count; i++)
-        close(echo->sources[i].fd);
+    for (size_t i = 0; i < pinger->source_count; i++)
+        close(pinger->sources[i].fd);
     return NULL;
+}
+
+static void stop_pinger(struct pinger *pinger)
+{
+    pinger->stopping = true;
+    eventfd_write(pinger->wake, 1);
+    if (pinger->thread)
+        pthread_join(pinger->thread, NULL);
+    close(pinger->namespace);
+    close(pinger->wake);
+    free(pinger->echoes.items);
+    free(pinger);
+}
+
+/* It takes over the descriptor if it has to start a thread. */
+static int find_pinger(struct pinger **out, int *namespace, uint32_t namespace_id)
+{
+    for (*out = pingers; *out; *out = (*out)->next)
+        if ((*out)->namespace_id == namespace_id)
+            return 0;
+    struct pinger *pinger = NEW(struct pinger);
+    pinger->namespace = take_fd(namespace);
+    pinger->namespace_id = namespace_id;
+    pinger->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pinger->token = random_mix(clock_now() ^ (uint64_t)getpid() << 32);
+    pthread_mutex_init(&pinger->lock, NULL);
+    pthread_barrier_init(&pinger->entered, NULL, 2);
+    int result = thread_start_small(&pinger->thread, "fsprism-echo", run_echoes, pinger);
+    if (result == 0)
+        pthread_barrier_wait(&pinger->entered);
+    else
+        pinger->thread = 0;
+    result = result ?: pinger->entry_result;
+    if (result < 0) {
+        stop_pinger(pinger);
+        return result;
+    }
+    pinger->next = pingers;
+    pingers = *out = pinger;
+    return 0;
+}
+
+static struct echo *join_pinger(struct pinger *pinger, struct span_sink sink)
+{
+    struct echo *echo = NEW(struct echo);
+    *echo = (struct echo){pinger, sink, clock_now()};
+    pthread_mutex_lock(&pinger->lock);
+    *PUSH(pinger->echoes) = echo;
+    pthread_mutex_unlock(&pinger->lock);
+    eventfd_write(pinger->wake, 1);
+    return echo;
 }
 
 int echo_start(struct echo **out, pid_t client, struct span_sink sink, struct error *error)
@@ -248,78 +356,94 @@ int echo_start(struct echo **out, pid_t client, struct span_sink sink, struct er
     struct stat about;
     if (namespace < 0 || fstat(namespace, &about) < 0)
         return fail(error, -errno, "cannot open the client's network namespace: %m");
-    struct echo *echo = NEW(struct echo);
-    echo->namespace = take_fd(&namespace);
-    echo->namespace_id = (uint32_t)about.st_ino;
-    echo->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    echo->sink = sink;
-    echo->token = random_mix(clock_now() ^ (uint64_t)getpid() << 32);
-    echo->mount_used = clock_now();
-    pthread_mutex_init(&echo->lock, NULL);
-    pthread_barrier_init(&echo->entered, NULL, 2);
-    int result = -pthread_create(&echo->thread, NULL, run_echoes, echo);
+    struct pinger *pinger;
+    pthread_mutex_lock(&pingers_lock);
+    int result = find_pinger(&pinger, &namespace, (uint32_t)about.st_ino);
     if (result == 0)
-        pthread_barrier_wait(&echo->entered);
-    else
-        echo->thread = 0;
-    result = result ?: echo->entry_result;
-    if (result < 0) {
-        echo_stop(echo);
+        *out = join_pinger(pinger, sink);
+    pthread_mutex_unlock(&pingers_lock);
+    if (result < 0)
         return fail(error, result, "cannot send pings from the client's network namespace: %s",
                     strerror(-result));
-    }
-    *out = echo;
     return 0;
 }
 
 bool echo_connected(struct echo *echo, uint32_t host, const struct echo_route *route)
 {
-    if (route->network_namespace != echo->namespace_id)
+    if (route->network_namespace != echo->pinger->namespace_id)
         return false;
-    pthread_mutex_lock(&echo->lock);
+    pthread_mutex_lock(&echo->pinger->lock);
     while (echo->hosts.count <= host)
         PUSH(echo->hosts);
     echo->hosts.items[host].route = *route;
+    echo->hosts.items[host].key = (uint32_t)map_key(0, route, sizeof(*route)) | 1;
     echo->hosts.items[host].connections++;
     echo->hosts.items[host].used = clock_now();
-    pthread_mutex_unlock(&echo->lock);
+    pthread_mutex_unlock(&echo->pinger->lock);
     return true;
 }
 
 void echo_disconnected(struct echo *echo, uint32_t host)
 {
-    pthread_mutex_lock(&echo->lock);
+    pthread_mutex_lock(&echo->pinger->lock);
     echo->hosts.items[host].connections--;
-    pthread_mutex_unlock(&echo->lock);
+    pthread_mutex_unlock(&echo->pinger->lock);
 }
 
 void echo_mount_used(struct echo *echo, uint64_t time)
 {
     if (time > echo->mount_used &&
         elapsed(atomic_exchange(&echo->mount_used, time), time) > MOUNT_IDLE_AFTER / 2)
-        eventfd_write(echo->wake, 1);
+        eventfd_write(echo->pinger->wake, 1);
 }
 
 void echo_host_used(struct echo *echo, uint32_t host, uint64_t time)
 {
-    pthread_mutex_lock(&echo->lock);
+    pthread_mutex_lock(&echo->pinger->lock);
     echo->hosts.items[host].used = time;
-    pthread_mutex_unlock(&echo->lock);
+    pthread_mutex_unlock(&echo->pinger->lock);
 }
 
-bool echo_is_filtered(struct echo *echo)
+bool echo_review(struct echo *echo, struct run *run)
 {
-    return echo->sent >= ENOUGH_TO_JUDGE && !echo->answered;
+    struct probe_status *status = &run->probes[PROBE_ECHO];
+    bool filtered = echo->sent >= ENOUGH_TO_JUDGE && !echo->answered;
+    if (status->attached != filtered)
+        return false;
+    if (filtered) {
+        run_probe_missing(run, PROBE_ECHO, "no server answered a ping",
+                          "let pings pass between this host and the servers");
+    } else { /* The network was only cut or stalled as the run began. */
+        free(status->reason);
+        free(status->cure);
+        *status = (struct probe_status){.attached = true};
+    }
+    return true;
+}
+
+/* True if it was the last. */
+static bool leave_pinger(struct pinger *pinger, const struct echo *echo)
+{
+    pthread_mutex_lock(&pinger->lock);
+    FOR_EACH (each, pinger->echoes)
+        if (*each == echo)
+            *each = pinger->echoes.items[--pinger->echoes.count];
+    bool last = !pinger->echoes.count;
+    pthread_mutex_unlock(&pinger->lock);
+    return last;
 }
 
 void echo_stop(struct echo *echo)
 {
-    echo->stopping = true;
-    eventfd_write(echo->wake, 1);
-    if (echo->thread)
-        pthread_join(echo->thread, NULL);
-    close(echo->namespace);
-    close(echo->wake);
+    pthread_mutex_lock(&pingers_lock);
+    if (leave_pinger(echo->pinger, echo)) {
+        struct pinger **link = &pingers;
+        while (*link != echo->pinger)
+            link = &(*link)->next;
+        *link = echo->pinger->next;
+        stop_pinger(echo->pinger);
+    }
+    pthread_mutex_unlock(&pingers_lock);
     free(echo->hosts.items);
     free(echo);
 }

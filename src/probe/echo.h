@@ -1,13 +1,13 @@
 /*
  * Measures the network alone, with ICMP echoes. They go only to hosts that the mount's client is
- * connected to, from that connection's own network namespace and address, at most 20 a second. A
- * thread of the echo's own sends them and owns the sockets. Between echo_start() and echo_stop(),
- * any thread may call the other functions.
+ * connected to, from that connection's own network namespace and address. Each mount has a struct
+ * echo. Those of one namespace share a thread, which owns the sockets and sends at most 20 a second
+ * for all of them. Any thread may call these functions.
  */
 #pragma once
 
 #include "base/error.h"
-#include "model/span.h"
+#include "model/run.h"
 
 #include <netinet/in.h>
 #include <sys/types.h>
@@ -30,7 +30,7 @@ void echo_disconnected(struct echo *echo, uint32_t host);
 void echo_mount_used(struct echo *echo, uint64_t time);
 void echo_host_used(struct echo *echo, uint32_t host, uint64_t time);
 
-/* Whether a fair number were sent and none came back. */
-bool echo_is_filtered(struct echo *echo);
+/* Notes in `run` whether a fair number were sent and none came back. True if that changed it. */
+bool echo_review(struct echo *echo, struct run *run);
 
 void echo_stop(struct echo *echo);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 #define BIT(probe) (1U << (probe))
+#define RING_OF_SERVICE (4U << 20) /* --all is left on for good, and its ring is mapped twice */
 #define NEEDS_ROOT "run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN"
 
 /*
@@ -99,19 +100,37 @@ bool loader_has_tracepoint(struct btf *kernel, const char *module_name, const ch
     return found;
 }
 
+/* The member may be in a union or a structure that has no name. */
+static int offset_in_type(const struct btf *types, uint32_t id, const char *name)
+{
+    const struct btf_type *type = btf__type_by_id(types, id);
+    for (uint32_t i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+        const struct btf_member *member = &btf_members(type)[i];
+        const char *own = btf__name_by_offset(types, member->name_off);
+        int within =
+            own[0] ? (equal(own, name) ? 0 : -ENOENT) : offset_in_type(types, member->type, name);
+        if (within >= 0)
+            return (int)(btf_member_bit_offset(type, i) / CHAR_BIT) + within;
+    }
+    return -ENOENT;
+}
+
 /* A program that names a module's types needs CAP_SYS_ADMIN to load, and reading them does not. */
-static uint32_t offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
-                                 const char *member)
+int loader_offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
+                            const char *member)
 {
     struct btf *module = btf__load_module_btf(module_name, kernel), *types = module ?: kernel;
     int id = btf__find_by_name_kind(types, structure, BTF_KIND_STRUCT);
-    const struct btf_type *type = id > 0 ? btf__type_by_id(types, (uint32_t)id) : NULL;
-    uint32_t offset = 0;
-    for (uint32_t i = 0; type && i < btf_vlen(type); i++)
-        if (equal(btf__name_by_offset(types, btf_members(type)[i].name_off), member))
-            offset = btf_member_bit_offset(type, i) / CHAR_BIT;
+    int offset = id > 0 ? offset_in_type(types, (uint32_t)id, member) : -ENOENT;
     btf__free(module);
     return offset;
+}
+
+static uint32_t offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
+                                 const char *member)
+{
+    int offset = loader_offset_in_module(kernel, module_name, structure, member);
+    return offset < 0 ? 0 : (uint32_t)offset;
 }
 
 /* A command that the trace starts itself has no calls yet. */
@@ -139,8 +158,11 @@ static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsig
         bpf_program__set_autoload(object->progs.adopt_blocked, false);
     bpf_program__set_autoload(object->progs.find_kernel_client,
                               settings->kernel_client && wanted & BIT(PROBE_WIRE));
-    if (!settings->client_pid)
+    if (!settings->client_pid && !settings->all_mounts)
         bpf_program__set_autoload(object->progs.find_sockets, false);
+    bpf_program__set_autoload(object->progs.find_superblock, settings->all_mounts);
+    bpf_program__set_autoload(object->progs.check_superblock, settings->all_mounts);
+    bpf_program__set_autoload(object->progs.mark_daemon, settings->all_mounts);
 }
 
 static struct probes_bpf *load(const struct probe_settings *settings, struct btf *kernel,
@@ -151,6 +173,15 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         return NULL;
     struct probe_settings *own = &object->rodata->settings;
     *own = *settings;
+    if (own->all_mounts) {
+        bpf_map__set_max_entries(object->maps.events, RING_OF_SERVICE);
+    } else {
+        bpf_map__set_max_entries(object->maps.followed_mounts, 1);
+        bpf_map__set_max_entries(object->maps.kernel_clients, 1);
+        bpf_map__set_max_entries(object->maps.mount_histograms, 1);
+    }
+    if (!(wanted & BIT(PROBE_BLOCK)))
+        bpf_map__set_max_entries(object->maps.disk_requests, 1);
     own->ring_wake_bytes = bpf_map__max_entries(object->maps.events) / 8;
     if (own->give_hints || own->layer_pid)
         own->fuse_open_flags_at = offset_in_module(kernel, "fuse", "fuse_file", "open_flags");
@@ -258,7 +289,7 @@ int loader_iterate(struct bpf_program *program)
     return (int)loader_read_iterator(program, &(char){0}, 1);
 }
 
-static bool is_in_our_cgroup_tree(pid_t pid)
+bool loader_sees_cgroup_of(pid_t pid)
 {
     char groups[4096];
     AUTO_FREE char *path = format("/proc/%d/cgroup", pid);
@@ -273,7 +304,7 @@ static bool is_in_our_cgroup_tree(pid_t pid)
 static int open_clients_cgroup(const struct probe_settings *settings)
 {
     int top = cgroup_open_top();
-    if (top >= 0 || settings->kernel_client || !is_in_our_cgroup_tree((pid_t)settings->client_pid))
+    if (top >= 0 || settings->kernel_client || !loader_sees_cgroup_of((pid_t)settings->client_pid))
         return top;
     log_debug("the top cgroup is out of sight, so the wire probe sits on our namespace's root");
     return cgroup_open_root();
@@ -304,7 +335,7 @@ static int attach_program(struct probes_bpf *object, const char *name, int cgrou
 int loader_run_once(const struct bpf_program *program)
 {
     LIBBPF_OPTS(bpf_test_run_opts, once);
-    return bpf_prog_test_run_opts(bpf_program__fd(program), &once);
+    return bpf_prog_test_run_opts(bpf_program__fd(program), &once) ?: (int)once.retval;
 }
 
 static void attach_probe(struct probes_bpf *object, enum probe probe, struct run *run)

@@ -23,6 +23,13 @@ void loader_quieten(void);
 struct btf;
 bool loader_has_tracepoint(struct btf *kernel, const char *module_name, const char *name);
 
+/* Of a member of a structure, in bytes; or -ENOENT. */
+int loader_offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
+                            const char *member);
+
+/* Whether the process is beneath the root of our cgroup namespace. */
+bool loader_sees_cgroup_of(pid_t pid);
+
 /* A bit for each probe that is made of BPF programs. */
 unsigned loader_probes(void);
 
@@ -33,7 +40,7 @@ int loader_iterate(struct bpf_program *program);
 /* The same, for one that writes. It stops when `output` is full, and gives the bytes read. */
 ssize_t loader_read_iterator(struct bpf_program *program, void *output, size_t size);
 
-/* Runs a program in the calling thread. */
+/* Runs a program in the calling thread, and gives what it returns. */
 int loader_run_once(const struct bpf_program *program);
 
 /* How often, in all, a probe missed a call because it could not be run. */

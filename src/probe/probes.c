@@ -1,20 +1,15 @@
 #include "probe/probes.h"
 
 #include "base/clock.h"
-#include "host/namespaces.h"
 #include "probe/aggregates.h"
-#include "probe/arguments.h"
 #include "probe/blocked.h"
 #include "probe/loader.h"
 #include "probe/ring.h"
 #include "probe/routes.h"
-#include "probe/syscall_table.h"
+#include "probe/setup.h"
 #include "probe/translate.h"
 
-#include <bpf/bpf.h>
-#include <fcntl.h>
-#include <sys/random.h>
-#include <sys/sysmacros.h>
+#include <bpf/libbpf.h>
 
 #include "probes.skel.h"
 
@@ -28,85 +23,6 @@ struct probes {
     bool lists_calls, gives_hints;
 };
 
-static uint32_t kernel_device(dev_t device)
-{
-    return major(device) << 20 | minor(device);
-}
-
-static void fill_settings(struct probe_settings *settings, const struct target *target,
-                          const struct probe_options *options)
-{
-    settings->protocol = fs_protocol(target->fs);
-    settings->open_direct = O_DIRECT;
-    settings->open_create = O_CREAT;
-    settings->client_device = target->fuse ? kernel_device(target->device) : 0;
-    settings->client_pid = (uint32_t)target->client;
-    settings->report_calls = options->report_calls;
-    settings->layer_pid = (uint32_t)options->layer_pid;
-    settings->recorder_pid = (uint32_t)options->recorder_pid;
-    settings->kernel_client = target->kernel_client;
-    settings->target_fd = target->fd;
-    settings->stat_shows_device = target->stat_shows_device || options->layer_pid;
-    settings->source_needs_syncfs = !target->fuse && !target->fs->in_memory;
-    settings->filter = options->filter;
-    settings->count_other_waits =
-        options->report_calls &&
-        (target->fuse || target->fs->remote || options->with_layer || options->layer_pid);
-    settings->follow_routes = options->follow_routes;
-    /* Totals could not be sorted by path afterwards. */
-    if (options->report_calls && !options->only_beneath && !options->details)
-        settings->aggregate_limit =
-            (uint32_t)MIN(options->whole_from ?: AGGREGATE_LIMIT, AGGREGATE_LIMIT);
-    bool keyed = getrandom(&settings->hash_key, sizeof(uint64_t), 0) > 0;
-    settings->give_hints = options->with_layer && keyed;
-    for (size_t i = 0; i < MIN(target->disks.count, MAX_DISKS); i++)
-        settings->disks[i] = kernel_device(target->disks.items[i]);
-    settings->nvme_multipath = target->nvme_multipath;
-    settings->give_details = options->details;
-    settings->has_teammates = options->teammates.count;
-    settings->page_size = (uint32_t)getpagesize();
-    syscall_table_fill(settings->syscalls);
-    detail_table_fill(settings->details);
-}
-
-/* A bit for each probe that this target has a use for, and that the user has left on. */
-static unsigned choose_probes(const struct target *target, const struct probe_options *options,
-                              struct run *run)
-{
-    bool networked = target->fs->remote && target->kernel_client != KERNEL_CLIENT_VIRTIO;
-    const bool useful[PROBE_COUNT] = {
-        [PROBE_SYSCALLS] = true,
-        [PROBE_SCHED] = true,
-        [PROBE_FUSE] = target->fuse || options->with_layer || options->layer_pid,
-        [PROBE_WIRE] = networked,
-        [PROBE_BLOCK] = !target->fs->remote && !target->fs->in_memory,
-        [PROBE_AIO] = options->report_calls,
-        [PROBE_IO_URING] = options->report_calls,
-        [PROBE_FAULTS] = options->report_calls,
-        [PROBE_ECHO] = networked,
-    };
-    unsigned chosen = 0;
-    for (enum probe probe = 0; probe < PROBE_COUNT; probe++) {
-        if (!useful[probe])
-            continue;
-        if (options->skipped & 1U << probe)
-            run_probe_missing(run, probe, "turned off on the command line",
-                              probe == PROBE_ECHO ? "leave out --no-ping and --no-probes"
-                                                  : "leave out --no-probes and --skip-probe");
-        else if (probe == PROBE_WIRE && !target->fuse && !target->kernel_client)
-            run_probe_missing(run, probe, "the traffic of this kernel client is not followed",
-                              "mount the filesystem with a FUSE client, if it has one");
-        else if (probe == PROBE_WIRE && target->unseen.reason && !target->unseen.only_data)
-            run_probe_missing(run, probe, target->unseen.reason, target->unseen.cure);
-        else if (probe == PROBE_WIRE && target->fuse && !target->client)
-            run_probe_missing(run, probe, "the mount's client daemon was not found",
-                              "run it with sudo, in a PID namespace that holds the daemon");
-        else
-            chosen |= 1U << probe;
-    }
-    return chosen;
-}
-
 static void on_event(void *translator, const void *event, size_t size)
 {
     translate_event(translator, event, size);
@@ -118,35 +34,6 @@ static void take_events(struct probes *probes, struct observer observer)
     ring_take(probes->ring, on_event, &probes->translator);
 }
 
-/* A process whose network namespace is the client's, or 0. */
-static pid_t client_neighbour(const struct probes *probes, const struct target *target)
-{
-    if (target->client)
-        return target->client;
-    namespaces all = namespaces_of_kind("net");
-    pid_t found = 0;
-    FOR_EACH (namespace, all)
-        if (namespace->id == probes->object->bss->kernel_client_namespace)
-            found = namespace->member;
-    free(all.items);
-    return found;
-}
-
-static void start_echo(struct probes *probes, const struct target *target, struct span_sink sink,
-                       struct run *run)
-{
-    const struct probe_status *wire = &run->probes[PROBE_WIRE];
-    struct error error;
-    if (!wire->attached || !probes->object)
-        run_probe_missing(run, PROBE_ECHO, wire->reason, wire->cure);
-    else if (echo_start(&probes->translator.echo, client_neighbour(probes, target), sink, &error) <
-             0)
-        run_probe_missing(run, PROBE_ECHO, error.text,
-                          "run it with sudo, or with CAP_SYS_ADMIN and CAP_NET_RAW");
-    else
-        run->probes[PROBE_ECHO].attached = true;
-}
-
 struct probes *probes_start(const struct target *target, const struct probe_options *options,
                             struct span_sink sink, struct run *run)
 {
@@ -155,12 +42,10 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     unsigned chosen = choose_probes(target, options, run), echo = 1U << PROBE_ECHO;
     struct probes *probes = NEW(struct probes);
     probes->object = loader_attach(settings, chosen & ~echo, run);
-    if (run->probes[PROBE_WIRE].attached && target->unseen.reason) {
-        run->unseen_reason = COPY_TEXT(target->unseen.reason);
-        run->unseen_cure = COPY_TEXT(target->unseen.cure);
-    }
+    note_unseen_traffic(target, run);
     if (chosen & echo)
-        start_echo(probes, target, sink, run);
+        probes->translator.echo = start_echo(
+            target, probes->object ? probes->object->bss->kernel_client_namespace : 0, sink, run);
     if (!probes->object) {
         free(probes);
         return NULL;
@@ -174,13 +59,7 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     probes->translator.cgroups.name_removed = translate_removed_cgroup;
     probes->translator.cgroups.context = probes->object->maps.cgroup_paths;
     probes->routes.map = bpf_map__fd(probes->object->maps.routes);
-    if (options->filter.own_children)
-        loader_watch_aio(probes->object);
-    if (options->filter.cgroup)
-        bpf_map_update_elem(bpf_map__fd(probes->object->maps.chosen_cgroup), &(uint32_t){0},
-                            &options->cgroup, BPF_ANY);
-    FOR_EACH (pid, options->teammates)
-        bpf_map_update_elem(bpf_map__fd(probes->object->maps.teammates), pid, pid, BPF_ANY);
+    apply_filter(probes->object, options);
     if (!options->report_calls) /* until there is a layer */
         probes_watch_target(probes, target);
     return probes;
@@ -244,10 +123,7 @@ uint64_t probes_unmounted_at(const struct probes *probes)
 
 bool probes_follow_routes(struct probes *probes, dev_t device, pid_t viewer, const char *alias)
 {
-    probes->routes.device = device;
-    probes->routes.viewer = viewer;
-    probes->routes.alias = alias;
-    bool mounted = routes_refresh(&probes->routes);
+    bool mounted = routes_refresh(&probes->routes, device, viewer, alias);
     probes->object->bss->routes_lead_out = probes->routes.lead_out;
     return mounted;
 }
@@ -317,23 +193,6 @@ void probes_list_waiting(struct probes *probes, bool always, struct observer obs
 {
     if (probes->lists_calls && blocked_list(&probes->blocked, probes->object, always))
         take_events(probes, observer);
-}
-
-bool probes_review(struct probes *probes, struct run *run)
-{
-    struct probe_status *status = &run->probes[PROBE_ECHO];
-    struct echo *echo = probes->translator.echo;
-    if (!echo || status->attached != echo_is_filtered(echo))
-        return false;
-    if (status->attached) {
-        run_probe_missing(run, PROBE_ECHO, "no server answered a ping",
-                          "let pings pass between this host and the servers");
-    } else { /* The network was only cut or stalled as the run began. */
-        free(status->reason);
-        free(status->cure);
-        *status = (struct probe_status){.attached = true};
-    }
-    return true;
 }
 
 void probes_stop_counting(struct probes *probes)

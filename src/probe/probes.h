@@ -9,21 +9,7 @@
 #include "model/aggregate.h"
 #include "model/observation.h"
 #include "model/run.h"
-
-struct probe_options {
-    unsigned skipped;        /* a bit for each probe that the user turned off */
-    bool report_calls;       /* of other processes; the generator times its own */
-    bool details;            /* of every call, for --events */
-    bool with_layer;         /* one that takes hints from these probes */
-    pid_t layer_pid;         /* of a layer in another process, or 0 */
-    pid_t recorder_pid;      /* of the process that writes the recording, or 0 */
-    bool follow_routes;      /* see probes_follow_routes() */
-    uint64_t whole_from;     /* if not 0, no call this slow is added up in the kernel */
-    VECTOR(pid_t) teammates; /* processes that count as part of the generator */
-    struct call_filter filter;
-    int cgroup;               /* for the filter */
-    const char *only_beneath; /* a tidy path, or NULL */
-};
+#include "probe/options.h"
 
 struct probes;
 
@@ -96,9 +82,6 @@ void probes_set_slow_threshold(struct probes *probes, uint64_t ns);
 /* Hands over the calls that have waited for a second or more. It looks only if there is a sign of
  * one, or `always`. */
 void probes_list_waiting(struct probes *probes, bool always, struct observer observer);
-
-/* Notes in `run` what only shows with time. True if that changed it. */
-bool probes_review(struct probes *probes, struct run *run);
 
 /* No call that begins from now on is reported. */
 void probes_stop_counting(struct probes *probes);

@@ -129,6 +129,7 @@ static const struct {
     {SYS_mount, {.class = SYSCALL_MOUNT}},
     {SYS_umount2, {.class = SYSCALL_MOUNT}},
     {SYS_fsconfig, {.class = SYSCALL_MOUNT}},
+    {SYS_pivot_root, {.class = SYSCALL_MOUNT}},
     {SYS_move_mount, {.class = SYSCALL_MOUNT}},
     {SYS_io_uring_enter, {.class = SYSCALL_IO_URING}},
     {SYS_io_submit, {.class = SYSCALL_AIO_SUBMIT}},

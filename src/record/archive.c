@@ -47,10 +47,16 @@ static struct archive_entry *add_entry(struct archive *archive, const struct pro
     return entry;
 }
 
+static uint64_t most_packed(const struct archive *archive)
+{
+    return MOST_PACKED / MAX(archive->sharers, 1);
+}
+
 static void forget_oldest(struct archive *archive)
 {
     size_t count = 0;
-    for (; count + 1 < archive->entries.count && archive->packed_bytes > MOST_PACKED * 3 / 4;
+    for (;
+         count + 1 < archive->entries.count && archive->packed_bytes > most_packed(archive) * 3 / 4;
          count++) {
         struct archive_entry *entry = &archive->entries.items[count];
         archive->packed_bytes -= entry->packed_size + sizeof(*entry);
@@ -79,7 +85,7 @@ void archive_add_second(struct archive *archive, const struct profile *second)
     struct archive_entry *entry = add_entry(archive, second);
     entry->packed = memcpy(must(malloc(size)), frame, entry->packed_size = size);
     archive->packed_bytes += size + sizeof(*entry);
-    if (archive->packed_bytes > MOST_PACKED)
+    if (archive->packed_bytes > most_packed(archive))
         forget_oldest(archive);
 }
 

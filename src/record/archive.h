@@ -25,6 +25,7 @@ struct archive {
     VECTOR(struct archive_entry) entries; /* in the order in which they were measured */
     text_list files;
     uint64_t packed_bytes;
+    size_t sharers;           /* how many archives share the memory of one; or 0 */
     uint64_t forgotten_until; /* what came before did not fit in memory */
     bool had_waiting;
     bool only_totals; /* one of its profiles spans the whole run */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "shared/bucket.h"
+#include "shared/followed.h"
 #include "shared/hint.h"
 #include "shared/layer_difference.h"
 #include "shared/op.h"
@@ -110,6 +111,7 @@ struct probe_settings {
     __u32 disks[MAX_DISKS];
     __u32 nvme_head_at, nvme_disk_at; /* in struct nvme_ns and nvme_ns_head, or 0 */
     bool nvme_multipath;
+    bool all_mounts;        /* see shared/followed.h; nothing above names a mount then */
     bool report_calls;      /* of other processes; the generator times its own */
     bool stat_shows_device; /* for every file of the target, as on most filesystems */
     bool count_other_waits; /* those for the client that belong to no counted call */
@@ -151,7 +153,7 @@ struct call_event {
     __s64 result;
     __u64 inode, offset, cgroup;
     __u64 seen_from; /* of a call that was blocked when the probes began: when it ran again */
-    __u32 pid, uid;
+    __u32 pid, uid, mount;
     __u8 op;
     bool direct, asynchronous, estimated;
     bool path_in_filesystem; /* it starts at the root of the filesystem, not of the caller */
@@ -234,18 +236,24 @@ struct route {
     char path[240];
 };
 
+struct route_end {
+    __u32 device; /* that it leads to, or 0 if it leads out */
+    __u32 generation;
+};
+
 #define ROUTE_BITS(path_bytes) (8 * (12 + (path_bytes)))
 
 struct sleep_event {
     struct event event;
     __u64 woken, woken_node;
-    __u32 reason, waker;
+    __u32 mount; /* or a client, or 0 if only the end of the thread's call will tell */
+    __u16 reason, waker;
 };
 
 struct fuse_event {
     struct event event;
     __u64 node, offset;
-    __u32 size, handler;
+    __u32 size, handler, mount;
     __u16 opcode;
     bool background;
 };
@@ -258,7 +266,7 @@ struct disk_event {
 
 struct socket_event {
     struct event event;
-    __u32 socket;
+    __u32 socket, client;
     __u32 network_namespace, interface;
     __u32 local[4], peer[4]; /* IPv4 in its mapped form */
     __u16 local_port, peer_port;

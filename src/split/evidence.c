@@ -119,6 +119,18 @@ struct round_trip_estimate evidence_add_request(struct evidence *evidence, const
     return round_trip;
 }
 
+void evidence_confine(struct evidence *evidence, uint64_t time, size_t waiting)
+{
+    size_t spare = MAX(waiting ? HISTORY_SIZE / waiting : 0, FEWEST_SPANS);
+    history_confine(&evidence->fuse, time, spare);
+    history_confine(&evidence->sleeps, time, spare);
+    history_confine(&evidence->requests, time, spare);
+    history_confine(&evidence->gaps, time, FEWEST_RARE_SPANS);
+    history_confine(&evidence->holds, time, MAX(spare, FEWEST_RARE_SPANS));
+    history_confine(&evidence->stalls, time, MAX(spare, FEWEST_RARE_SPANS));
+    visit_log_confine(&evidence->visits, MAX(spare, FEWEST_VISITS_KEPT));
+}
+
 uint64_t evidence_work(const struct evidence *evidence)
 {
     return evidence->work + evidence->backing.visited + evidence->fuse.visited +

@@ -37,6 +37,9 @@ void evidence_add(struct evidence *evidence, const struct span *span);
 struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span,
                                                 struct entry **entry);
 
+/* As splitter_confine() describes. */
+void evidence_confine(struct evidence *evidence, uint64_t time, size_t waiting);
+
 uint64_t evidence_work(const struct evidence *evidence);
 void evidence_free(struct evidence *evidence);
 

@@ -4,12 +4,13 @@
 
 static bool is_kept(const struct history *history, uint64_t number)
 {
-    return number && history->count - number < HISTORY_SIZE;
+    return number && history->count - number < history->kept;
 }
 
 static struct entry *entry_at(const struct history *history, uint64_t number)
 {
-    return &history->entries[number % HISTORY_SIZE];
+    size_t back = history->count - number, latest = history->latest;
+    return &history->entries[back <= latest ? latest - back : latest + history->capacity - back];
 }
 
 static bool ends_after(const struct history *history, uint64_t number, uint64_t time)
@@ -22,15 +23,54 @@ static uint64_t *chain_of(struct history *history, const struct entry *entry)
     return &history->chains[entry->span.thread % HISTORY_CHAINS];
 }
 
+static uint64_t oldest_end(const struct history *history)
+{
+    return entry_at(history, history->count - history->kept + 1)->span.end;
+}
+
+/* Of a full ring. A large one gets its new pages with no copy, and only the older part moves. */
+static void grow(struct history *history, size_t capacity)
+{
+    size_t older = history->capacity ? history->capacity - 1 - history->latest : 0;
+    history->entries = must(reallocarray(history->entries, capacity, sizeof(struct entry)));
+    memmove(history->entries + capacity - older, history->entries + history->capacity - older,
+            older * sizeof(struct entry));
+    history->latest = history->capacity ? history->latest : capacity - 1;
+    history->capacity = capacity;
+}
+
+static void shrink(struct history *history, size_t capacity)
+{
+    struct entry *entries = must(reallocarray(NULL, capacity, sizeof(*entries)));
+    for (; history->kept > capacity; history->kept--)
+        history->forgotten = MAX(history->forgotten, oldest_end(history));
+    for (size_t i = 0; i < history->kept; i++)
+        entries[i] = *entry_at(history, history->count - history->kept + 1 + i);
+    free(history->entries);
+    history->entries = entries;
+    history->capacity = capacity;
+    history->latest = (history->kept ?: capacity) - 1;
+}
+
+/* Left to itself it takes all its room at once, which costs nothing until it is used. */
+static size_t next_capacity(const struct history *history)
+{
+    size_t more = MAX(history->capacity + history->capacity / 4, FEWEST_SPANS);
+    return history->spare ? MIN(more, HISTORY_SIZE) : HISTORY_SIZE;
+}
+
 /* False if the history is full and the span is older than all of it, so that it gives way itself.
  */
 static bool make_room(struct history *history, const struct span *span)
 {
-    if (!history->entries)
-        history->entries = must(calloc(HISTORY_SIZE, sizeof(struct entry)));
-    if (history->count < HISTORY_SIZE)
+    if (history->kept < history->capacity)
         return true;
-    uint64_t oldest = entry_at(history, history->count + 1)->span.end;
+    uint64_t oldest = history->kept ? oldest_end(history) : UINT64_MAX;
+    bool needed = oldest >= history->needed_from || history->capacity < history->spare;
+    if (needed && history->capacity < HISTORY_SIZE) {
+        grow(history, next_capacity(history));
+        return true;
+    }
     history->forgotten = MAX(history->forgotten, MIN(oldest, span->end));
     return span->end >= oldest;
 }
@@ -41,6 +81,8 @@ struct entry *history_add(struct history *history, const struct span *span)
         return NULL;
     /* Entries that end later leave their chains and move up by one. As a rule there are none. */
     uint64_t place = ++history->count;
+    history->latest = history->latest + 1 < history->capacity ? history->latest + 1 : 0;
+    history->kept += history->kept < history->capacity;
     for (; ends_after(history, place - 1, span->end); place--) {
         const struct entry *later = entry_at(history, place - 1);
         *chain_of(history, later) = later->previous;
@@ -50,6 +92,7 @@ struct entry *history_add(struct history *history, const struct span *span)
     struct entry *added = entry_at(history, place);
     added->span = *span;
     added->charged_to = 0;
+    added->round_trip = (struct round_trip_estimate){0};
     added->lag = (struct lag){0};
     for (; place <= history->count; place++) {
         struct entry *entry = entry_at(history, place);
@@ -57,6 +100,17 @@ struct entry *history_add(struct history *history, const struct span *span)
         *chain_of(history, entry) = place;
     }
     return added;
+}
+
+void history_confine(struct history *history, uint64_t time, size_t spare)
+{
+    history->spare = spare;
+    history->needed_from = time;
+    if (history->capacity <= spare + spare / 4)
+        return;
+    size_t needed = history->count - search_all(history, 0, time).next;
+    if (history->capacity >= 3 * needed)
+        shrink(history, MAX(needed + needed / 2, spare));
 }
 
 void history_free(struct history *history)

@@ -22,6 +22,9 @@ struct entry {
 struct history {
     struct entry *entries;
     uint64_t count;
+    size_t capacity, kept, latest; /* of the ring; `latest` is where entry `count` is */
+    size_t spare;                  /* this and the next are 0, or from history_confine() */
+    uint64_t needed_from;
     uint64_t forgotten; /* the latest end of a span that gave way */
     uint64_t visited;   /* how many entries it has looked at or moved */
     uint64_t chains[HISTORY_CHAINS];
@@ -31,6 +34,9 @@ struct history {
 /* Returns its entry, which holds until the next is added; or NULL if it is older than all others.
  */
 struct entry *history_add(struct history *history, const struct span *span);
+
+/* From now on it makes room only for the spans that end after `time`, or for `spare` of any age. */
+void history_confine(struct history *history, uint64_t time, size_t spare);
 void history_free(struct history *history);
 
 /* Walks back through the spans that end in (from, to], of all threads or of one. */

@@ -334,6 +334,11 @@ void splitter_set_choice(struct splitter *splitter, struct call_choice choice)
     splitter->choice = choice;
 }
 
+void splitter_confine(struct splitter *splitter, uint64_t time, size_t waiting)
+{
+    evidence_confine(&splitter->evidence, time, waiting);
+}
+
 void splitter_set_explaining(struct splitter *splitter, bool explaining)
 {
     splitter->breakdown.explaining = explaining;

@@ -47,6 +47,13 @@ void splitter_set_visitor(struct splitter *splitter, operation_visitor *visit, v
 /* Only calls at least this slow can be among the slowest. */
 void splitter_set_slow_threshold(struct splitter *splitter, uint64_t ns);
 
+/*
+ * For one of many splitters in a process, about once a second. If `waiting` is 0, no call that is
+ * still to come began before `time`. Otherwise that many splitters have older calls, and share the
+ * memory of one for those. A call gets `unknown` for what was forgotten.
+ */
+void splitter_confine(struct splitter *splitter, uint64_t time, size_t waiting);
+
 /* Slow calls then carry their stretches: which rule claimed each moment, and on what evidence. */
 void splitter_set_explaining(struct splitter *splitter, bool explaining);
 

@@ -184,7 +184,7 @@
 
 /* Enough for all requests of the history, with their hops, at a few stages each. */
 #define VISITS_KEPT ((size_t)2 * HISTORY_SIZE)
-#define STAGES_KEPT (4 * VISITS_KEPT)
+#define STAGES_A_VISIT 4 /* on average */
 
 /* No further hop is followed for a request with this many stages. */
 #define MOST_PLACED_STAGES 128
@@ -270,6 +270,14 @@
 
 /* Spans of each kind. It bounds the memory, and how far back a long call can be explained. */
 #define HISTORY_SIZE 65536
+
+/*
+ * With --all, a mount keeps what its calls can still need. Whatever their age, it keeps this many
+ * spans of each kind, this many of the rare kinds, which bear on much later calls, and visits.
+ */
+#define FEWEST_SPANS 128
+#define FEWEST_RARE_SPANS 1024
+#define FEWEST_VISITS_KEPT 512
 
 /* For each server. A role changes only when another daemon takes the address, which is rare. */
 #define ROLES_KEPT 4

@@ -14,10 +14,15 @@ static uint64_t key_of(uint32_t stream, uint32_t sequence)
     return stream ? (uint64_t)stream << 32 | sequence : 0;
 }
 
+static size_t stages_kept(const struct visit_log *log)
+{
+    return STAGES_A_VISIT * log->visits.capacity;
+}
+
 static const struct logged_visit *find(const struct visit_log *log, uint64_t key)
 {
     const struct logged_visit *visit = key ? recent_latest(&log->visits, key) : NULL;
-    return visit && log->stage_count - visit->first_stage <= STAGES_KEPT ? visit : NULL;
+    return visit && log->stage_count - visit->first_stage <= stages_kept(log) ? visit : NULL;
 }
 
 const struct logged_visit *visit_log_find(const struct visit_log *log,
@@ -26,15 +31,50 @@ const struct logged_visit *visit_log_find(const struct visit_log *log,
     return find(log, key_of(request->stream, request->sequence));
 }
 
+static void resize(struct visit_log *log, size_t capacity)
+{
+    struct visit_log old = *log;
+    log->visits = RECENT(struct logged_visit, capacity);
+    log->stages = must(calloc(stages_kept(log), sizeof(struct logged_stage)));
+    for (size_t back = MIN(old.visits.count, MIN(old.visits.capacity, capacity)); back--;) {
+        const struct logged_visit *visit = recent_at(&old.visits, old.visits.count - back);
+        if (old.stage_count - visit->first_stage > MIN(stages_kept(&old), stages_kept(log)))
+            continue;
+        *(struct logged_visit *)recent_add(&log->visits, visit->key) = *visit;
+        for (uint64_t i = visit->first_stage; i < visit->first_stage + visit->stage_count; i++)
+            log->stages[i % stages_kept(log)] = old.stages[i % stages_kept(&old)];
+    }
+    recent_free(&old.visits);
+    free(old.stages);
+}
+
+void visit_log_confine(struct visit_log *log, size_t spare)
+{
+    size_t enough = MAX(4 * log->added, spare);
+    if (log->visits.capacity > 2 * enough)
+        resize(log, enough);
+    log->spare = spare;
+    log->added = 0;
+}
+
+static void make_room(struct visit_log *log)
+{
+    size_t capacity = log->visits.capacity;
+    bool crowded =
+        3 * log->added++ >= capacity || (capacity < log->spare && log->visits.count >= capacity);
+    if (crowded && capacity < VISITS_KEPT)
+        resize(log,
+               log->spare ? MIN(MAX(2 * capacity, FEWEST_VISITS_KEPT), VISITS_KEPT) : VISITS_KEPT);
+}
+
 void visit_log_add(struct visit_log *log, const struct visit *visit)
 {
-    if (!log->stages) {
-        log->visits = RECENT(struct logged_visit, VISITS_KEPT);
-        log->stages = must(calloc(STAGES_KEPT, sizeof(struct logged_stage)));
-    }
-    struct logged_visit *logged =
-        recent_add(&log->visits, key_of(visit->identity.stream, visit->identity.sequence));
-    *logged = (struct logged_visit){visit_length(visit), log->stage_count,
+    uint64_t key = key_of(visit->identity.stream, visit->identity.sequence);
+    make_room(log);
+    struct logged_visit *logged = recent_add(&log->visits, key);
+    *logged = (struct logged_visit){key,
+                                    visit_length(visit),
+                                    log->stage_count,
                                     .host = names_number(&log->names, visit->host),
                                     .daemon = names_number(&log->names, visit->daemon),
                                     .stage_count = (uint8_t)visit->stage_count};
@@ -42,7 +82,7 @@ void visit_log_add(struct visit_log *log, const struct visit *visit)
         const struct stage *stage = &visit->stages[i];
         const struct query *hop = &stage->hop;
         logged->sending += stage->kind == STAGE_SENDING ? stage->length : 0;
-        log->stages[log->stage_count++ % STAGES_KEPT] =
+        log->stages[log->stage_count++ % stages_kept(log)] =
             (struct logged_stage){stage->length,
                                   stage->into_hop,
                                   elapsed(hop->start, hop->end),
@@ -126,7 +166,7 @@ static void place_visit(const struct placing *placing, const struct logged_visit
     uint64_t remaining = visit->length;
     for (size_t i = 0; i < visit->stage_count; i++) {
         const struct logged_stage *stage =
-            &placing->log->stages[(visit->first_stage + i) % STAGES_KEPT];
+            &placing->log->stages[(visit->first_stage + i) % stages_kept(placing->log)];
         uint64_t start = elapsed(remaining, end);
         remaining -= stage->length;
         place_stage(placing, visit, stage, (struct range){start, elapsed(remaining, end)});

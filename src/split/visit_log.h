@@ -12,7 +12,7 @@
 #include "model/span.h"
 
 struct logged_visit {
-    uint64_t length, first_stage;
+    uint64_t key, length, first_stage;
     uint64_t sending; /* of the length */
     uint16_t host, daemon;
     uint8_t stage_count;
@@ -22,6 +22,7 @@ struct visit_log {
     struct recent visits; /* by their requests' identities */
     struct logged_stage *stages;
     uint64_t stage_count;
+    size_t spare, added; /* from the last visit_log_confine(), or 0; and the visits since */
     struct names names;
 };
 
@@ -50,5 +51,8 @@ void place_stages(const struct visit_log *log, const struct logged_visit *visit,
                   struct range within, placed_stages *placed);
 
 struct server_place place_of(const struct placed_stage *stage);
+
+/* From now on it has room for the visits between a few of these calls, or for `spare`. */
+void visit_log_confine(struct visit_log *log, size_t spare);
 
 void visit_log_free(struct visit_log *log);

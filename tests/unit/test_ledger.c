@@ -79,5 +79,29 @@ TEST(a_search_finds_what_a_scan_would_though_spans_come_late)
         assert_history_of(totals[i], i);
 }
 
-RUN(CASE(a_moment_is_claimed_exactly_once),
+TEST(a_confined_history_keeps_what_is_needed_and_shrinks_afterwards)
+{
+    enum { TOTAL = 20000, NEEDED = 3000 };
+    struct history *history = NEW(struct history);
+    AUTO_FREE struct span *spans = must(calloc(TOTAL, sizeof(*spans)));
+    for (uint64_t i = 0; i < TOTAL; i++) {
+        if (i % 1000 == 0)
+            history_confine(history, elapsed(NEEDED, i), FEWEST_SPANS);
+        spans[i] = (struct span){i, i + 1, i % 3};
+        history_add(history, &spans[i]);
+    }
+    assert_in_range(history->capacity, NEEDED, 2 * NEEDED);
+    assert_search(search_all(history, TOTAL - NEEDED, UINT64_MAX), spans, TOTAL, -1);
+    assert_search(search_thread(history, 1, TOTAL - NEEDED, UINT64_MAX), spans, TOTAL, 1);
+    history_confine(history, TOTAL, FEWEST_SPANS);
+    assert_int_equal(history->capacity, FEWEST_SPANS);
+    assert_int_equal(history->forgotten, TOTAL - FEWEST_SPANS);
+    assert_search(search_thread(history, 2, 0, UINT64_MAX), spans + TOTAL - FEWEST_SPANS,
+                  FEWEST_SPANS, 2);
+    history_free(history);
+    free(history);
+}
+
+RUN(CASE(a_confined_history_keeps_what_is_needed_and_shrinks_afterwards),
+    CASE(a_moment_is_claimed_exactly_once),
     CASE(a_search_finds_what_a_scan_would_though_spans_come_late))

@@ -33,6 +33,8 @@ struct phase {
     int large_file_flags; /* 0 for a phase of small files */
 };
 
+static double pace; /* from BENCH_OPS_PACE: the most operations a second for each thread; or 0 */
+
 static long check(long result, const char *what)
 {
     if (result < 0)
@@ -139,6 +141,21 @@ static const struct phase phases[] = {
     {0},
 };
 
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* It sleeps only when it is well ahead, so that the pauses add few sleeps of their own. */
+static void keep_pace(double start, long done)
+{
+    double ahead = pace > 0 ? start + (double)done / pace - now() : 0;
+    if (ahead > 0.005)
+        usleep((useconds_t)(ahead * 1e6));
+}
+
 static void *run_job(void *argument)
 {
     struct job *job = argument;
@@ -146,7 +163,9 @@ static void *run_job(void *argument)
     char name[32] = "large";
     if (flags)
         job->file = (int)check(openat(job->folder, name, flags, 0600), "open");
+    double start = now();
     for (long number = 0; number < job->count; number++) {
+        keep_pace(start, number);
         if (!flags)
             snprintf(name, sizeof(name), "f%07ld", number);
         job->phase->step(job, number, name);
@@ -154,13 +173,6 @@ static void *run_job(void *argument)
     if (flags)
         check(close(job->file), "close");
     return NULL;
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static void run_phase(struct job *jobs, long threads, char *word)
@@ -190,6 +202,7 @@ int main(int argc, char **argv)
     long threads = argc > 3 ? strtol(argv[2], NULL, 10) : 0;
     if (threads < 1 || threads > MAX_THREADS)
         errx(2, "usage: bench-ops DIR THREADS PHASE=COUNT...");
+    pace = strtod(getenv("BENCH_OPS_PACE") ?: "0", NULL);
     int top = (int)check(open(argv[1], O_PATH | O_DIRECTORY), argv[1]);
     for (struct job *job = jobs; job < jobs + threads; job++) {
         char name[32];

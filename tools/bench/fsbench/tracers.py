@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from fslab import LabError
-from fslab.system import REPOSITORY, wait_for
+from fslab import LabError, Node
+from fslab.system import REPOSITORY, children_of, wait_for
 
 from .common import FSPRISM, Report
 
@@ -70,6 +70,40 @@ class Trace:
 
     def resident_megabytes(self, field: str = "VmRSS") -> float:
         return resident_megabytes(self.process.pid, field)
+
+
+class TraceOfAll:
+    """`trace --all` on a node. Once it has ended, `runs` has its report by mount, worst first."""
+
+    def __init__(self, node: Node, folder: Path, *words: str | Path) -> None:
+        self.log, self.output = folder / "log", folder / "output"
+        self.command = node.inside([FSPRISM, "trace", "--all", "--format", "json", *words])
+
+    def __enter__(self) -> Self:
+        with self.log.open("w") as log, self.output.open("w") as output:
+            self.starter = subprocess.Popen(self.command, stdout=output, stderr=log)
+        self.wait_for("tracing every network filesystem")
+        (self.pid,) = children_of(self.starter.pid)
+        return self
+
+    def wait_for(self, words: str, times: int = 1) -> None:
+        def is_said() -> bool:
+            if self.starter.poll() is not None:
+                raise LabError(f"the trace has ended: {self.log.read_text()}")
+            return self.log.read_text().count(f"fsprism: {words}") >= times
+
+        wait_for(f"the trace to say '{words}'", is_said)
+
+    def __exit__(self, *_: object) -> None:
+        if self.starter.poll() is None:
+            os.kill(self.pid, signal.SIGTERM)
+        if self.starter.wait():
+            raise LabError(f"the trace failed: {self.log.read_text()}")
+        self.listed, _brace, report = f"\n{self.output.read_text()}".partition("\n{\n")
+        runs = json.loads("{" + report)["runs"] if report else []
+        self.runs: dict[str, Report] = {run["target"]["path"]: run for run in runs}
+        if len(self.runs) < len(runs):
+            raise LabError("two runs have the same name")
 
 
 @contextmanager

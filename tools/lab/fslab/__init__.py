@@ -5,9 +5,10 @@ from .glusterfs import GlusterFS
 from .lab import Lab
 from .moosefs import MooseFS
 from .nfs import NFS
+from .node import Node
 from .system import LabError
 from .vm import VM
 
 CLUSTERS: dict[str, type[Lab]] = {kind.name: kind for kind in (CephFS, MooseFS, GlusterFS, NFS)}
 
-__all__ = ["CLUSTERS", "NFS", "VM", "CephFS", "GlusterFS", "Lab", "LabError", "MooseFS"]
+__all__ = ["CLUSTERS", "NFS", "VM", "CephFS", "GlusterFS", "Lab", "LabError", "MooseFS", "Node"]

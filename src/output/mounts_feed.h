@@ -1,0 +1,25 @@
+/*
+ * What `top --all` shows: a row for each mount, the worst first, and that one's usual view. All of
+ * these are for the collector's listener, which has them under one lock. The snapshots go to a
+ * screen feed, which is borrowed.
+ */
+#pragma once
+
+#include "output/screen_feed.h"
+
+/* The owner fills in the first. */
+struct mounts_feed {
+    struct screen_feed *screen;
+    VECTOR(struct shown_mount *) mounts;
+    uint64_t seconds;
+};
+
+/* Gives what the next two take as `mount`. It borrows the run until the mount has left. */
+void *mounts_feed_join(void *feed, const struct run *run);
+void mounts_feed_put(void *mount, const struct profile *second);
+void mounts_feed_leave(void *feed, void *mount);
+
+/* Once every mount has had its second. */
+void mounts_feed_show(void *feed);
+
+void mounts_feed_free(struct mounts_feed *feed); /* once all have left */

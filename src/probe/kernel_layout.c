@@ -1,0 +1,38 @@
+#include "probe/kernel_layout.h"
+
+#include "probe/loader.h"
+
+#include <bpf/btf.h>
+
+#define AT(member) offsetof(struct kernel_client_layout, member)
+
+/* The probes take a transport's link, which comes last, for the sign that NFS's are known. */
+static const struct row {
+    enum kernel_client kind;
+    size_t at;
+    const char *module, *structure, *member;
+} rows[] = {
+    {KERNEL_CLIENT_CEPH, AT(ceph_client), "ceph", "ceph_fs_client", "client"},
+    {KERNEL_CLIENT_CEPH, AT(ceph_messenger), "libceph", "ceph_client", "msgr"},
+    {KERNEL_CLIENT_CEPH, AT(ceph_net), "libceph", "ceph_messenger", "net"},
+    {KERNEL_CLIENT_CEPH, AT(ceph_connection_messenger), "libceph", "ceph_connection", "msgr"},
+    {KERNEL_CLIENT_NFS, AT(nfs_client), "nfs", "nfs_server", "client"},
+    {KERNEL_CLIENT_NFS, AT(rpc_transport), "sunrpc", "rpc_clnt", "cl_xprt"},
+    {KERNEL_CLIENT_NFS, AT(rpc_iterator), "sunrpc", "rpc_clnt", "cl_xpi"},
+    {KERNEL_CLIENT_NFS, AT(rpc_switch), "sunrpc", "rpc_xprt_iter", "xpi_xpswitch"},
+    {KERNEL_CLIENT_NFS, AT(rpc_list), "sunrpc", "rpc_xprt_switch", "xps_xprt_list"},
+    {KERNEL_CLIENT_NFS, AT(rpc_net), "sunrpc", "rpc_xprt", "xprt_net"},
+    {KERNEL_CLIENT_NFS, AT(rpc_link), "sunrpc", "rpc_xprt", "xprt_switch"},
+};
+
+bool kernel_layout_read(struct kernel_client_layout *layout, enum kernel_client kind)
+{
+    struct btf *kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
+    int offset = kernel ? 0 : -ENOENT;
+    for (const struct row *row = rows; offset >= 0 && row < rows + LENGTH(rows); row++)
+        if (row->kind == kind && (offset = loader_offset_in_module(
+                                      kernel, row->module, row->structure, row->member)) >= 0)
+            memcpy((char *)layout + row->at, &offset, sizeof(uint32_t));
+    btf__free(kernel);
+    return offset >= 0;
+}
