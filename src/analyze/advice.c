@@ -150,10 +150,7 @@ static char *projection(enum saving saving, const struct trouble *trouble)
     double saved = projected_saving(saving, trouble);
     if (!(saved >= LEAST_SAVING))
         return COPY_TEXT("");
-    /* What replaces the calls takes time too, and overlaps and batches also save some on this host.
-     */
-    return format(" Projected: %s %.0f%% less waiting.",
-                  saving == SAVES_THE_CAUSE ? "up to" : "about", 100 * MIN(saved, MOST_SAVING));
+    return format(" Projected: about %.0f%% less waiting.", 100 * MIN(saved, MOST_SAVING));
 }
 
 static bool is_for(const struct advice *row, const struct run *run, const struct trouble *trouble)

@@ -6,6 +6,7 @@
 /* A second is bad at this many times the usual, and its neighbours join it at the second figure. */
 #define BAD_FACTOR 3
 #define POOR_FACTOR 1.5
+#define HOST_NOISE 1.7 /* both are this much higher with the time on this host, which other work there sways */
 #define LEAST_EXCESS (200 * MILLISECOND) /* in a second */
 #define LEAST_TOTAL_EXCESS (800 * MILLISECOND)
 
@@ -116,8 +117,8 @@ static struct usuals learn_usuals(const struct timeline *timeline)
     return usuals;
 }
 
-enum grade { FINE, POOR, BAD, STALLED };
-_Static_assert(FINE < POOR && POOR < BAD && BAD < STALLED, "the worse grade is the greater");
+/* Each is also its weight. A spell must weigh as much as a stall, so one bad second is a blip. */
+enum grade { FINE = 0, POOR = 1, BAD = 2, VERY_BAD = 3, STALLED = 4 };
 
 struct judged {
     enum grade grade;
@@ -130,6 +131,8 @@ static enum grade grade_of(uint64_t waited, uint64_t expected)
     double factor = (double)waited / (double)MAX(expected, 1);
     if (elapsed(expected, waited) < LEAST_EXCESS || factor < POOR_FACTOR)
         return FINE;
+    if (factor >= 2 * BAD_FACTOR)
+        return VERY_BAD;
     return factor >= BAD_FACTOR ? BAD : POOR;
 }
 
@@ -149,11 +152,11 @@ static struct judged judge(const struct timeline *timeline, const struct timelin
               (double)sums.usual_beyond / SECOND, (double)sums.all / SECOND,
               (double)sums.usual_all / SECOND, (double)trouble / SECOND);
     enum grade beyond = grade_of(sums.beyond, sums.usual_beyond),
-               all = grade_of(sums.all, sums.usual_all);
+               all = grade_of(sums.all, (uint64_t)(HOST_NOISE * (double)sums.usual_all));
     struct judged judged = {MAX(beyond, all), sums.all, sums.usual_all, sums.longest};
     enum grade of_trouble = grade_of(trouble, usual_trouble);
-    if (of_trouble == BAD && trouble >= sums.all / 5) {
-        judged.grade = MAX(judged.grade, trouble >= sums.all / 2 ? BAD : POOR);
+    if (of_trouble >= BAD && trouble >= sums.all / 5) {
+        judged.grade = MAX(judged.grade, trouble >= sums.all / 2 ? VERY_BAD : POOR);
         judged.expected = MIN(judged.expected, sums.all - trouble + usual_trouble);
     }
     if (beyond)
@@ -185,7 +188,7 @@ static struct spell spell_of(const struct timeline_second *second, const struct 
 /* What is found so far, with how much speaks for each. */
 struct candidate {
     struct spell spell;
-    unsigned seconds, bad_seconds;
+    unsigned weight;
 };
 
 typedef VECTOR(struct candidate) candidates;
@@ -207,8 +210,7 @@ static void absorb(struct candidate *sum, const struct candidate *later)
     spell->excess += more->excess;
     spell->expected += more->expected;
     spell->ongoing |= more->ongoing;
-    sum->seconds += later->seconds;
-    sum->bad_seconds += later->bad_seconds;
+    sum->weight += later->weight;
 }
 
 /* A long call reaches back over what was found while it waited. */
@@ -225,6 +227,12 @@ static void add_candidate(candidates *list, struct candidate next)
     *PUSH(*list) = next;
 }
 
+/* A stall has its exact times, and takes in no poor neighbour. */
+static bool is_slow(const struct judged *judged)
+{
+    return judged->grade == BAD || judged->grade == VERY_BAD;
+}
+
 static bool are_neighbours(const struct timeline_second *first)
 {
     return first[1].end - first->end < SECOND * 3 / 2;
@@ -238,8 +246,7 @@ static void add_unreturned(candidates *list, const struct timeline_second *secon
                                             {MIN(time.from + PROFILE_LAG, time.to), time.to},
                                             second->stuck,
                                             .ongoing = elapsed(second->end, end) < SECOND},
-                                           2,
-                                           1});
+                                           STALLED});
 }
 
 static candidates find_candidates(const struct timeline *timeline, const struct judged *judged,
@@ -249,13 +256,12 @@ static candidates find_candidates(const struct timeline *timeline, const struct 
     for (size_t i = 0, count = timeline->seconds.count; i < count; i++) {
         const struct timeline_second *second = &timeline->seconds.items[i];
         bool has_next = i + 1 < count && are_neighbours(second);
-        bool beside_bad = (i && judged[i - 1].grade == BAD && are_neighbours(second - 1)) ||
-                          (has_next && judged[i + 1].grade == BAD);
+        bool beside_bad = (i && is_slow(&judged[i - 1]) && are_neighbours(second - 1)) ||
+                          (has_next && is_slow(&judged[i + 1]));
         if (judged[i].grade >= BAD || (judged[i].grade == POOR && beside_bad)) {
             struct spell spell = spell_of(second, &judged[i]);
-            spell.ongoing = judged[i].grade == BAD && elapsed(second->end, end) < SECOND / 2;
-            add_candidate(&list, (struct candidate){spell, judged[i].grade == STALLED ? 2 : 1,
-                                                    judged[i].grade >= BAD});
+            spell.ongoing = is_slow(&judged[i]) && elapsed(second->end, end) < SECOND / 2;
+            add_candidate(&list, (struct candidate){spell, judged[i].grade});
         }
         if (second->stuck && !has_next)
             add_unreturned(&list, second, end);
@@ -271,8 +277,8 @@ spells spells_of(const struct timeline *timeline, uint64_t end)
         judged[i] = judge(timeline, &timeline->seconds.items[i], &usuals);
     candidates found = find_candidates(timeline, judged, end);
     spells list = {0};
-    FOR_EACH (each, found) /* one bad second alone is a blip, unless a call stalled */
-        if (each->seconds >= 2 && each->spell.excess >= LEAST_TOTAL_EXCESS)
+    FOR_EACH (each, found)
+        if (each->weight >= STALLED && each->spell.excess >= LEAST_TOTAL_EXCESS)
             *PUSH(list) = each->spell;
     free(found.items);
     free(usuals.list.items);

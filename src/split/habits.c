@@ -6,8 +6,6 @@
  */
 #include "split/symptoms.h"
 
-#include <linux/fuse.h>
-
 #define NAME_SLOTS 65536
 #define FILE_SLOTS 1024
 #define PROCESS_SLOTS 256
@@ -116,15 +114,6 @@ static void note_visit(struct examiner *examiner, struct known_process *process)
     process->listings += call->op == OP_READDIR;
     process->changes += op_changes_attributes(call->op);
     note_walk(examiner, process, first);
-}
-
-static const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
-                                                    enum fuse_opcode opcode)
-{
-    FOR_EACH (passed, breakdown->passed)
-        if ((*passed)->kind == SPAN_FUSE && (*passed)->fuse.opcode == opcode)
-            return &(*passed)->fuse;
-    return NULL;
 }
 
 /* A FUSE daemon that answers from its own cache still costs a trip to it for each name. */

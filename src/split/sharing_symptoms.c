@@ -54,12 +54,14 @@ void note_sharing_symptoms(struct examiner *examiner)
     enum op op = examiner->call->op;
     if (op == OP_LOCK || (!recall && !concerns_contested_inode(breakdown)))
         return;
-    AUTO_FREE char *folder = op_changes_folder(op) ? folder_of(examiner->call->path) : NULL;
+    /* An open that may create makes no name if the file is there. */
+    bool makes_name = op_changes_folder(op) && !find_fuse_request(breakdown, FUSE_OPEN);
+    AUTO_FREE char *folder = makes_name ? folder_of(examiner->call->path) : NULL;
     struct symptom symptom = {op_reads_attributes(op) ? SYMPTOM_SHARED_SIZE : SYMPTOM_SHARED_FILE,
                               .object = folder ?: examiner->call->path,
                               .actor = recall ? recall->stage.culprit : NULL,
                               .waited = cost_of_sharing(breakdown)};
-    if (op_changes_folder(op) || op == OP_READDIR)
+    if (makes_name || op == OP_READDIR)
         symptom.kind = SYMPTOM_SHARED_FOLDER;
     note_symptom(examiner, symptom);
 }

@@ -23,6 +23,15 @@ bool stood_still(struct evidence *evidence, const struct span *request)
     return elapsed(request->start, heard) >= SHORTEST_FREEZE;
 }
 
+const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
+                                                    enum fuse_opcode opcode)
+{
+    FOR_EACH (passed, breakdown->passed)
+        if ((*passed)->kind == SPAN_FUSE && (*passed)->fuse.opcode == opcode)
+            return &(*passed)->fuse;
+    return NULL;
+}
+
 char *folder_of(const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;

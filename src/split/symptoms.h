@@ -7,6 +7,8 @@
 #include "model/symptom.h"
 #include "split/breakdown.h"
 
+#include <linux/fuse.h>
+
 struct examiner {
     /* Of the call in hand: */
     struct breakdown *breakdown;
@@ -65,3 +67,6 @@ void note_stage_symptoms(struct examiner *examiner);  /* as agents see them */
 void note_sharing_symptoms(struct examiner *examiner);
 void note_client_symptoms(struct examiner *examiner);
 void note_habits(struct examiner *examiner);
+
+/* The first of that kind that the call waited for, or NULL. */
+const struct fuse_request *find_fuse_request(const struct breakdown *breakdown, enum fuse_opcode opcode);

@@ -70,7 +70,7 @@ TEST(every_trouble_has_advice_whatever_is_known)
 static void check_rows(const struct advice *table)
 {
     for (const struct advice *row = table; row && row->text; row++) {
-        size_t length = row->saving ? strlen(" Projected: up to 99% less waiting.") : 0;
+        size_t length = row->saving ? strlen(" Projected: about 99% less waiting.") : 0;
         for (const char *at = row->text; *at; at++, length++)
             if (at[0] == '{' && at[1] != '}') {
                 size_t key = strcspn(at, "|}"), whole = strcspn(at, "}");
@@ -169,7 +169,7 @@ TEST(an_option_that_does_harm_is_named)
 TEST(a_saving_is_projected_from_the_shares)
 {
     const struct run run = {.filesystem = "cephfs", .remote = true};
-    assert_true(says(&run, TROUBLE(TROUBLE_FOLDER_LOCK, .share = 0.74), "Projected: up to 74% "));
+    assert_true(says(&run, TROUBLE(TROUBLE_FOLDER_LOCK, .share = 0.74), "Projected: about 74% "));
     assert_true(says(&run, TROUBLE(TROUBLE_FOLDER_LOCK, .share = 1), " 99% "));
     assert_true(says(&run, TROUBLE(TROUBLE_MANY_SYNCS, .share = 0.8), " 72% "));
     assert_true(says(&run, TROUBLE(TROUBLE_TREE_WALK, .share_in_requests = 0.8), " 70% "));

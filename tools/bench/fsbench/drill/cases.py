@@ -199,7 +199,7 @@ def ls_beside_writer(scene: Scene) -> Plan:
 def shared_file(scene: Scene) -> Plan:
     kilobytes = scene.between("kilobytes", 256, 1024)
     program, rival = work.dd_shared(scene, kilobytes), _rival(scene, "overwrite", "", kilobytes)
-    names = ["shared.dat", scene.folder.name]
+    names = ["shared.dat"]
     return _shared(scene, program, rival, names, scene.between("other_ms", 10, 30))
 
 
