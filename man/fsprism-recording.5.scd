@@ -2,7 +2,7 @@ fsprism-recording(5)
 
 # NAME
 
-fsprism-recording - the file that fsprism --record writes
+fsprism-recording - the files that fsprism --record writes
 
 # DESCRIPTION
 
@@ -18,14 +18,15 @@ release of fsprism reads it.
 
 # FILE
 
-A capture has version 2, and any other recording version 1. They differ only in that
-version 2 may have frames of evidence.
+A segment of a folder has version 3, a capture version 2, and any other recording
+version 1. They differ only in that version 2 may have frames of evidence, and version
+3 has periods in place of profiles.
 
 Numbers are little-endian. The file starts with the 8 bytes "fsprism\\n" and a
 32-bit version. Each chunk is a 32-bit length and one zstd frame with a checksum. A
 frame may have at most 16 MiB, compressed or not.
 
-A frame holds events, evidence, or a JSON object with one key. Times in it are nanoseconds, those of
+A frame holds events, evidence, a period, or a JSON object with one key. Times in it are nanoseconds, those of
 events counted from the start of the run. A missing number is 0, and a reader passes
 over keys that it does not know.
 
@@ -126,6 +127,45 @@ each field. A field or a type that the frame lacks is 0 or absent.
 
 src/record/capture_layout.c lists the fields of each type, and capture_layout.h says how
 each is coded.
+
+# FOLDERS
+
+With *--retain*, a folder has a file *fsprism-folder*, whose first line is "fsprism
+folder 1". Whoever writes the folder holds a *flock*(2) on that. The other files are
+named _CLOCK_-_MOUNT_-_ODOMETER_.fsprism, and any name that is not exactly so is
+somebody else's.
+
+_CLOCK_
+	When the file begins, in UTC, as in 20270101T030000Z.
+
+_MOUNT_
+	Eight hexadecimal digits: a hash of the mount's path and filesystem.
+
+_ODOMETER_
+	For how many milliseconds the folder had been recorded by then. It orders the
+	files and gives their age, whatever the clock does.
+
+Each is a segment: a recording of one mount, of up to five minutes. Its times count from
+the start of the whole run, whose clock time is the run's *started* and *started_ns*.
+The run also has *segment*; *begin*, where this file starts; and *continues*, if the
+mount's previous segment ended just then, so that a jump in clock time is a step of
+the clock and no gap.
+
+A name that ends in .evidence.fsprism is a capture of the seconds around a stall, with
+*begin* as above. It starts with the sockets that were open, and has the time before
+it as one in which events were lost. Two of them may overlap.
+
+# PERIODS
+
+A period's frame starts with "P", its start and its length, as numbers like those of
+events. Then comes a column with its timeline, a few figures for each second, as
+src/record/period_codec.c writes them. The rest is a JSON object with its *profile*.
+Each period begins where the last one ended.
+
+A whole segment ends with a summary, which is the sum of its periods. It starts with
+"S". After its length it has the run's start in nanoseconds since 1970, and *continues*.
+Its JSON has the *run* too. Its chunk ends in a skippable zstd frame that holds the
+chunk's length, so that a reader finds it from the end of the file.
 
 # LIMITS
 

@@ -6,8 +6,8 @@
 
 #define BYTES_A_SECOND 1500
 #define MOST_SAVED (64 * (int64_t)KIB)
-#define MOST_OWED (1024 * (int64_t)KIB) /* for bad seconds, which are written one by one */
-#define LONGEST_PERIOD (4 * SECOND)     /* a kill loses up to this much */
+#define MOST_OWED (1024 * (int64_t)KIB)
+#define LONGEST_PERIOD (4 * SECOND) /* a kill loses up to this much */
 #define LONGEST_IDLE_PERIOD (5 * SECOND)
 #define GROUPS_A_SECOND 64
 #define SHORTEST_SEGMENT (2 * SECOND)
@@ -22,6 +22,10 @@ static const struct profile_limits
     in_debt    = {.paths = 4, .groups = 8, .symptoms = 8, .calls = 2, .op_buckets = 4,
                   .server_buckets = 8};
 // clang-format on
+
+/* Bad seconds are written one by one and in full, on credit. Blips must leave some for spells. */
+static const int64_t overdrafts[] = {
+    [GRADE_USUAL] = -MOST_SAVED / 8, [GRADE_BLIP] = 32 * KIB, [GRADE_SPELL] = 256 * KIB};
 
 /* How far other clocks are ahead of CLOCK_MONOTONIC. */
 struct clocks {
@@ -38,7 +42,8 @@ struct segmenter {
     uint32_t mount;
     uint64_t origin; /* of the run */
     struct clocks clocks;
-    bool joined, continues, was_bad;
+    enum grade grade; /* of the last second */
+    bool joined, continues;
 };
 
 struct segmenter *segmenter_new(struct flight_recorder *folder)
@@ -62,25 +67,20 @@ static void end_file(struct segmenter *segmenter, bool is_whole)
     segmenter->continues = is_whole;
 }
 
-static bool may_owe(const struct segmenter *segmenter)
+static bool affords_detail(const struct segmenter *segmenter)
 {
-    return segmenter->credit > -MOST_OWED / 2;
-}
-
-static const struct profile_limits *limits_of_period(const struct segmenter *segmenter)
-{
-    bool in_detail = segmenter->was_bad ? may_owe(segmenter) : segmenter->credit > MOST_SAVED / 8;
-    return in_detail ? &in_period : &in_debt;
+    return segmenter->credit > -overdrafts[segmenter->grade];
 }
 
 /* With `run`, as the segment's summary. */
 static void write_period(struct segmenter *segmenter, struct period *period, const struct run *run)
 {
     struct folder_file *file = &segmenter->file;
+    const struct profile_limits *limits = affords_detail(segmenter) ? &in_period : &in_debt;
     uint64_t before = file->segment.size;
     if (!file->recorder)
         return;
-    profile_trim(&period->profile, run ? &in_summary : limits_of_period(segmenter));
+    profile_trim(&period->profile, run ? &in_summary : limits);
     int result = run ? recorder_add_summary(file->recorder, run, period)
                      : recorder_add_period(file->recorder, period);
     segmenter->credit = MAX(segmenter->credit - (int64_t)(file->segment.size - before), -MOST_OWED);
@@ -111,17 +111,17 @@ static bool is_worth_writing(const struct segmenter *segmenter)
 static void add_second(struct segmenter *segmenter, const struct profile *second)
 {
     enum grade grade = usual_grade(&segmenter->usual, second);
-    bool bad = grade != GRADE_USUAL;
-    /* A chunk's calls should not be spread over the idle or good seconds beside them. */
-    if ((bad != segmenter->was_bad && may_owe(segmenter)) ||
-        (is_idle(&segmenter->pending.profile) && !is_idle(second) && segmenter->credit >= 0))
+    bool turns = grade != segmenter->grade &&
+                 segmenter->credit > -2 * overdrafts[MAX(grade, segmenter->grade)];
+    bool wakes = is_idle(&segmenter->pending.profile) && !is_idle(second) && segmenter->credit >= 0;
+    if (turns || wakes) /* so that these calls are not spread over the seconds before */
         flush(segmenter);
-    segmenter->was_bad = bad;
+    segmenter->grade = grade;
     segmenter->credit = MIN(segmenter->credit + BYTES_A_SECOND, MOST_SAVED);
     period_add_second(&segmenter->pending, second);
     period_add_second(&segmenter->whole, second);
     profile_trim(&segmenter->whole.profile, &in_memory);
-    if ((bad && may_owe(segmenter)) || is_worth_writing(segmenter))
+    if ((grade != GRADE_USUAL && affords_detail(segmenter)) || is_worth_writing(segmenter))
         flush(segmenter);
     stall_evidence_end_second(segmenter->evidence, second, grade == GRADE_SPELL);
 }

@@ -12,7 +12,7 @@ import pytest
 
 from fsbench.common import FSPRISM, mounted_filesystem
 from fsbench.tracers import Trace, descendant_named
-from fslab.system import birth, helper, run, wait_for
+from fslab.system import REPOSITORY, birth, helper, run, wait_for
 from support import NOBODY, Mount, count_of, fsprism, long, report_of, stopped
 from timing import timing
 
@@ -346,3 +346,10 @@ def test_the_evidence_of_a_stall_explains_it_as_the_live_run_did(lab, kept):
         assert again[-1]["split_us"] == pytest.approx(live["split_us"], abs=5000)
         assert again[-1]["split_us"]["metadata"] > 0.95 * live["latency_us"]
         assert reports[-1]["verdict"]["id"] == "server-stalled"
+
+
+def test_a_folder_of_the_first_release_still_opens():
+    report = report_of("report", REPOSITORY / "tests/recordings/version-3-folder", "--explain")
+    slowest = report["slowest"][0]
+    assert (count_of(report, "mkdir"), len(report["gaps"])) == (50, 1)
+    assert slowest["path"].endswith("/stalled") and slowest["stretches"]

@@ -50,7 +50,8 @@ static struct profile second_of(uint64_t end, unsigned calls, uint64_t latency, 
         struct op_stats *stats = profile_op(&second, 0, i % 2 ? OP_READ : OP_WRITE);
         histogram_add(&stats->latency, split.ns[CAUSE_DATA]);
         split_add(&stats->split, &split);
-        histogram_add(&profile_server(&second, (char[]){(char)('a' + i % 13), 0})->service, random_below(seed, latency));
+        histogram_add(&profile_server(&second, (char[]){(char)('a' + i % 13), 0})->service,
+                      random_below(seed, latency));
         tally_add(&groups_get(&second.groups[BY_FILE], name, strlen(name))->tally, 1, &split);
     }
     return second;
@@ -128,6 +129,21 @@ TEST(segments_follow_one_another_and_hold_every_call_within_the_budget)
     assert_int_equal(read_files(&mount, SEGMENT_EVIDENCE, &evidence), 0);
 }
 
+TEST(blips_without_end_keep_to_the_budget_too)
+{
+    CLEANUP(remove_folder) struct mount mount = {0};
+    CLEANUP(study_free) study runs = {0}, evidence = {0};
+    start(&mount, A_DAY);
+    for (int blip = 0; blip < 200; blip++) {
+        live(&mount, 2, 1000, MILLISECOND);
+        live(&mount, 1, 1000, 4 * MILLISECOND);
+    }
+    stop(&mount);
+    assert_in_range(read_files(&mount, SEGMENT_FIGURES, &runs), 600 * 1400, 600 * 1800);
+    assert_int_equal(calls_in(&runs), mount.calls);
+    assert_int_equal(read_files(&mount, SEGMENT_EVIDENCE, &evidence), 0);
+}
+
 TEST(an_idle_mount_takes_little_and_a_restart_goes_on_from_what_is_held)
 {
     CLEANUP(remove_folder) struct mount mount = {0};
@@ -151,9 +167,11 @@ static struct capture_cost spell_out(void *letters, size_t run, struct observati
 {
     char *end = strchr(letters, '\0');
     if (observation.kind == OBSERVED_SOCKET || observation.kind == OBSERVED_SOCKET_CLOSED)
-        *end = (char)((observation.kind == OBSERVED_SOCKET ? 'A' : 'a') + observation.socket->socket);
+        *end =
+            (char)((observation.kind == OBSERVED_SOCKET ? 'A' : 'a') + observation.socket->socket);
     else
-        *end = observation.kind == OBSERVED_START ? '^' : (observation.kind == OBSERVED_SPAN ? '?' : '.');
+        *end = observation.kind == OBSERVED_START ? '^'
+                                                  : (observation.kind == OBSERVED_SPAN ? '?' : '.');
     return (struct capture_cost){0};
 }
 
@@ -197,9 +215,11 @@ static void add_bulk(struct mount *mount, unsigned count, bool as_events)
             path[i] = (char)('0' + random_below(&mount->seed, 64));
         struct span span = {.kind = SPAN_CALL, .call = {.op = OP_STAT, .path = path}};
         if (as_events)
-            live_recording_add_operation(&mount->recording, &(struct operation){.op = OP_STAT, .path = path});
+            live_recording_add_operation(&mount->recording,
+                                         &(struct operation){.op = OP_STAT, .path = path});
         else
-            live_recording_add_observation(&mount->recording, (struct observation){OBSERVED_SPAN, {&span}});
+            live_recording_add_observation(&mount->recording,
+                                           (struct observation){OBSERVED_SPAN, {&span}});
     }
 }
 
@@ -281,11 +301,14 @@ static void assert_grades(const char *latencies, const char *expected)
     char grades[128] = "";
     for (uint64_t i = 0, seed = 1; latencies[i]; i++) {
         uint64_t each = latencies[i] <= '9' ? (uint64_t)(latencies[i] - '0') : 1;
-        CLEANUP(profile_free) struct profile second = second_of((i + 1) * SECOND, 100, each * MILLISECOND, &seed);
+        CLEANUP(profile_free)
+        struct profile second = second_of((i + 1) * SECOND, 100, each * MILLISECOND, &seed);
         if (latencies[i] == 'c' || latencies[i] == 'C') /* one slow call, or one stalled */
-            histogram_add(&profile_op(&second, 0, OP_STAT)->latency, (latencies[i] == 'c' ? 600 : 1200) * MILLISECOND);
+            histogram_add(&profile_op(&second, 0, OP_STAT)->latency,
+                          (latencies[i] == 'c' ? 600 : 1200) * MILLISECOND);
         if (latencies[i] == 'w' || latencies[i] == 'l') /* a call waits, perhaps for a lock */
-            *PUSH(second.waiting) = (struct slow_call){latencies[i] == 'l' ? OP_LOCK : OP_READ, .length = SECOND};
+            *PUSH(second.waiting) =
+                (struct slow_call){latencies[i] == 'l' ? OP_LOCK : OP_READ, .length = SECOND};
         grades[i] = ".bS"[usual_grade(&usual, &second)];
     }
     assert_string_equal(grades, expected);
@@ -301,6 +324,7 @@ TEST(a_spell_is_told_from_a_blip)
 }
 
 RUN(CASE(segments_follow_one_another_and_hold_every_call_within_the_budget),
+    CASE(blips_without_end_keep_to_the_budget_too),
     CASE(an_idle_mount_takes_little_and_a_restart_goes_on_from_what_is_held),
     CASE(evidence_starts_with_the_open_sockets_and_surrounds_the_stall),
     CASE(stalls_without_end_do_not_displace_the_segments),
