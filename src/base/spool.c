@@ -81,8 +81,8 @@ static int take_message(struct spool *spool)
 static void do_job(struct spool *spool, int socket)
 {
     for (bool more = true;;) {
-        while (spool->written < spool->added && (spool->error = take_message(spool)) == 0)
-            continue;
+        for (int result = 0; result == 0 && spool->written < spool->added;)
+            spool->error = result = take_message(spool);
         if (!more)
             return;
         struct pollfd owner = {socket, POLLRDHUP};

@@ -219,7 +219,7 @@ void flight_recorder_tend(struct flight_recorder *folder)
 
 uint64_t flight_recorder_hold(struct flight_recorder *folder, int64_t bytes)
 {
-    return folder->evidence_held += (uint64_t)bytes;
+    return atomic_fetch_add(&folder->evidence_held, (uint64_t)bytes) + (uint64_t)bytes;
 }
 
 static uint64_t odometer_at(const struct flight_recorder *folder, uint64_t time)

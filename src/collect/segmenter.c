@@ -7,7 +7,8 @@
 #define BYTES_A_SECOND 1500
 #define MOST_SAVED (64 * (int64_t)KIB)
 #define MOST_OWED (1024 * (int64_t)KIB)
-#define LONGEST_PERIOD (4 * SECOND) /* a kill loses up to this much */
+#define LONGEST_PERIOD (4 * SECOND)      /* a kill loses up to this much */
+#define FAR_IN_DEBT (-64 * (int64_t)KIB) /* then periods last a second more, and name less */
 #define LONGEST_IDLE_PERIOD (5 * SECOND)
 #define GROUPS_A_SECOND 64
 #define SHORTEST_SEGMENT (2 * SECOND)
@@ -20,7 +21,9 @@ static const struct profile_limits
                   .intervals = 128},
     in_period  = {.paths = 8, .groups = 16, .symptoms = 16, .calls = 3},
     in_debt    = {.paths = 4, .groups = 8, .symptoms = 8, .calls = 2, .op_buckets = 4,
-                  .server_buckets = 8};
+                  .server_buckets = 8},
+    far_in_debt = {.paths = 2, .groups = 4, .symptoms = 4, .calls = 1, .op_buckets = 4,
+                   .server_buckets = 8};
 // clang-format on
 
 /* Bad seconds are written one by one and in full, on credit. Blips must leave some for spells. */
@@ -72,15 +75,22 @@ static bool affords_detail(const struct segmenter *segmenter)
     return segmenter->credit > -overdrafts[segmenter->grade];
 }
 
+static const struct profile_limits *limits_of_period(const struct segmenter *segmenter)
+{
+    if (affords_detail(segmenter))
+        return &in_period;
+    return segmenter->credit > FAR_IN_DEBT || segmenter->grade == GRADE_SPELL ? &in_debt
+                                                                              : &far_in_debt;
+}
+
 /* With `run`, as the segment's summary. */
 static void write_period(struct segmenter *segmenter, struct period *period, const struct run *run)
 {
     struct folder_file *file = &segmenter->file;
-    const struct profile_limits *limits = affords_detail(segmenter) ? &in_period : &in_debt;
     uint64_t before = file->segment.size;
     if (!file->recorder)
         return;
-    profile_trim(&period->profile, run ? &in_summary : limits);
+    profile_trim(&period->profile, run ? &in_summary : limits_of_period(segmenter));
     int result = run ? recorder_add_summary(file->recorder, run, period)
                      : recorder_add_period(file->recorder, period);
     segmenter->credit = MAX(segmenter->credit - (int64_t)(file->segment.size - before), -MOST_OWED);
@@ -105,7 +115,8 @@ static bool is_worth_writing(const struct segmenter *segmenter)
     const struct period *pending = &segmenter->pending;
     if (is_idle(&pending->profile))
         return lasts(pending, LONGEST_IDLE_PERIOD);
-    return segmenter->credit >= 0 || lasts(pending, LONGEST_PERIOD);
+    return segmenter->credit >= 0 ||
+           lasts(pending, LONGEST_PERIOD + (segmenter->credit > FAR_IN_DEBT ? 0 : SECOND));
 }
 
 static void add_second(struct segmenter *segmenter, const struct profile *second)
