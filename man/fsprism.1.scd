@@ -123,7 +123,8 @@ report counts and latencies, and say what is missing and how to get it.
 	.prometheus, .perfetto, .pftrace or .perfetto-trace. Otherwise it is text.
 	*html* is one page that needs no network, *perfetto* is a
 	timeline, and the next two have the keys of those tools. Only the first four can
-	hold several runs.
+	hold several runs. *prometheus* can hold a folder's mounts too; for the others, choose one
+	with *--path*.
 
 *--output* _FILE_
 	Write the report there. With *-*, to standard output. Root's new files have mode

@@ -21,8 +21,10 @@ subdir('collect')
 subdir('review')
 subdir('cli')
 
-page = files('output/page/charts.js', 'output/page/front.js', 'output/page/page.css',
-             'output/page/page.js', 'output/page/parts.js', 'output/page/waterfall.js')
+page = files('output/page/charts.js', 'output/page/clock.js', 'output/page/front.js',
+             'output/page/incidents.js', 'output/page/page.css', 'output/page/page.js',
+             'output/page/parts.js', 'output/page/several.js', 'output/page/timeline.js',
+             'output/page/waterfall.js')
 charts = get_option('charts').require(import('fs').is_file(get_option('chartjs')),
                                       error_message: 'install libjs-chart.js, or set -Dchartjs')
 page_paths = configure_file(output: 'page_paths.h', configuration: {

@@ -156,6 +156,8 @@ int output_report(struct output *output, const struct options *options, const st
                                             : "has only the slowest operations");
         if (options->format->write_study)
             options->format->write_study(output->file, &named, &wanted);
+        else if (named.items->among_mounts && options->format->write_mounts)
+            options->format->write_mounts(output->file, &named);
         else
             options->format->write(output->file, named.items, &wanted);
         if (fflush(output->file) == 0 && !ferror(output->file))
@@ -184,6 +186,20 @@ int output_check_runs(const struct options *options, size_t count, struct error 
                     "--format %s holds one run, and there are %zu; use text, json, csv or html",
                     options->format->name, count);
     return 0;
+}
+
+int output_check_study(const struct options *options, const study *runs, struct error *error)
+{
+    const struct report_format *format = options->format;
+    if (!runs->items->among_mounts)
+        return output_check_runs(options, runs->count, error);
+    if (format->write_study || format->write_mounts)
+        return 0;
+    AUTO_FREE char *worst = text_for_terminal(runs->items->path);
+    return fail(error, -EINVAL,
+                "--format %s holds one mount, and there are %zu; choose one with --path, such as "
+                "the worst, %s",
+                format->name, runs->count, worst);
 }
 
 /* A check that could not be made must not pass for one that was. */

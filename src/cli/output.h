@@ -33,6 +33,7 @@ int output_check_recording(const struct options *options, struct error *error);
 
 /* Not every format can hold several runs. */
 int output_check_runs(const struct options *options, size_t count, struct error *error);
+int output_check_study(const struct options *options, const study *runs, struct error *error);
 
 /* --label is given once for each of the runs or directories, or not at all. */
 int output_check_labels(const struct options *options, size_t count, struct error *error);

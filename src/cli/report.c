@@ -56,7 +56,7 @@ static int check_runs(const struct options *options, const study *runs, struct e
         return fail(
             error, -EINVAL,
             "--need chooses among the settings of a sweep, and this is none; use --fail-if");
-    return output_check_runs(options, runs->count, error) ?: output_check_labels(options, count_labels(runs), error)
+    return output_check_study(options, runs, error) ?: output_check_labels(options, count_labels(runs), error)
                ?: what_if_check(&wanted->what_if, runs->items, error);
 }
 

@@ -26,6 +26,22 @@ void server_waits_add(struct server_waits *waits, const char *address, uint64_t 
     }
 }
 
+void server_waits_add_unreturned(struct server_waits *waits, const slow_calls *waiting,
+                                 struct range within)
+{
+    FOR_EACH (call, *waiting) {
+        const struct step *step = call->steps.items;
+        if (!call->steps.count || !step->server[0])
+            continue;
+        /* A master may be waiting for a chunkserver in turn, which is not its own time. */
+        uint64_t waited = split_inside(&step->split, PART_METADATA) +
+                          (step->role == ROLE_METADATA ? 0 : split_inside(&step->split, PART_DATA));
+        if (waited)
+            server_waits_add(waits, step->server, waited,
+                             (struct range){call->start, call->start + call->length}, within);
+    }
+}
+
 static void coarsen(struct server_waits *waits, uint64_t interval_length)
 {
     struct server_waits coarse = {interval_length};

@@ -33,6 +33,10 @@ struct server_waits {
 /* Spreads the time evenly over `during`, and leaves out what is not `within`. */
 void server_waits_add(struct server_waits *waits, const char *address, uint64_t waited,
                       struct range during, struct range within);
+
+/* A call that has not returned is in no server's figures yet, though it waits for one. */
+void server_waits_add_unreturned(struct server_waits *waits, const slow_calls *waiting,
+                                 struct range within);
 void server_waits_merge(struct server_waits *sum, const struct server_waits *more, int64_t shift);
 void server_waits_free(struct server_waits *waits);
 

@@ -1,11 +1,14 @@
-/* One table for a spreadsheet: a row for each phase, operation, client and group of each run. */
+/* One table for a spreadsheet: a row for each phase, operation, incident, client and group of each
+ * run. */
 #include "output/report.h"
 
 #include "analyze/comparison.h"
 #include "analyze/figures.h"
 #include "analyze/findings.h"
+#include "analyze/incidents.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/when.h"
 
 #include <inttypes.h>
 
@@ -41,7 +44,7 @@ static void put_headings(const struct sheet *sheet)
           sheet->out);
     for (enum part part = 0; part < PART_COUNT; part++)
         fprintf(sheet->out, "%s_us,", part_name(part));
-    fputs("partial,elapsed_seconds,warnings\r\n", sheet->out);
+    fputs("partial,elapsed_seconds,warnings,from,to\r\n", sheet->out);
 }
 
 struct row {
@@ -49,7 +52,14 @@ struct row {
     uint64_t count, errors, bytes, p50, p99;
     double seconds, rate;
     const struct split *split;
+    struct range time; /* if it is not the run's */
+    bool undivided;    /* only the split's total is known */
 };
+
+static struct label show_time(const struct run *run, uint64_t since_start)
+{
+    return run->started > 0 ? show_iso_time(run_clock_time(run, since_start)) : (struct label){""};
+}
 
 static void put_row(const struct sheet *sheet, const struct row *row)
 {
@@ -70,12 +80,14 @@ static void put_row(const struct sheet *sheet, const struct row *row)
     put_number(out, row->p50, (double)row->p50 / MICROSECOND);
     put_number(out, row->p99, (double)row->p99 / MICROSECOND);
     for (enum part part = 0; part < PART_COUNT; part++)
-        put_number(out, row->count && run_measures(run, row->split, part),
+        put_number(out, row->count && !row->undivided && run_measures(run, row->split, part),
                    ratio((double)split_part(row->split, part), count) / MICROSECOND);
     bool partial = has_missed_calls(run) || run->profile.waiting.count;
     fputs(partial ? "yes," : "no,", out);
     put_number(out, row->seconds > 0, row->seconds);
-    fprintf(out, "%s\r\n", sheet->warnings);
+    struct range time = row->time.to ? row->time : (struct range){run->begin, run->profile.end};
+    fprintf(out, "%s,%s,%s\r\n", sheet->warnings, show_time(run, time.from).text,
+            show_time(run, time.to).text);
 }
 
 static void put_stats(const struct sheet *sheet, struct row row, const struct op_stats *stats)
@@ -83,7 +95,7 @@ static void put_stats(const struct sheet *sheet, struct row row, const struct op
     put_row(sheet, &(struct row){row.kind, row.phase, row.name, stats->latency.count, stats->errors,
                                  stats->bytes, histogram_percentile(&stats->latency, 50),
                                  histogram_percentile(&stats->latency, 99), row.seconds, row.rate,
-                                 &stats->split});
+                                 &stats->split, row.time});
 }
 
 static void put_phase(const struct sheet *sheet, size_t phase)
@@ -98,6 +110,31 @@ static void put_phase(const struct sheet *sheet, size_t phase)
     FOR_OPS (op, stats, &run->profile, phase)
         put_stats(sheet, (struct row){"operation", name, op_name(op), .seconds = rates.seconds},
                   stats);
+}
+
+/* They are in no other row. Their mean is the time that they had waited by the end. */
+static void put_unreturned(const struct sheet *sheet)
+{
+    for (enum op op = OP_NONE + 1; op < OP_COUNT; op++) {
+        struct split split = {0};
+        struct row row = {"waiting", NULL, op_name(op), .split = &split, .undivided = true};
+        FOR_EACH (call, sheet->run->profile.waiting) {
+            row.count += call->op == op;
+            split.ns[CAUSE_UNEXPLAINED] += call->op == op ? call->length : 0;
+        }
+        if (row.count)
+            put_row(sheet, &row);
+    }
+}
+
+static void put_incident(const struct sheet *sheet, const struct incident *incident)
+{
+    CLEANUP(incident_view_free) struct incident_view view = view_incident(sheet->run, incident);
+    CLEANUP(op_stats_free) struct op_stats total = run_total(&view.run, OP_NONE);
+    put_stats(sheet,
+              (struct row){"incident", NULL, cause_of_incident(&view, incident).id,
+                           .time = incident->time},
+              &total);
 }
 
 static void list_warnings(struct sheet *sheet)
@@ -118,6 +155,9 @@ static void put_run(struct sheet *sheet)
     list_warnings(sheet);
     for (size_t phase = 0; phase < run->phases.count; phase++)
         put_phase(sheet, phase);
+    put_unreturned(sheet);
+    FOR_EACH (incident, run->hindsight.incidents)
+        put_incident(sheet, incident);
     FOR_EACH (client, run->clients) {
         CLEANUP(op_stats_free) struct op_stats total = run_total(client, OP_NONE);
         put_stats(sheet, (struct row){"client", NULL, label_of(client)}, &total);

@@ -2,12 +2,18 @@
 #include "output/report.h"
 
 #include "analyze/figures.h"
+#include "analyze/incidents.h"
 #include "base/map.h"
+#include "base/when.h"
+#include "output/run_words.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 
 #define MOST_TRACKS 256 /* for one kind of one thread */
+#define NOTES_ID                                                                                   \
+    INT32_MAX /* of the process and track of incidents and gaps; no real one has it                \
+               */
 #define LEVELS (1 + SUBREQUEST_KIND_COUNT)
 
 static const char *const level_names[LEVELS] = {
@@ -121,12 +127,11 @@ static json_t *arguments_of(const struct operation *operation)
     return json;
 }
 
-static int write_operation(void *context, const struct operation *operation)
+static void write_call(struct timeline *timeline, const struct operation *operation,
+                       const char *name, json_t *arguments)
 {
-    struct timeline *timeline = context;
     write_slice(timeline, operation, 0,
-                &(struct subrequest){.type = op_name(operation->op), .length = operation->length},
-                arguments_of(operation));
+                &(struct subrequest){.type = name, .length = operation->length}, arguments);
     for (const struct subrequest *subrequest = operation->subrequests;
          subrequest && subrequest < operation->subrequests + operation->subrequest_count;
          subrequest++) {
@@ -137,10 +142,16 @@ static int write_operation(void *context, const struct operation *operation)
                                                    subrequest->kind == SUBREQUEST_STAGE ? NULL : id)
                                        : NULL);
     }
+}
+
+static int write_operation(void *context, const struct operation *operation)
+{
+    struct timeline *timeline = context;
+    write_call(timeline, operation, op_name(operation->op), arguments_of(operation));
     return ferror(timeline->out);
 }
 
-static void write_slow_call(struct timeline *timeline, const struct slow_call *slow)
+static void write_slow_call(struct timeline *timeline, const struct slow_call *slow, bool returned)
 {
     VECTOR(struct subrequest) subrequests = {0};
     CLEANUP(texts_free) text_list places = {0};
@@ -154,23 +165,70 @@ static void write_slow_call(struct timeline *timeline, const struct slow_call *s
                 SUBREQUEST_STAGE, stage_word(&stage->place), place, 0, stage->start, stage->length};
         }
     }
-    write_operation(timeline,
-                    &(struct operation){slow->op, slow->pid, slow->thread, slow->process,
-                                        slow->path, slow->start, slow->length, slow->result,
-                                        .split = slow->split, .subrequests = subrequests.items,
-                                        .subrequest_count = subrequests.count});
+    struct operation operation = {slow->op,
+                                  slow->pid,
+                                  slow->thread,
+                                  slow->process,
+                                  slow->path,
+                                  slow->start,
+                                  slow->length,
+                                  slow->result,
+                                  .split = slow->split,
+                                  .subrequests = subrequests.items,
+                                  .subrequest_count = subrequests.count};
+    AUTO_FREE char *name = format("%s%s", op_name(slow->op), returned ? "" : " (has not returned)");
+    write_call(timeline, &operation, name,
+               returned ? arguments_of(&operation) : json_pack("{ss*}", "path", slow->path));
     free(subrequests.items);
+}
+
+static void write_note(struct timeline *timeline, const struct run *run, const char *category,
+                       const char *name, struct range time)
+{
+    uint64_t start = MIN(time.from, time.to);
+    write_event(timeline,
+                json_pack("{ss ss ss si si sf sf s{ss ss}}", "ph", "X", "name", name, "cat",
+                          category, "pid", NOTES_ID, "tid", NOTES_ID - equal(category, "gaps"),
+                          "ts", (double)start / 1e3, "dur",
+                          (double)(MAX(time.from, time.to) - start) / 1e3, "args", "from",
+                          show_run_time(run, time.from, CLOCK_WITH_DATE | CLOCK_WITH_ZONE).text,
+                          "to",
+                          show_run_time(run, time.to, CLOCK_WITH_DATE | CLOCK_WITH_ZONE).text));
+}
+
+/* Without these, a time that was not recorded would look idle. */
+static void write_hindsight(struct timeline *timeline, const struct run *run)
+{
+    const struct hindsight *hindsight = &run->hindsight;
+    if (hindsight->incidents.count || hindsight->gaps.count)
+        write_fact(timeline, "process_name", NOTES_ID, NOTES_ID,
+                   json_pack("{ss}", "name", "Incidents and gaps"));
+    FOR_EACH (incident, hindsight->incidents) {
+        CLEANUP(incident_view_free) struct incident_view view = view_incident(run, incident);
+        AUTO_FREE char *headline = describe_incident(&view, incident);
+        write_note(timeline, run, "incidents", headline, incident->time);
+    }
+    FOR_EACH (gap, hindsight->gaps)
+        write_note(timeline, run, "gaps", gap->clock_step ? "a step of the clock" : "not recorded",
+                   (struct range){gap->from, gap->to});
 }
 
 void report_perfetto(FILE *out, const struct run *run, const struct report_options *options)
 {
     struct timeline timeline = {out, .separator = "\n"};
-    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
+    fputs("{\"displayTimeUnit\":\"ns\",", out);
+    if (run->started > 0)
+        fprintf(out, "\"metadata\":{\"time_zero\":\"%s\"},",
+                show_iso_time(run_clock_time(run, 0)).text);
+    fputs("\"traceEvents\":[", out);
     if (options->operations.read)
         options->operations.read(options->operations.source, write_operation, &timeline);
     else
         FOR_EACH (slow, run->profile.slowest)
-            write_slow_call(&timeline, slow);
+            write_slow_call(&timeline, slow, true);
+    FOR_EACH (call, run->profile.waiting)
+        write_slow_call(&timeline, call, false);
+    write_hindsight(&timeline, run);
     fputs("\n]}\n", out);
     map_free(&timeline.first_tracks);
     map_free(&timeline.processes);

@@ -313,3 +313,12 @@ void report_prometheus(FILE *out, const struct run *run, const struct report_opt
     CLEANUP(mount_series_free) struct mount_series mount = metrics_of_whole_run(run);
     prometheus_write(out, &(mount_series_list){&mount, 1});
 }
+
+void mounts_as_prometheus(FILE *out, const study *mounts)
+{
+    CLEANUP(mount_series_list_free) mount_series_list list = {0};
+    FOR_EACH (run, *mounts)
+        *PUSH(list) = metrics_of_whole_run(run);
+    number_twins(&list, &(mount_series_list){0});
+    prometheus_write(out, &list);
+}

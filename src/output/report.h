@@ -25,6 +25,8 @@ struct report_format {
     /* It has one of these two. */
     void (*write_study)(FILE *out, const study *runs, const struct report_options *options);
     void (*write)(FILE *out, const struct run *run, const struct report_options *options);
+    /* With `write`, if it can hold several mounts, though no comparison. */
+    void (*write_mounts)(FILE *out, const study *mounts);
     /* One operation, as soon as it is known. */
     void (*write_slow_call)(FILE *out, const struct run *run, const struct slow_call *slow);
     bool projects, explains; /* it shows what --what-if and --explain ask for */
@@ -46,7 +48,7 @@ struct report_format {
     X("fio-json", write, report_fio_json, slow_call_as_json)                                       \
     X("smallfile-json", write, report_smallfile_json, slow_call_as_json)                           \
     X("prometheus", write, report_prometheus, slow_call_as_text,                                   \
-      .extensions = {".prom", ".prometheus"})
+      .write_mounts = mounts_as_prometheus, .extensions = {".prom", ".prometheus"})
 
 #define DECLARE_FORMAT(name, member, function, ...)                                                \
     __typeof__ (*(struct report_format){0}.member)(function);
@@ -62,6 +64,7 @@ const struct report_format *report_format_named(const char *name);
 /* The one that the file's extension stands for, or else text. `path` may be NULL. */
 const struct report_format *report_format_for_file(const char *path);
 
+void mounts_as_prometheus(FILE *out, const study *mounts);
 void report_text(FILE *out, const struct run *run, const struct report_options *options);
 void slow_call_as_text(FILE *out, const struct run *run, const struct slow_call *slow);
 void slow_call_as_json(FILE *out, const struct run *run, const struct slow_call *slow);

@@ -108,6 +108,9 @@ static void add_incident(struct run *run, const struct archive *archive, const s
                                                         spell->ongoing,
                                                         sum.profile,
                                                         waits_within(&archive->timeline, around)};
+    struct incident *added = &run->hindsight.incidents.items[run->hindsight.incidents.count - 1];
+    if (spell->ongoing)
+        server_waits_add_unreturned(&added->waits, &added->profile.waiting, around);
 }
 
 static int worst_first(const void *a, const void *b)
@@ -143,6 +146,8 @@ void look_back(struct run *run, const struct archive *archive)
     hindsight->searched_from = archive->forgotten_until;
     hindsight->waits = waits_within(&archive->timeline, window);
     hindsight->usage = usage_within(&archive->timeline, window);
+    if (window.to >= end_of(archive)) /* else the timeline has them from when they returned */
+        server_waits_add_unreturned(&hindsight->waits, &run->profile.waiting, window);
     free(all.items);
     free(touching.items);
 }

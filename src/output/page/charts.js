@@ -57,19 +57,6 @@ function splitChart(title, labels, splits, xTitle) {
   });
 }
 
-function timeCharts(run) {
-  if (run.intervals.length < 2) return [];
-  const step = run.intervals[0].seconds, byStart = new Map(run.intervals.map((each) => [each.start_seconds, each]));
-  const first = run.intervals[0].start_seconds, count = (run.intervals.at(-1).start_seconds - first) / step + 1;
-  const starts = Array.from({ length: Math.min(count, 2000) }, (_, i) => first + i * step);
-  const rates = starts.map((start) => (byStart.get(start)?.count ?? 0) / Math.max(Math.min(step, run.seconds - start), step / 10));
-  return [
-    splitChart("Mean latency", starts, starts.map((start) => byStart.get(start)?.split_us), "seconds"),
-    chart("Operations a second", "line", { labels: starts, datasets: [{ label: "rate", data: rates, ...lineStyle(0), pointRadius: 0 }] },
-      { x: { grid: { display: false }, title: titled("seconds"), ticks: { maxRotation: 0, maxTicksLimit: 12 } }, y: { beginAtZero: true, title: titled("operations/s") } }, false),
-  ];
-}
-
 // Along the key with the most values, with a line for each combination of the others.
 function sweepCharts(runs, phaseName) {
   const valuesOf = (key) => [...new Map(runs.map((run) => [run.point[key], run.quantities[key]]))].sort((a, b) => a[1] - b[1]).map(([value]) => value);

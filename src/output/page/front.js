@@ -1,14 +1,14 @@
 // The first page, for someone who only decides: what was measured, when, and the conclusion. It has
 // to fit one sheet, so each list here is cut short, and the pages after it have all of it.
-const MOST = { operations: 6, rows: 10, columns: 4, runs: 4, knees: 3, warnings: 2 };
+const MOST = { operations: 6, rows: 10, columns: 4, runs: 4, knees: 3, warnings: 2, incidents: 3, hosts: 5 };
 const SHEET = { width: 680, height: 930 }; // in pixels: within the margins of both A4 and Letter
 const COMMAND_WORDS = { bench: "A benchmark", replay: "A replay of a recorded workload", run: "One command's file operations" };
 
 const omitted = (list, most, noun) => list.length > most && make("p.faint", `${counted(list.length - most, `more ${noun}`)} in the details.`);
-const whereOf = (run) => `${run.filesystem} at ${run.target.path}${run.setup.host ? `, from ${run.setup.host}` : ""}`;
+const whereOf = (run) => `${run.filesystem} at ${run.target.path}${run.fleet ? `, from ${counted(run.fleet.hosts.length, "client")}` : run.setup.host ? `, from ${run.setup.host}` : ""}`;
 const ownLabel = (run) => run.label !== run.target.path && run.label;
 const labelledPlace = (run) => (ownLabel(run) ? `${run.label}: ` : "") + whereOf(run);
-const earliest = (runs) => runs.reduce((first, run) => run.started < first.started ? run : first);
+const earliest = (runs) => runs.reduce((first, run) => run.started + run.start_seconds < first.started + first.start_seconds ? run : first);
 
 function header(title, ...lines) {
   return make("header", make("p.title", report.title || title), lines.flat().filter((line) => line).map((line) => make("p.faint", line)));
@@ -24,7 +24,7 @@ function verdict(run, tag = "h1") {
   const { headline, advice, replay } = run.conclusion, evidence = run.conclusion.evidence?.replace(replay ?? "", "").trim();
   return [
     make(tag, headline), evidence && make("p.lead", evidence), advice && make("p.advice", make("strong", "Try: "), advice),
-    run.verdict && make("p", manual(run.verdict)), replay && replayOutcome(run),
+    run.conclusion.manual && make("p", manual(run.conclusion)), replay && replayOutcome(run),
   ];
 }
 
@@ -63,16 +63,25 @@ function results(runs) {
     omitted(rows, MOST.rows, byRun ? runWord : "test"), omitted(columns, MOST.columns, "test"));
 }
 
+function measured(run) {
+  const total = totalOf(opsOf(run)), until = run.start && (run.gaps.length || run.windowed || run.seconds >= 60);
+  const when = until ? `from ${run.start} to ${clock(run, run.end_seconds)}, ` : run.start ? `from ${run.start} ` : "";
+  return `Measured ${when}for ${seconds(run.seconds)}${run.windowed ? " of a longer recording" : ""}: ${counted(total.count, "operation")}, whose times add up to ${duration(total.time)}.` +
+    (run.waiting.length ? ` At the end, ${counted(run.waiting.length, "call")} had waited ${duration(sum(run.waiting.map((call) => call.latency_us)))} and not returned.` : "");
+}
+
 function frontOfOne(run) {
-  const total = totalOf(opsOf(run)), recorded = run.replay?.recorded.target;
+  const total = totalOf(opsOf(run)), recorded = run.replay?.recorded.target, troubled = incidentsOf(run).length > 0;
   return [
     header(ownLabel(run) || `${run.filesystem} at ${run.target.path}`,
       `${COMMAND_WORDS[run.command] ?? "File operations"} on ${whereOf(run)}${report.title && ownLabel(run) ? ` (${run.label})` : ""}${run.filter ? `; only ${run.filter}` : ""}.`,
       recorded && `It was recorded on ${run.recorded_filesystem} at ${recorded.path}.`,
-      `Measured ${run.start ? `from ${run.start} ` : ""}for ${duration(1e6 * run.seconds)}: ${counted(total.count, "operation")}, whose times add up to ${duration(total.time)}.`),
+      measured(run), run.gaps_text),
     verdict(run), caveats([run]),
+    run.fleet && section("The clients, worst first", hostTable(run, run.fleet.hosts.slice(0, MOST.hosts)), omitted(run.fleet.hosts, MOST.hosts, "client")),
+    troubled && section(counted(incidentCount(run), "incident"), worstIncidents([run], MOST.incidents), timeline(run, "waiting")),
     total.time > 0 && section("Where the time went", bar(total.split, { large: true }), legend(total, true)),
-    hasPhases([run]) ? results([run]) : section("The operations that took the most time", mainOperations(run)),
+    hasPhases([run]) ? results([run]) : !troubled && section("The operations that took the most time", mainOperations(run)),
   ];
 }
 
@@ -91,7 +100,8 @@ function runCards(runs) {
     make("div", make("strong", run.name), make("div.faint", whereOf(run), run.start && `; ${run.start}`)),
     make("div", bar(totals[i].split), !hasPhases(runs) && totals[i].count > 0 &&
       make("div.faint", `${counted(totals[i].count, "operation")} in ${duration(1e6 * run.seconds)}, mean ${duration(totals[i].time / totals[i].count)}`)),
-    make("p", run.conclusion.headline, run.conclusion.advice && [" ", make("strong", "Try: "), run.conclusion.advice]))),
+    make("p", run.conclusion.headline, run.conclusion.advice && [" ", make("strong", "Try: "), run.conclusion.advice]),
+    incidentsOf(run).length > 0 && make("div.whole", worstIncidents([run], 1)))),
   legend(totalOf(runs.slice(0, MOST.runs).flatMap(opsOf)), false), omitted(runs, MOST.runs, "run"));
 }
 

@@ -65,34 +65,35 @@ function clients(run) {
 const busiest = (run, kind) => section(`Busiest ${kind}`, table([["name", ".name"], ["count", ".minor"], ["total"], ["mean"], ["where the time went", ".wide"]],
   run[kind].map((each) => [(kind === "cgroups" && each.container) || each.name, number(each.count), duration(each.count * each.mean_us), duration(each.mean_us), bar(each.split_us)])));
 
-function details(run) {
+// Without `hindsight`, the timeline of waiting, the incidents and the hosts are elsewhere on the page.
+function details(run, { hindsight = true, onFront = false } = {}) {
   const [slowest, others] = [run.slowest.slice(0, 3), run.slowest.slice(3)], best = run.best_change, total = totalOf(opsOf(run));
   return [
+    hindsight && [section("Each incident", !onFront && incidentsOf(run).length > 0 && timeline(run, "waiting"), incidentList(run)), section("All clients", run.fleet && allHosts(run))],
     section("All findings", run.findings.map((each) => finding(each))),
     section("Operations", total.count > 0 && [legend(total, false), operations(run)]),
     section("Rates", rates(run)),
     section("Clients", clients(run)),
     section("Latency", grid([distributionChart("The operations that took the most time", costliest([run], 5).map((name) => [name, run.curves[name]]))])),
-    section("Over time", grid(timeCharts(run))),
+    section("Over time", hindsight && !incidentsOf(run).length ? timeline(run, "waiting", "load") : timeline(run, "load")),
     servers(run), insideServers(run),
-    section("Still waiting", run.waiting.slice(0, 10).map(waterfall)),
-    section("Slowest operations", waterfallNote(run.slowest), slowest.map(waterfall),
-      others.length > 0 && make("details", make("summary", `${others.length} more`), others.map(waterfall))),
+    section("Still waiting", waterfalls(run, run.waiting.slice(0, 10))),
+    section("Slowest operations", waterfallNote(run.slowest), waterfalls(run, slowest),
+      others.length > 0 && make("details", make("summary", `${others.length} more`), waterfalls(run, others))),
     ["workloads", "processes", "cgroups", "directories", "files"].map((kind) => busiest(run, kind)),
     section("A projection", best && make("p", `By calculation, ${best.text} would save ${percent(best.saving)} of the time in file operations.`)),
   ];
 }
 
 function setup(run) {
-  const { command, ...facts } = {
+  const { command, ...circumstances } = {
     ...run.setup, measured: run.via === "layer" ? "through a FUSE mount of fsprism's own, on top of the filesystem" : "on the filesystem as it is mounted",
     watched: run.probes.attached.map((name) => PROBE_WORDS[name] ?? name).join(", "),
   };
-  const list = (pairs) => make("dl", pairs.filter(([, value]) => value).map(([name, value]) => [make("dt", name), make("dd", value)]));
   const jobs = run.phases.filter((phase) => Object.keys(phase.settings ?? {}).length > 1);
-  return section("To repeat it", command && make("pre", command), list(Object.entries(facts)),
+  return section("To repeat it", command && make("pre", command), facts(Object.entries(circumstances)),
     jobs.length > 0 && make("details", make("summary", "Each test's settings"),
-      list(jobs.map((phase) => [phase.name, Object.entries(phase.settings).map((pair) => pair.join("=")).join(" ")]))));
+      facts(jobs.map((phase) => [phase.name, Object.entries(phase.settings).map((pair) => pair.join("=")).join(" ")]))));
 }
 
 // Within each phase, the bars are to scale. Elapsed time and calls are those of one sample.
@@ -118,15 +119,8 @@ function contrasts(comparison) {
         times(row.calls?.[1] / row.calls?.[0]), times(row.latency_ratio), gap(row)]))];
 }
 
-// A sweep may have a thousand runs, so each is drawn only when it is opened.
-function foldedRun(run) {
-  const node = make("details", make("summary", `${run.name}: ${run.conclusion.headline}`));
-  node.addEventListener("toggle", () => {
-    node.append(make("div", make("p.faint", whereOf(run), run.start && `; ${run.start}`), verdict(run, "h3"), details(run)));
-    drawCharts();
-  }, { once: true });
-  return node;
-}
+const foldedRun = (run) => fold("details", runId(run), `${run.name}: ${run.conclusion.headline}`,
+  () => [make("p.faint", whereOf(run), run.start && `; ${run.start}`, run.gaps_text && `. ${run.gaps_text}`), verdict(run, "h3"), details(run)]);
 
 function detailsOfSeveral(runs) {
   const warnings = new Map(runs.flatMap((run) => run.findings.filter((each) => each.severity === "warning")
@@ -142,13 +136,19 @@ function detailsOfSeveral(runs) {
   ];
 }
 
+function layoutOf(runs) {
+  if (runs[0].among_mounts) return [frontOfMounts(runs), detailsOfMounts(runs)];
+  if (runs.length === 1 && !report.sweep) return [frontOfOne(runs[0]), [details(runs[0], { onFront: true }), setup(runs[0])]];
+  return [report.sweep ? frontOfSweep(runs) : frontOfComparison(runs), [detailsOfSeveral(runs), setup(runs[0])]];
+}
+
 function drawPage(runs) {
-  const alone = runs.length === 1 && !report.sweep;
-  const front = make("div.front", alone ? frontOfOne(runs[0]) : report.sweep ? frontOfSweep(runs) : frontOfComparison(runs));
+  const [opening, rest] = layoutOf(runs), front = make("div.front", opening);
   document.querySelector("main").append(front);
   fitToSheet(front);
-  front.after(make("div", alone ? details(runs[0]) : detailsOfSeveral(runs), setup(runs[0])));
+  front.after(make("div", rest));
   drawCharts();
+  followChoices();
 }
 
 drawPage(report.runs);

@@ -76,12 +76,29 @@ function bar(split, { length = 1, large = false } = {}) {
   return node;
 }
 
-function legend({ split, time }, withShares) {
-  return make("div.legend", PARTS.filter((part) => split[part] > 0).map((part) => {
-    const swatch = make("span.swatch");
-    swatch.style.background = `var(--${part})`;
-    return make("span", swatch, PART_WORDS[part], withShares && ` ${percent(split[part] / time)}`);
-  }));
+function key(colour, ...words) {
+  const swatch = make("span.swatch");
+  swatch.style.background = colour;
+  return make("span", swatch, words);
+}
+
+const legend = ({ split, time }, withShares) => make("div.legend", PARTS.filter((part) => split[part] > 0)
+  .map((part) => key(`var(--${part})`, PART_WORDS[part], withShares && ` ${percent(split[part] / time)}`)));
+
+const facts = (pairs) => make("dl", pairs.filter(([, value]) => value).map(([name, value]) => [make("dt", name), make("dd", value)]));
+const link = (id, tag, ...children) => Object.assign(make(tag, children), { href: `#${id}` });
+
+// A page may have a thousand of these, so each is drawn only when it is opened, by the reader or by unfold().
+function fold(tag, id, summary, draw) {
+  const node = make(tag, make("summary", summary));
+  node.unfold = () => {
+    node.open = true;
+    if (node.children.length > 1) return;
+    node.append(make("div", draw()));
+    drawCharts();
+  };
+  node.addEventListener("toggle", () => node.open && node.unfold());
+  return id ? Object.assign(node, { id }) : node;
 }
 
 // Each column is a heading and its classes, and is left out if it is empty. A row whose first cell has text starts a group.

@@ -32,7 +32,7 @@ function timeAxisOf(call) {
   return { place, ruler: make("div.step", make("span"), make("div.axis", ticksBetween(from, to).map(tick))) };
 }
 
-function waterfall(call) {
+function waterfall(run, call) {
   const { place, ruler } = timeAxisOf(call);
   const line = (kind, words, { start_us, duration_us }, colour, indent) => {
     const label = make("span", words), interval = place(make("div.interval"), start_us, duration_us);
@@ -50,11 +50,13 @@ function waterfall(call) {
   ];
   return make("div.slow-call",
     make("p", make("strong", `${duration(call.latency_us)} ${call.op}`), ` ${call.path ?? ""} `,
-      make("span.faint", `by ${call.process}[${call.pid}]${call.workload ? ` (${call.workload})` : ""}, ${duration(1e6 * call.start_seconds)} into the run`, call.error && `: ${call.error}`)),
+      make("span.faint", `by ${call.process}[${call.pid}]${call.workload ? ` (${call.workload})` : ""}, ${run.zones.length ? "at " : ""}${clock(run, call.start_seconds, "millisecond")}`, call.error && `: ${call.error}`)),
     line("call", [`the whole ${call.op}: `, make("span.faint", call.split_us ? shares(call.split_us) : "has not returned")], { start_us: 0, duration_us: call.latency_us }, "ink", 0),
     [...call.requests].sort((a, b) => a.start_us - b.start_us).map(requestLines), ruler,
     call.request_count > call.requests.length && make("p.faint", `These are the costliest ${call.requests.length} of its ${number(call.request_count)} requests.`));
 }
+
+const waterfalls = (run, calls) => calls.map((call) => waterfall(run, call));
 
 const waterfallNote = (calls) => calls.some((call) => call.requests.some((request) => request.stages.length)) &&
   make("p.faint", "A stage's length is measured in the server. Its place within the request is estimated, since the way there and the way back are timed together.");
