@@ -251,7 +251,7 @@ static bool take_length(const char **text, uint64_t *ns)
         sum += number * (double)unit;
         *text += strspn(*text, " ");
     }
-    *ns = (uint64_t)MIN(sum + 0.5, (double)(LATEST_TIME / 2));
+    *ns = (uint64_t)MIN(sum + 0.5, (double)LATEST_TIME / 2);
     return *text > start;
 }
 
@@ -282,7 +282,7 @@ bool parse_when(const char *text, const struct when_context *context, uint64_t *
     if (text[0] == '@') {
         double seconds = strtod(text + 1, &(char *){0});
         bool plain = text[1] && !text[1 + strspn(text + 1, "0123456789.")];
-        *when = plain && seconds < (double)(LATEST_TIME / SECOND)
+        *when = plain && seconds < (double)LATEST_TIME / SECOND - 1
                     ? (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND
                     : 0;
         return *when;

@@ -7,41 +7,52 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fslab import CLUSTERS, LabError
+from fslab import CLUSTERS, Lab, LabError
 from fslab.processes import stopped
 
 from .chunks import Segment, lengthen
 from .common import FSPRISM, Report, print_table, scratch_folder
-from .recorder_size import busy
+from .drill.scene import Scene
+from .drill.spells import steady_script
 from .tracers import Trace
 
 SECOND = 10**9
 HOUR = 3600 * SECOND
 MIDNIGHT = 1798761600 * SECOND
-SEGMENT_SECONDS = 150  # half of the usual length, so there are twice as many to read
+SEGMENT_SECONDS = 295  # so that no second one begins
 FLEETS = (100, 300, 1000)
 PLAIN_HOSTS = 10
 ROUNDS = 3
 
 
-def record(folder: Path) -> None:
-    """Of a busy CephFS mount: a segment, a short one with a stall, and a plain file."""
-    with CLUSTERS["cephfs"]("no-proxy") as lab, busy(lab):
+@contextmanager
+def _busy(lab: Lab, scratch: Path, seconds: int) -> Iterator[None]:
+    scene = Scene.of(lab, Path(tempfile.mkdtemp(dir=lab.mount)), scratch)
+    with subprocess.Popen(["sh", "-c", steady_script(scene, seconds)]):
+        yield
+
+
+def record(folder: Path, seconds: int = SEGMENT_SECONDS) -> None:
+    """Of a busy CephFS mount: a whole segment, a short one with a stall, and a plain file."""
+    with CLUSTERS["cephfs"]("no-proxy") as lab, _busy(lab, folder, seconds + 45):
         inside = lab.network.inside("wire", [])
         words = (lab.mount, "--record", folder / "kept", "--retain", "24h")
         with Trace(*words, prefix=inside):
-            time.sleep(SEGMENT_SECONDS)
+            time.sleep(seconds)
         with Trace(*words, prefix=inside):
             time.sleep(8)
-            with stopped(lab.pid("data0")):
+            with stopped(lab.pid("metadata0")):
                 time.sleep(3)
             time.sleep(3)
         with Trace(lab.mount, "--record", folder / "plain.fsprism", prefix=inside):
-            time.sleep(10)
+            time.sleep(15)
 
 
 def _fill(folder: Path, calm: Segment, stall: Segment, hours: int, host: str) -> None:
@@ -58,8 +69,8 @@ def _fill(folder: Path, calm: Segment, stall: Segment, hours: int, host: str) ->
         at += segment.length
 
 
-def _report(*words: str | Path) -> tuple[Report, float, float]:
-    """With its seconds and its most megabytes."""
+def _report(*words: str | Path) -> tuple[Report, float, float, float]:
+    """With its seconds, those on a CPU, and its most megabytes."""
     began = time.monotonic()
     command = [FSPRISM, "report", "--format", "json", *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -69,15 +80,16 @@ def _report(*words: str | Path) -> tuple[Report, float, float]:
     seconds = time.monotonic() - began
     if process.returncode or (report := json.loads(output)["runs"][0])["incomplete"]:
         raise LabError(f"the report on {words[0]} failed, or is partial")
-    return report, seconds, usage.ru_maxrss * 1024 / 1e6
+    return report, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
 def _row(name: str, *words: str | Path, rounds: int = ROUNDS) -> list[str]:
     """The middle one of some rounds."""
     results = sorted((_report(*words) for _ in range(rounds)), key=lambda result: result[1])
-    report, seconds, megabytes = results[rounds // 2]
+    report, seconds, cpu, megabytes = results[rounds // 2]
     calls = sum(op["count"] for phase in report["phases"] for op in phase["ops"].values())
-    return [name, f"{calls:,}", str(len(report["incidents"])), f"{seconds:.2f}", f"{megabytes:.0f}"]
+    costs = f"{seconds:.2f}", f"{cpu:.2f}", f"{megabytes:.0f}"
+    return [name, f"{calls:,}", str(len(report["incidents"])), *costs]
 
 
 def _rows_of_day(folder: Path, calm: Segment, stall: Segment) -> list[list[str]]:
@@ -114,7 +126,8 @@ def measure(recorded: Path) -> None:
     with scratch_folder() as folder:
         rows = _rows_of_day(folder, calm, stall) + _rows_of_fleets(folder, calm, stall)
         rows.append(_row_of_plain_files(folder, recorded / "plain.fsprism"))
-    print_table("Looking back", ["report on", "calls", "incidents", "seconds", "MB"], rows)
+    headings = ["report on", "calls", "incidents", "seconds", "CPU seconds", "MB"]
+    print_table("Looking back", headings, rows)
 
 
 def print_looking_back() -> None:

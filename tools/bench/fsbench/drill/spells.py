@@ -85,7 +85,7 @@ def drill_spells(seed: int, patterns: Sequence[str], keep: Path | None) -> None:
     print_table("The spells", headings, [row])
 
 
-def _steady_script(scene: Scene, seconds: int) -> str:
+def steady_script(scene: Scene, seconds: int) -> str:
     """Two jobs that pause between their steps, so that the machine keeps up."""
     names = [work.empty_files(scene).script, work.git_status(scene).script, "rm -r $n"]
     data = [each(scene).script for each in (work.dd_write, work.dd_read, work.ls)]
@@ -106,7 +106,7 @@ def _record_steady_load(cluster: str, seconds: int, recording: Path) -> None:
             raise LabError(f"{lab.mount} is not mounted")
         scene = Scene.of(lab, Path(tempfile.mkdtemp(dir=lab.mount)), scratch)
         words = ["--record", str(recording), "--retain", "24h", "--output", "/dev/null", "--"]
-        script = _steady_script(scene, seconds)
+        script = steady_script(scene, seconds)
         run(fsprism_in(lab, "trace", lab.mount, *words, "sh", "-c", script), timeout=seconds + 120)
 
 
