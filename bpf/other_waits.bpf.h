@@ -131,6 +131,9 @@ static __always_inline bool resume_other_wait(struct task_struct *task, struct t
         __u32 mount = mount_slept_on(task);
         state->other_mount = has_kernel_client(mount) ? mount : 0;
     }
+    /* A write to a page that is mapped already passes no probe, and a timer ends its pause. */
+    if (!state->other_mount && state->sleep_reason == SLEEP_THROTTLED)
+        state->other_mount = mount_slept_on(task);
     if (state->other_mount && awaits_fuse_reply(state))
         return true;
     struct scratch *scratch = scratch_for(SCRATCH_SCHEDULER);
