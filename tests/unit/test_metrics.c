@@ -39,7 +39,7 @@ static void unmount(struct mount **mount)
     free(*mount);
 }
 
-#define MOUNT(name, path) CLEANUP(unmount) struct mount *name = mount_at(path)
+#define MOUNT(name, path) CLEANUP(unmount) struct mount *(name) = mount_at(path)
 
 static void end_second(struct mount *mount)
 {
@@ -278,7 +278,7 @@ TEST(a_server_that_turns_bad_after_days_gets_in_and_equals_do_not_take_turns)
     }
     end_second(mount);
     look(&watch, mount);
-    mount->run.profile.end += 3 * 86400 * SECOND;
+    mount->run.profile.end += SECOND * 3 * 86400;
     for (int seconds = 0; seconds < 900; seconds++) {
         serve_a_second(mount, &seed, SERVERS);
         assert_int_equal(look(&watch, mount), SERVERS);
