@@ -1,6 +1,8 @@
 programs = {'bindir': get_option('prefix') / get_option('bindir')}
-configure_file(input: 'fsprism-trace@.service.in', output: 'fsprism-trace@.service',
-               configuration: programs, install_dir: get_option('systemd_units'))
+foreach unit : ['fsprism.service', 'fsprism-trace@.service']
+  configure_file(input: unit + '.in', output: unit,
+                 configuration: programs, install_dir: get_option('systemd_units'))
+endforeach
 configure_file(input: 'mount.fuse.fsprism.in', output: 'mount.fuse.fsprism', configuration: programs,
                install_dir: get_option('sbindir'), install_mode: 'rwxr-xr-x')
 install_data('fsprism.bash', rename: 'fsprism',

@@ -21,7 +21,8 @@ reports on standard error when it ends. It needs root. If _DIR_ is served by
 It says on standard error when it has started, unless a report in another format than
 text is to go there.
 
-The systemd unit *fsprism-trace@*_DIR_ does it as a service, and records to
+The systemd unit *fsprism* runs *trace --all --retain 24h*, into the folder
+/var/log/fsprism/all. The unit *fsprism-trace@*_DIR_ traces one mount, into a file in
 /var/log/fsprism. Write _DIR_ there as *systemd-escape --path* does.
 
 # OPTIONS

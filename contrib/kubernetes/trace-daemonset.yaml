@@ -1,4 +1,5 @@
-# Traces one mount on every node, and serves its metrics. Set the mount's path and the image.
+# Records every network filesystem on every node, and serves the metrics. Set the image. To look back:
+#   kubectl exec POD -- fsprism report /var/log/fsprism/all --from -1h
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -16,7 +17,8 @@ spec:
         - name: fsprism
           image: fsprism:0.1.0
           # The final report would put the paths of all pods into the log.
-          args: [trace, /proc/1/root/mnt/cephfs, --metrics, "0.0.0.0:9750", --output, /dev/null]
+          args: [trace, --all, --record, /var/log/fsprism/all, --retain, 24h,
+                 --metrics, "0.0.0.0:9750", --output, /dev/null]
           securityContext:
             privileged: true
           ports:
@@ -24,3 +26,8 @@ spec:
           resources:
             requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 256Mi}
+          volumeMounts:
+            - {name: recordings, mountPath: /var/log/fsprism}
+      volumes:
+        - name: recordings # on the node, so that they outlast the pod
+          hostPath: {path: /var/log/fsprism, type: DirectoryOrCreate}

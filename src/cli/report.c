@@ -88,7 +88,7 @@ const struct command report_command = {
     .name = "report",
     .arguments = "RECORDING...|MOUNTPOINT",
     .summary = "Report on a recording, a window of it, or those of several hosts.",
-    .example = "fsprism report /var/lib/fsprism --from 03:00 --to 03:10",
+    .example = "fsprism report /var/log/fsprism/all --from 03:00 --to 03:10",
     .groups = FOR_WINDOWS | FOR_CHOOSING_CALLS | FOR_REPORTS | FOR_CAPTURES | FOR_PROJECTING |
               FOR_JUDGING | FOR_CHOOSING,
     .least_arguments = 1,

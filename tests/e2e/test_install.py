@@ -25,6 +25,7 @@ def test_an_installation_works_away_from_the_checkout(installed, source, point):
     wanted = """share/man/man1/fsprism-sweep.1 share/man/man5/fsprism-json.5
         share/fsprism/alerts.yml share/fsprism/dashboard.json
         share/fsprism/bpftrace/slow.bt share/doc/fsprism/jobs.md
+        lib/systemd/system/fsprism.service
         lib/systemd/system/fsprism-trace@.service lib/*/fsprism/fsprism-mpi.so"""
     assert [name for name in wanted.split() if not any(installed.glob(name))] == []
     script = f"""
