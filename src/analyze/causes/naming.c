@@ -16,6 +16,14 @@ bool is_worth_naming(const struct examination *exam, uint64_t ns)
            !is_trivial(exam->run, ns);
 }
 
+/* A disk or a replica slows the servers that wait for it, but a stall or a queue only its own. */
+static bool is_of_another_server(const struct finding *effect, const struct diagnosis *diagnosis)
+{
+    bool spreads = !equal(diagnosis->id, "server-stalled") && !equal(diagnosis->id, "server-busy");
+    return !spreads && effect->blames_server && diagnosis->trouble.address &&
+           !equal(effect->server, diagnosis->trouble.address);
+}
+
 /* A cause explains an effect only if it is of about that size. Else they are two troubles. */
 static void explain_effects(struct examination *exam, const struct diagnosis *diagnosis)
 {
@@ -23,7 +31,7 @@ static void explain_effects(struct examination *exam, const struct diagnosis *di
     for (size_t i = 0; i < LENGTH(diagnosis->explains) && diagnosis->explains[i]; i++)
         FOR_EACH (effect, exam->list)
             if (equal(effect->id, diagnosis->explains[i]) && 2 * share >= effect->share &&
-                share >= LEAST_LEADING_SHARE)
+                share >= LEAST_LEADING_SHARE && !is_of_another_server(effect, diagnosis))
                 effect->explained_by = diagnosis->id;
 }
 
