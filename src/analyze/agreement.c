@@ -27,7 +27,7 @@ static char *describe_what_is_blamed(const blames *list, uint64_t suffered)
                             : format("they agree on the cause, %s, which blames no server", blamed);
     if (most->hosts == 1 && most[1].id)
         return format("%s agree on a server or a cause",
- suffered == 2 ? "they do not" : "no two of them");
+                      suffered == 2 ? "they do not" : "no two of them");
     uint64_t rest = suffered - most->hosts;
     return format("%s blame%s %s, and %s %s", show_count(most->hosts).text,
                   most->hosts == 1 ? "s" : "", blamed, show_count(rest).text,

@@ -6,7 +6,10 @@
 /* A second is bad at this many times the usual, and its neighbours join it at the second figure. */
 #define BAD_FACTOR 3
 #define POOR_FACTOR 1.5
-#define HOST_NOISE 1.7 /* both are this much higher with the time on this host, which other work there sways */
+
+/* Both are this much higher with the time on this host, which other work there sways. */
+#define HOST_NOISE 1.7
+
 #define LEAST_EXCESS (200 * MILLISECOND) /* in a second */
 #define LEAST_TOTAL_EXCESS (800 * MILLISECOND)
 

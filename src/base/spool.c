@@ -44,7 +44,7 @@ static int write_backlog(struct spool *spool, int fd)
     for (uint64_t at; (at = spool->written) < spool->added;) {
         long size =
             or_errno(pread(spool->buffer, block, MIN(spool->added - at, BLOCK_SIZE), (off_t)at));
-        int result = size < 0 ? (int)size : (at ? 0 : spool->prepare(fd));
+        int result = size < 0 ? (int)size : (at || !spool->prepare ? 0 : spool->prepare(fd));
         if ((result = result ?: write_all(fd, block, (size_t)size)) < 0)
             return result;
         count_written(spool, (uint64_t)size);

@@ -232,6 +232,8 @@ void host_collector_let_go(struct host_collector *host, struct collected_mount *
     host_probes_leave(host->parts.probes, &mount->probed);
     pthread_mutex_lock(&host->lock);
     mount->left = clock_now();
+    if (live_recording_is_retained(&mount->session.recording))
+        segmenter_make_way(mount->session.recording.segmenter);
     host->may_trim = true;
     pthread_mutex_unlock(&host->lock);
 }

@@ -46,7 +46,7 @@ struct segmenter {
     uint64_t origin; /* of the run */
     struct clocks clocks;
     enum grade grade; /* of the last second */
-    bool joined, continues;
+    bool joined, made_way, continues;
 };
 
 struct segmenter *segmenter_new(struct flight_recorder *folder)
@@ -245,10 +245,16 @@ void segmenter_update(struct segmenter *segmenter, const struct run *run, bool c
         end_file(segmenter, false);
 }
 
+void segmenter_make_way(struct segmenter *segmenter)
+{
+    if (segmenter->joined && !segmenter->made_way)
+        flight_recorder_leave(segmenter->folder, segmenter->mount);
+    segmenter->made_way = true;
+}
+
 void segmenter_free(struct segmenter *segmenter)
 {
-    if (segmenter->joined)
-        flight_recorder_leave(segmenter->folder, segmenter->mount);
+    segmenter_make_way(segmenter);
     stall_evidence_free(segmenter->evidence);
     folder_file_close(&segmenter->file);
     period_free(&segmenter->pending);

@@ -19,3 +19,6 @@ void segmenter_add_observation(struct segmenter *segmenter, struct observation o
 void segmenter_add_operation(struct segmenter *segmenter, const struct operation *operation);
 
 void segmenter_free(struct segmenter *segmenter);
+
+/* Once it is unmounted: a mount in its place goes on under its key, while it writes its last. */
+void segmenter_make_way(struct segmenter *segmenter);

@@ -38,7 +38,7 @@ struct stall_evidence {
     VECTOR(struct second) kept;    /* on end, and up to the present one */
     struct second present;
     struct second spare; /* the last to be forgotten, whose memory the present one takes over */
-    bool overflowed; /* the present second does not fit in memory */
+    bool overflowed;     /* the present second does not fit in memory */
     uint64_t memory;
 
     struct folder_file file;

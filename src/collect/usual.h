@@ -9,7 +9,7 @@
 
 struct usual {
     double latency[OP_COUNT]; /* for a unit of a timeline's work; or 0 */
-    double slowest[OP_COUNT];           /* of a second's calls */
+    double slowest[OP_COUNT]; /* of a second's calls */
     unsigned bad_seconds;     /* on end */
     double excess;            /* in those */
     uint64_t slow_calls_count_from;

@@ -62,6 +62,10 @@ const struct advice general_advice[] = {
     {TROUBLE_GROUP_INACTIVE, "Start the data servers that are down."},
     {TROUBLE_NO_DATA_SERVER,
      "Start the data servers that are down, and check with `df -h` that they have room."},
+    {TROUBLE_STARVED_SERVER,
+     "Give {daemon|the daemon} more CPU. On {machine|its host}, `top` shows what competes with it, "
+     "and cpu.max of its cgroup any limit. Others there then get less."},
+    {TROUBLE_SLOW_SERVER, "Add `--details` to see the stages in which requests wait on {host}."},
     {TROUBLE_SLOW_SERVER, ASK_AN_AGENT " to learn whether its disk, its CPU or a queue is slow."},
     {TROUBLE_BUSY_FOR_OTHER,
      "Pause the job on {client|the busiest client}, or give it fewer threads. That job will take "

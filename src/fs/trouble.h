@@ -15,6 +15,7 @@ enum trouble_kind {
     TROUBLE_GROUP_INACTIVE,   /* a placement group; pool */
     TROUBLE_NO_DATA_SERVER,   /* the metadata server knew of none with the chunk, or with room */
     TROUBLE_SLOW_SERVER,      /* role, address, daemon, host */
+    TROUBLE_STARVED_SERVER,   /* the same: it waits for a CPU */
     TROUBLE_BUSY_FOR_OTHER,   /* the same, and client */
     TROUBLE_BUSY_FOR_US,      /* the same: this host is its busiest client */
     TROUBLE_BUSY_FOR_UNKNOWN, /* the same, with no agent there */

@@ -147,7 +147,7 @@ void profile_merge(struct profile *sum, const struct profile *more);
 struct profile_limits {
     size_t paths, groups; /* of the files and of the folders, and of each other grouping */
     size_t symptoms, calls;
-    size_t intervals;                   /* or 0 for all */
+    size_t intervals;                    /* or 0 for all */
     unsigned op_buckets, server_buckets; /* the widths for histogram_coarsen(), or 0 */
 };
 

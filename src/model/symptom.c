@@ -1,5 +1,7 @@
 #include "model/symptom.h"
 
+#include <assert.h>
+
 #define NAME_SYMPTOM(kind, name) name,
 static const char *const names[SYMPTOM_COUNT] = {SYMPTOMS(NAME_SYMPTOM)};
 
@@ -55,6 +57,7 @@ static void add_row(struct symptoms *list, const struct symptom *more)
             row->texts[text] = has_text(more, text) ? COPY_TEXT(more->texts[text]) : NULL;
         map_set(&list->numbers, key, number = (uint32_t)list->count);
     }
+    assert(list->items);
     symptom_merge(&list->items[number - 1], more);
 }
 

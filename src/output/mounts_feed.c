@@ -55,8 +55,9 @@ void mounts_feed_show(void *context)
 {
     struct mounts_feed *feed = context;
     SORT(feed->mounts, worst_first);
-    const struct shown_mount *worst = feed->mounts.count ? feed->mounts.items[0] : NULL;
-    struct moment moment = worst ? moment_of(worst->run, &worst->recent) : moment_of_none();
+    struct shown_mount **worst = feed->mounts.items;
+    struct moment moment =
+        feed->mounts.count ? moment_of((*worst)->run, &(*worst)->recent) : moment_of_none();
     moment.end = ++feed->seconds * SECOND;
     FOR_EACH (mount, feed->mounts)
         moment_add_mount(&moment, (*mount)->run, &(*mount)->recent);

@@ -14,12 +14,15 @@ struct mounts_feed {
     uint64_t seconds;
 };
 
-/* Gives what the next two take as `mount`. It borrows the run until the mount has left. */
-void *mounts_feed_join(void *feed, const struct run *run);
-void mounts_feed_put(void *mount, const struct profile *second);
-void mounts_feed_leave(void *feed, void *mount);
+/*
+ * The context is the feed, but for mounts_feed_put() it is what joining gave, as is `gone`. It
+ * borrows the run until the mount has left.
+ */
+void *mounts_feed_join(void *context, const struct run *run);
+void mounts_feed_put(void *context, const struct profile *second);
+void mounts_feed_leave(void *context, void *gone);
 
 /* Once every mount has had its second. */
-void mounts_feed_show(void *feed);
+void mounts_feed_show(void *context);
 
 void mounts_feed_free(struct mounts_feed *feed); /* once all have left */

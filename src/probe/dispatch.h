@@ -44,6 +44,6 @@ bool dispatch_remove(struct dispatch *dispatch, const struct recipient *mount);
 struct recipient *dispatch_find(const struct dispatch *dispatch, uint32_t number); /* or NULL */
 
 /* For ring_take(). */
-void dispatch_event(void *dispatch, const void *event, size_t size);
+void dispatch_event(void *context, const void *bytes, size_t size);
 
 void dispatch_free(struct dispatch *dispatch);

@@ -145,7 +145,8 @@ static size_t chunk_size(const struct capture_packer *packer)
     size_t size = packer->types.count + packer->texts.count + 4 * LONGEST_NUMBER;
     for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++)
         for (size_t i = 0; i < MOST_FIELDS; i++)
-            size += packer->columns[type][i].count ? packer->columns[type][i].count + LONGEST_NUMBER : 0;
+            size += packer->columns[type][i].count ? packer->columns[type][i].count + LONGEST_NUMBER
+                                                   : 0;
     return size + (size_t)ENTRY_TYPE_COUNT * LONGEST_NUMBER;
 }
 

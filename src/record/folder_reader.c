@@ -12,6 +12,9 @@
 /* What is usual is judged on this much before and after a window. */
 #define CONTEXT HOUR
 #define LONGEST_FILE (SEGMENT_LONGEST + MINUTE)
+#define LONGEST_OVERLAP                                                                            \
+    (4 * SECOND) /* of a mount's last seconds, and the first after a remount                       \
+                  */
 #define SHORTEST_GAP (100 * MILLISECOND)
 #define NEWEST_TRIED 4 /* the very newest may be empty, or of a mount that soon went */
 
@@ -202,7 +205,8 @@ static void note_gap(struct run *run, struct range window, const struct outline 
 {
     uint64_t from = last->range.to, to = next->range.from;
     bool goes_on = next->continues && shifted(from, -last->shift) == shifted(to, -next->shift);
-    bool is_gap = MAX(from, to) - MIN(from, to) >= SHORTEST_GAP;
+    bool is_gap = MAX(from, to) - MIN(from, to) >= SHORTEST_GAP &&
+                  (goes_on || to > from || from - to > LONGEST_OVERLAP);
     if (is_gap && MIN(from, to) < window.to && MAX(from, to) > window.from)
         *PUSH(run->hindsight.gaps) = (struct gap){from, to, goes_on || to < from};
 }

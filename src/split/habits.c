@@ -1,12 +1,13 @@
 /*
  * Calls that are slow only because there are so many of them: a walk over every file, names that
  * are asked for again, an fsync after each small write, and tiny reads and writes. It takes a
- * little memory of names, files and processes. That is kept in tables of a fixed size, where a
+ * little memory of names, files and processes. That is kept in tables of a bounded size, where a
  * collision forgets something, and so can only hide a habit.
  */
 #include "split/symptoms.h"
 
-#define NAME_SLOTS 65536
+#define FEWEST_NAME_SLOTS 1024
+#define MOST_NAME_SLOTS 65536
 #define FILE_SLOTS 1024
 #define PROCESS_SLOTS 256
 
@@ -34,17 +35,43 @@ struct known_process {
 };
 
 struct habits {
-    struct known_name names[NAME_SLOTS];
+    uint32_t name_slots;
+    uint32_t new_names; /* since `counted_from` */
+    uint64_t counted_from;
     struct known_file files[FILE_SLOTS];
     struct known_process processes[PROCESS_SLOTS];
+    struct known_name names[];
 };
+
+/* A host may have many mounts, so the names get only as much room as the last minute's need. */
+static struct habits *with_room(struct habits *habits, uint64_t now)
+{
+    if (habits && elapsed(habits->counted_from, now) > LONGEST_REPEAT) {
+        habits->counted_from = now;
+        habits->new_names = 0;
+    }
+    uint32_t had = habits ? habits->name_slots : 0, slots = MAX(4 * had, FEWEST_NAME_SLOTS);
+    if (habits && (habits->new_names < had / 8 || had == MOST_NAME_SLOTS))
+        return habits;
+    struct habits *larger = must(calloc(1, sizeof(*larger) + slots * sizeof(struct known_name)));
+    if (habits)
+        *larger = *habits;
+    larger->name_slots = slots;
+    for (uint32_t i = 0; i < had; i++)
+        if (habits->names[i].tag)
+            larger->names[habits->names[i].tag % slots] = habits->names[i];
+    free(habits);
+    return larger;
+}
 
 static struct known_name *find_name(struct habits *habits, const char *path, size_t length)
 {
-    uint64_t key = map_key(0, path, length);
-    struct known_name *name = &habits->names[key % NAME_SLOTS];
-    if (name->tag != (uint32_t)(key >> 32))
-        *name = (struct known_name){(uint32_t)(key >> 32)};
+    uint32_t tag = (uint32_t)map_key(0, path, length);
+    struct known_name *name = &habits->names[tag % habits->name_slots];
+    if (name->tag != tag) {
+        *name = (struct known_name){tag};
+        habits->new_names++;
+    }
     return name;
 }
 
@@ -193,7 +220,7 @@ static void note_transfer(struct examiner *examiner, struct known_process *proce
 void note_habits(struct examiner *examiner)
 {
     const struct call *call = examiner->call;
-    examiner->habits = examiner->habits ?: NEW(struct habits);
+    examiner->habits = with_room(examiner->habits, examiner->breakdown->call->end);
     struct known_process *process = find_process(examiner->habits, call->pid);
     if (op_reads_attributes(call->op) || (call->op == OP_OPEN && call->result == -ENOENT))
         note_repeat(examiner);

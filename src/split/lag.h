@@ -26,5 +26,5 @@ struct paces {
 };
 
 /* Requests must come in the order of their ends. `service` is the server's own time. */
-struct lag judge_lag(struct paces *paces, const struct span *request, uint64_t service);
+struct lag judge_lag(struct paces *paces, const struct span *span, uint64_t service);
 void paces_free(struct paces *paces);

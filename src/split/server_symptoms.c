@@ -166,7 +166,7 @@ void note_server_symptoms(struct examiner *examiner)
         }
     }
     bool unseen = in_silence.ns[CAUSE_METADATA] + in_silence.ns[CAUSE_DATA] >= SHORTEST_STALL;
-    if (unseen && !examiner->stalled)
+    if (silent.worst && unseen && !examiner->stalled)
         note_silence(examiner, &silent.worst->span, &in_silence);
     if (lagging.worst && !examiner->stalled)
         note_lag(examiner, lagging.worst, lagging.ns);

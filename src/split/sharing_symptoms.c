@@ -34,14 +34,16 @@ static bool concerns_contested_inode(const struct breakdown *breakdown)
 
 /*
  * Having to ask at all is a part of the cost, and so is the journal write that follows a recall.
- * The time of data servers is not, since the data has to be moved anyway.
+ * The time of data servers is not, since the data has to be moved anyway, nor is a wait for a
+ * metadata server that is busy.
  */
 static uint64_t cost_of_sharing(const struct breakdown *breakdown)
 {
     uint64_t ns = 0;
     FOR_EACH (charge, breakdown->charges)
         if (charge->request->span.request.role == ROLE_METADATA)
-            ns += split_total(&charge->split);
+            ns += split_total(&charge->split) - charge->split.ns[CAUSE_METADATA_QUEUE] -
+                  charge->split.ns[CAUSE_METADATA_CPU];
     FOR_EACH (each, breakdown->blamed)
         ns += each->rule == RULE_CAPABILITY_WAIT || each->rule == RULE_DAEMON_TIMER ? each->ns : 0;
     return ns;

@@ -24,7 +24,7 @@ bool stood_still(struct evidence *evidence, const struct span *request)
 }
 
 const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
-                                                    enum fuse_opcode opcode)
+                                             enum fuse_opcode opcode)
 {
     FOR_EACH (passed, breakdown->passed)
         if ((*passed)->kind == SPAN_FUSE && (*passed)->fuse.opcode == opcode)

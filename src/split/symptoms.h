@@ -69,4 +69,5 @@ void note_client_symptoms(struct examiner *examiner);
 void note_habits(struct examiner *examiner);
 
 /* The first of that kind that the call waited for, or NULL. */
-const struct fuse_request *find_fuse_request(const struct breakdown *breakdown, enum fuse_opcode opcode);
+const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,
+                                             enum fuse_opcode opcode);

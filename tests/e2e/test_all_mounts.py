@@ -113,7 +113,9 @@ def test_a_remount_goes_on_in_the_same_run_and_what_reuses_its_device_is_left_ou
     assert list(trace.runs) == [str(point)]
     run = trace.runs[str(point)]
     assert count_of(run, "mkdir") == requests_of(run, "mkdir") == 11
-    assert count_of(report_of("report", folder / "kept"), "mkdir") == 11
+    kept = report_of("report", folder / "kept")
+    assert count_of(kept, "mkdir") == 11 and not kept["among_mounts"]
+    assert "clock_step" not in [gap["kind"] for gap in kept["gaps"]]
 
 
 def test_a_daemon_that_leaves_its_parent_is_followed(moosefs, node, folder):
@@ -199,7 +201,8 @@ def test_top_lists_the_worst_mount_first_and_shows_it(moosefs, node, folder):
     idle, busy = folder / "a-idle", folder / "busy"
     for point in (idle, busy):
         node.mount(moosefs, point)
-    node.start(["sh", "-c", f"while mkdir {busy}/$$; do rmdir {busy}/$$; done"])
+    own = busy / str(time.time_ns())  # process ids repeat from one node to the next
+    node.start(["sh", "-c", f"while mkdir {own}; do rmdir {own}; done"])
     shown = fsprism("top", "--all", "--duration=1.5", prefix=node.inside([])).stdout
     last = shown[shown.rindex("== ") :]
     mounts, operations = last.split("\nMOUNT")[1].split("\nOP")

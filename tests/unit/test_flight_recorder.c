@@ -170,8 +170,9 @@ static struct capture_cost spell_out(void *letters, size_t run, struct observati
         *end =
             (char)((observation.kind == OBSERVED_SOCKET ? 'A' : 'a') + observation.socket->socket);
     else
-        *end = observation.kind == OBSERVED_START ? '^'
-                                                  : (observation.kind == OBSERVED_SPAN ? '?' : '.');
+        *end = (char)(observation.kind == OBSERVED_START
+                          ? '^'
+                          : (observation.kind == OBSERVED_SPAN ? '?' : '.'));
     return (struct capture_cost){0};
 }
 
@@ -193,8 +194,10 @@ TEST(evidence_starts_with_the_open_sockets_and_surrounds_the_stall)
     stop(&mount);
     read_files(&mount, SEGMENT_EVIDENCE, &runs);
     assert_int_equal(runs.count, 1);
-    assert_int_equal(runs.items[0].begin, 16 * SECOND);
-    assert_int_equal(runs.items[0].profile.end, 23 * SECOND);
+    FOR_EACH (run, runs) {
+        assert_int_equal(run->begin, 16 * SECOND);
+        assert_int_equal(run->profile.end, 23 * SECOND);
+    }
     assert_int_equal(calls_in(&runs), 70);
 
     char letters[64] = "";

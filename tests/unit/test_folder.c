@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define YEAR (366 * 24 * 3600)
+#define YEAR (INT64_C(1) * 366 * 24 * 3600)
 #define MOUNTS 3
 #define OLD_NAME "20200101T000000Z-00000001-0.fsprism"
 
@@ -65,7 +65,8 @@ static struct segment random_segment(uint64_t *seed)
 {
     return (struct segment){random_below(seed, 2), (uint32_t)random_next(seed),
                             (int64_t)random_below(seed, UINT64_C(1) << random_below(seed, 38)),
-                            random_below(seed, UINT64_C(1) << random_below(seed, 43)) * MILLISECOND};
+                            random_below(seed, UINT64_C(1) << random_below(seed, 43)) *
+                                MILLISECOND};
 }
 
 TEST(a_name_says_all_that_it_was_made_of)
@@ -84,10 +85,17 @@ TEST(a_name_says_all_that_it_was_made_of)
 TEST(only_our_very_spelling_is_ours)
 {
     static const char *const foreign[] = {
-        "", OLD_NAME ".bak", "x" OLD_NAME, " " OLD_NAME, "20200101T000000Z-1-0.fsprism",
-        "20200101T000000Z-0000000A-0.fsprism", "20200101T000000Z-00000001-00.fsprism",
-        "20200101T000000Z-00000001--1.fsprism", "20200231T000000Z-00000001-0.fsprism",
-        "20200101T000000Z-00000001-99999999999999999999.fsprism", "20200101T000000Z-00000001",
+        "",
+        OLD_NAME ".bak",
+        "x" OLD_NAME,
+        " " OLD_NAME,
+        "20200101T000000Z-1-0.fsprism",
+        "20200101T000000Z-0000000A-0.fsprism",
+        "20200101T000000Z-00000001-00.fsprism",
+        "20200101T000000Z-00000001--1.fsprism",
+        "20200231T000000Z-00000001-0.fsprism",
+        "20200101T000000Z-00000001-99999999999999999999.fsprism",
+        "20200101T000000Z-00000001",
     };
     struct segment read;
     assert_true(segment_parse_name(OLD_NAME, &read));
@@ -109,12 +117,20 @@ TEST(a_limit_is_a_time_or_a_size_and_never_a_guess)
         struct retention limit;
         const char *refusal;
     } cases[] = {
-        {"24h", {SECOND * 24 * 3600}}, {"7d", {SECOND * 7 * 24 * 3600}}, {"5min", {300 * SECOND}},
-        {"16s", {16 * SECOND}}, {"5M", {0, 5 * MIB}}, {"5mb", {0, 5 * MIB}},
-        {"1.5G", {0, 1536 * MIB}}, {"5m", .refusal = "write 5min or 5M"},
-        {"500", .refusal = "give a time"}, {"", .refusal = "give a time"},
-        {"-1h", .refusal = "give a time"}, {"9999999999d", .refusal = "give a time"},
-        {"0h", .refusal = "16s or more"}, {"500ms", .refusal = "16s or more"},
+        {"24h", {SECOND * 24 * 3600}},
+        {"7d", {SECOND * 7 * 24 * 3600}},
+        {"5min", {300 * SECOND}},
+        {"16s", {16 * SECOND}},
+        {"5M", {0, 5 * MIB}},
+        {"5mb", {0, 5 * MIB}},
+        {"1.5G", {0, 1536 * MIB}},
+        {"5m", .refusal = "write 5min or 5M"},
+        {"500", .refusal = "give a time"},
+        {"", .refusal = "give a time"},
+        {"-1h", .refusal = "give a time"},
+        {"9999999999d", .refusal = "give a time"},
+        {"0h", .refusal = "16s or more"},
+        {"500ms", .refusal = "16s or more"},
         {"1023k", .refusal = "1M or more"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
@@ -191,7 +207,8 @@ static void simulate(uint64_t seed, struct retention limit)
     uint64_t used = 0;
     put_file(path, OLD_NAME ".kept", "mine");
     for (unsigned round = 0; round < 500; round++) {
-        all.clock += random_below(&all.seed, 20) ? 1 : (int64_t)random_below(&all.seed, 3) * YEAR - YEAR;
+        all.clock +=
+            random_below(&all.seed, 20) ? 1 : (int64_t)random_below(&all.seed, 3) * YEAR - YEAR;
         if (!random_below(&all.seed, 60)) {
             folder_close(&all.folder);
             all.folder = opened(path, limit);
@@ -234,7 +251,8 @@ static void assert_refused(const char *path, int code, const char *words)
 TEST(a_folder_that_is_not_ours_is_left_alone)
 {
     CLEANUP(remove_folder) char *path = new_folder();
-    AUTO_FREE char *marker = format("%s/" FOLDER_MARKER, path), *file = format("%s/" OLD_NAME, path);
+    AUTO_FREE char *marker = format("%s/" FOLDER_MARKER, path),
+                   *file = format("%s/" OLD_NAME, path);
     struct error error;
     put_file(path, OLD_NAME, "mine");
     assert_refused(path, -ENOTEMPTY, "has other files in it");

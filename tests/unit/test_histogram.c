@@ -138,7 +138,8 @@ TEST(a_coarse_histogram_keeps_its_count_and_is_within_its_stated_error)
     }
 }
 
-RUN(CASE(a_coarse_histogram_keeps_its_count_and_is_within_its_stated_error), CASE(a_sum_has_the_longer_of_two_intervals), CASE(a_sketch_is_within_its_stated_error),
+RUN(CASE(a_coarse_histogram_keeps_its_count_and_is_within_its_stated_error),
+    CASE(a_sum_has_the_longer_of_two_intervals), CASE(a_sketch_is_within_its_stated_error),
     CASE(percentiles_are_within_the_stated_error), CASE(buckets_never_go_backwards_or_out_of_range),
     CASE(merging_equals_adding_everything_to_one),
     CASE(a_long_run_keeps_its_totals_in_bounded_lists))

@@ -119,7 +119,7 @@ TEST(a_gap_shows_at_either_edge_of_a_window_however_long_it_is)
 
 TEST(a_step_of_the_clock_loses_no_call_and_is_no_gap)
 {
-    const int64_t steps[] = {10, -10, 7200, -7200, 400 * 86400, -400 * 86400};
+    const int64_t steps[] = {10, -10, 7200, -7200, INT64_C(400) * 86400, INT64_C(-400) * 86400};
     for (size_t i = 0; i < LENGTH(steps); i++) {
         AUTO_FREE char *folder = format("folder%zu", i);
         uint64_t stepped = shifted(NEW_YEAR, steps[i] * (int64_t)SECOND);
@@ -133,7 +133,7 @@ TEST(a_step_of_the_clock_loses_no_call_and_is_no_gap)
         assert_int_equal(calls_in(review.runs.items), 60 * CALLS_A_SECOND);
         assert_int_equal(run_length(review.runs.items), 60 * SECOND);
         assert_int_equal(read_window(&review, folder, "-5s", NULL), 0);
-        assert_true(calls_in(review.runs.items) >= 5 * CALLS_A_SECOND);
+        assert_true(calls_in(review.runs.items) >= UINT64_C(5) * CALLS_A_SECOND);
         assert_int_equal(read_window(&review, folder, "-5s", "+5s"), 0);
         assert_int_equal(calls_in(review.runs.items), 5 * CALLS_A_SECOND);
     }

@@ -1,6 +1,7 @@
 /* The servers are far away, and calls wait for one round trip after another. */
 #include "analyze/causes/causes.h"
 
+#include <assert.h>
 #include <math.h>
 
 #define LEAST_SHARE 0.4
@@ -14,6 +15,7 @@ void find_round_trips_dominate(struct examination *exam)
     if (notable_share(exam, CAUSE_ROUND_TRIP) < LEAST_SHARE || typical < DISTANT_ROUND_TRIP)
         return;
     const struct server_stats *farthest = run->profile.servers.items;
+    assert(farthest); /* the round trips are its */
     FOR_EACH (server, run->profile.servers)
         farthest = server->round_trip.sum > farthest->round_trip.sum ? server : farthest;
     struct symptom sum = {.address = farthest->address, .waited = ns, .in_requests = ns};

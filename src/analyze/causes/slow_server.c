@@ -146,13 +146,14 @@ static void name_slow_server(struct examination *exam, struct slowness slowness)
     AUTO_FREE char *evidence = slowness.evidence;
     struct suspect suspect = suspect_of(exam, &slowness.sum);
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
-    AUTO_FREE char *agent = is_short_of_cpu(load_of(exam, &suspect))
-                                ? COPY_TEXT(" It spends longer waiting for a CPU than on one.")
-                                : suggest_agent(&suspect, "why");
-    name_cause(exam, (struct diagnosis){
-                         "slow-server", SPECIFIC_CAUSE, format("%s %s", server, slowness.claim),
-                         format("%s%s", evidence, agent), name_suspect(exam, &suspect),
-                         slowness.sum, trouble_with(TROUBLE_SLOW_SERVER, &suspect)});
+    bool starved = is_short_of_cpu(load_of(exam, &suspect));
+    AUTO_FREE char *agent = starved ? COPY_TEXT(" It spends longer waiting for a CPU than on one.")
+                                    : suggest_agent(&suspect, "why");
+    name_cause(exam,
+               (struct diagnosis){
+                   "slow-server", SPECIFIC_CAUSE, format("%s %s", server, slowness.claim),
+                   format("%s%s", evidence, agent), name_suspect(exam, &suspect), slowness.sum,
+                   trouble_with(starved ? TROUBLE_STARVED_SERVER : TROUBLE_SLOW_SERVER, &suspect)});
 }
 
 void find_slow_server(struct examination *exam)

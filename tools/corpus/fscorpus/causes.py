@@ -11,9 +11,11 @@ from .make import _check_anonymous
 SEED = 1
 # The view, and the seconds that keep the capture small.
 SHORT_RUNS = {
-    "cephfs-flooded": ("agents", 0.8),
+    "cephfs-flooded": ("agents", 2.5),
     "cephfs-ls-beside-writer": ("agents", 1),
     "cephfs-cold-mds": ("agents", 0),
+    "cephfs-recovering": ("agents", 1.5),
+    "cephfs-large-loss": ("alone", 2),
     "cephfs-healthy-ls": ("agents", 0),
     "moosefs-crowded-folder": ("alone", 0.4),
     "moosefs-throttled-client": ("alone", 0.8),
@@ -21,8 +23,8 @@ SHORT_RUNS = {
     "moosefs-dirty-limit": ("alone", 0.8),
     "moosefs-tree-walk": ("alone", 0),
     "moosefs-missing-names": ("alone", 0.7),
-    "moosefs-sqlite-commits": ("alone", 0.25),
-    "moosefs-small-writes": ("alone", 0.05),
+    "moosefs-sqlite-commits": ("alone", 0.7),
+    "moosefs-small-writes": ("alone", 0.15),
     "moosefs-healthy-python-import": ("alone", 0),
 }
 

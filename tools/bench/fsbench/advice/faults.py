@@ -179,6 +179,12 @@ def lift_cpu_limit(trial: Trial) -> Outcome:
     return before, trial.time(NAMES)
 
 
+def more_cpu_for_server(trial: Trial) -> Outcome:
+    with throttled(trial.lab.pid("metadata0"), 30_000):
+        before = trial.time(NAMES)
+    return before, trial.time(NAMES)
+
+
 def nicer_rivals(trial: Trial) -> Outcome:
     cpu = min(os.sched_getaffinity(0))
     run(["taskset", "--all-tasks", "--pid", "--cpu-list", str(cpu), str(trial.lab.pid("mnt"))])

@@ -58,6 +58,7 @@ ROWS = [
     Row(faults.smaller_mtu, "Reads, large packets lost", "MTU 1280"),
     Row(faults.compress, "Text over 50 Mbit/s", "Compress it"),
     Row(faults.lift_cpu_limit, "mkdir, client throttled", "Lift the limit"),
+    Row(faults.more_cpu_for_server, "mkdir, server throttled", "Lift the limit"),
     Row(faults.nicer_rivals, "mkdir beside busy loops", "nice -n 19"),
     Row(faults.fail_mds, "mkdir, MDS frozen", "ceph mds fail", CEPH, ""),
     Row(faults.mark_osd_down, "Writes, OSD frozen", "ceph osd down", CEPH, "replicated"),
