@@ -7,9 +7,6 @@
     "`ceph osd out " osd "`, which moves all its data and needs room elsewhere."
 #define MARK_DOWN(osd)                                                                             \
     "If it still hangs, `ceph osd down " osd "` lets other copies serve, with one copy fewer. "
-#define SHORTEN_THE_TICK                                                                           \
-    "`ceph config set mds mds_tick_interval 1` makes the MDS write its journal each second, and "  \
-    "not each 5, for some more work."
 
 const struct advice cephfs_advice[] = {
     {TROUBLE_SERVER_FROZE,
@@ -54,7 +51,6 @@ const struct advice cephfs_advice[] = {
      "Move the metadata pool off {daemon|that OSD}, to SSDs of its own: `ceph osd pool set POOL "
      "crush_rule RULE`, with a rule for those. `ceph fs ls` names the pool. All metadata is then "
      "copied once."},
-    {TROUBLE_JOURNAL_TICK, "Sync once after a batch of files. Or " SHORTEN_THE_TICK},
     {TROUBLE_CACHE_MISSES,
      "If `ceph tell mds.{mds|0} cache status` is near the limit, raise it: `ceph config set mds "
      "mds_cache_memory_limit SIZE`. The MDS needs half as much again in RAM. A first visit to a "

@@ -182,6 +182,7 @@ static void note_sync(struct examiner *examiner, struct known_file *file)
 /*
  * A database reads scattered pages, and larger ones would not help it. So a call of a page counts
  * only if it follows on from the last, or straddles pages, and had to wait for a server.
+ * With O_DIRECT, each read is a trip to the daemon even if that has read ahead.
  */
 static bool is_needlessly_small(const struct examiner *examiner, struct known_file *file)
 {
@@ -197,7 +198,7 @@ static bool is_needlessly_small(const struct examiner *examiner, struct known_fi
         return false;
     return file->bytes / file->transfers < LARGEST_TINY_IO ||
            (size <= LARGEST_SMALL_IO && (follows || unaligned) && !call->asynchronous &&
-            examiner->breakdown->charges.count);
+            (examiner->breakdown->charges.count || (call->direct && call->op == OP_READ)));
 }
 
 static void note_transfer(struct examiner *examiner, struct known_process *process)

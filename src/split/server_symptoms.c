@@ -82,7 +82,7 @@ static void note_silence(struct examiner *examiner, const struct span *span,
     bool behind_master = request->role == ROLE_METADATA && of_data > of_metadata;
     note_stall(
         examiner,
-        (struct symptom){confirmed || passed_on ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL,
+        (struct symptom){confirmed || passed_on || behind_master ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL,
                          .address = behind_master ? NULL : address_of(examiner, request->server),
                          .waited = of_metadata + of_data});
 }

@@ -20,7 +20,7 @@ from fscorpus.scenarios import SCENARIOS
 from fslab.system import REPOSITORY
 
 CORPUS = Path(os.environ.get("FSPRISM_CORPUS", Path(__file__).parent))
-MOST_BYTES = 11_000_000
+MOST_BYTES = 10_000_000
 REMOTE = ("network", "metadata", "data")
 
 # A part may miss its true time by this share of the calls' time, and by this much for each call.

@@ -34,8 +34,11 @@ static bool is_tail_of_slow_server(const struct examination *exam, const struct 
     if (worst->kind != SYMPTOM_STALL && worst->kind != SYMPTOM_STALL_OR_WAIT)
         return false;
     enum part part = suspect_of(exam, worst).role == ROLE_DATA ? PART_DATA : PART_METADATA;
-    return worst->longest < UNMISTAKABLE_STALL &&
-           worst->waited < split_inside(&exam->total->split, part) / 2;
+    struct symptom all = sum_of(exam, STALLS);
+    uint64_t span = elapsed(all.start, all.end);
+    bool one_after_another = span > 2 * all.longest && all.waited > span / 4 * 3;
+    return all.longest < UNMISTAKABLE_STALL &&
+           (one_after_another || worst->waited < split_inside(&exam->total->split, part) / 2);
 }
 
 void find_server_stalled(struct examination *exam)

@@ -1,6 +1,15 @@
 /* The metadata server waits for its journal, which it keeps on the data servers. */
 #include "analyze/causes/causes.h"
 
+/* That finding has the journal's time, and a better cure than moving the pool. */
+static bool is_named_as_starved(const struct examination *exam, const struct suspect *suspect)
+{
+    FOR_EACH (finding, exam->list)
+        if (equal(finding->id, "slow-server") && equal(finding->server, suspect->address ?: ""))
+            return is_short_of_cpu(load_of(exam, suspect));
+    return false;
+}
+
 static void name_slow_write(struct examination *exam, struct symptom all)
 {
     struct fs_nouns nouns = nouns_of(exam->run);
@@ -12,6 +21,8 @@ static void name_slow_write(struct examination *exam, struct symptom all)
             equal(row->address ?: "", worst.address ?: ""))
             largest = *row;
     struct suspect suspect = suspect_of(exam, &largest);
+    if (!largest.object && is_named_as_starved(exam, &suspect))
+        return;
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
     AUTO_FREE char *waits = describe_waits(&largest);
     AUTO_FREE char *where = largest.object ? format("that %s's disk %s", nouns.data, largest.object)

@@ -115,7 +115,9 @@ static struct slowness judge_spell(const struct examination *exam, symptom_set k
     struct symptom worst = worst_of(exam, kind, TEXT_ADDRESS);
     uint64_t of_others = sum_of(exam, kind).waited - worst.waited;
     size_t others = MAX(count_of(exam, kind, TEXT_ADDRESS), 2) - 1;
-    if (!worst.address || worst.calls < ENOUGH_SAMPLES || !is_worth_naming(exam, worst.waited) ||
+    /* A long call, such as an fsync, stands for many requests. */
+    bool enough = worst.calls >= ENOUGH_SAMPLES || (worst.calls > 1 && worst.waited >= SECOND);
+    if (!worst.address || !enough || !is_worth_naming(exam, worst.waited) ||
         worst.waited / SPELL_FACTOR < of_others / others)
         return (struct slowness){0};
     AUTO_FREE char *waits = describe_waits(&worst);
@@ -141,12 +143,23 @@ static struct slowness judge_cpu(const struct examination *exam)
                              "is slow"};
 }
 
+/* The metadata server's journal waits for a starved server too. */
+static uint64_t waited_for_its_journal(const struct examination *exam, const struct suspect *suspect)
+{
+    uint64_t ns = 0;
+    FOR_EACH (row, exam->symptoms)
+        if (row->kind == SYMPTOM_JOURNAL && !row->object && equal(row->address ?: "", suspect->address ?: ""))
+            ns += row->waited;
+    return ns;
+}
+
 static void name_slow_server(struct examination *exam, struct slowness slowness)
 {
     AUTO_FREE char *evidence = slowness.evidence;
     struct suspect suspect = suspect_of(exam, &slowness.sum);
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
     bool starved = is_short_of_cpu(load_of(exam, &suspect));
+    slowness.sum.waited += starved ? waited_for_its_journal(exam, &suspect) : 0;
     AUTO_FREE char *agent = starved ? COPY_TEXT(" It spends longer waiting for a CPU than on one.")
                                     : suggest_agent(&suspect, "why");
     name_cause(exam,

@@ -217,6 +217,9 @@ class CephFS(Lab):
         """With slow disks. What no client holds must then come from the disk of the third OSD."""
         self.ask("metadata0", "flush", "journal")
         self.ask("metadata0", "cache", "drop", "1")
+        self.empty_caches_of_journal()
+
+    def empty_caches_of_journal(self) -> None:
         # Until it is compacted, RocksDB serves the folders from memory and the slow disk is idle.
         self.ask("journal", "compact")
         with self.disk_of("journal").open("rb") as disk:

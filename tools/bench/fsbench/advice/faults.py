@@ -113,25 +113,16 @@ def larger_mds_cache(trial: Trial) -> Outcome:
     trial.fill("tree", 100, 10)
     lab.ask("metadata0", "flush", "journal")
     timings = []
-    for limit in ("1M", "4G"):
+    for limit in ("200K", "4G"):
         lab.ceph("config", "set", "mds", "mds_cache_memory_limit", limit)
         trial.do("ls -lR tree")
         lab.mount_again()
         time.sleep(3)  # the MDS trims its cache each second
-        lab.set_faults(data=5)
+        lab.empty_caches_of_journal()  # as on a cluster whose metadata outgrows memory
+        lab.set_faults(journal=10)
         timings.append(trial.time("ls -lR tree"))
         lab.set_faults()
     return timings[0], timings[1]
-
-
-def shorter_tick(trial: Trial) -> Outcome:
-    script = times(3, "echo a >f$n; mv f$n g$n; sync g$n")
-    before = trial.time(script)
-    trial.ceph("config", "set", "mds", "mds_tick_interval", "1")
-    time.sleep(5)
-    after = trial.time(script)
-    trial.ceph("config", "rm", "mds", "mds_tick_interval")
-    return before, after
 
 
 def _flood(threads: int) -> str:

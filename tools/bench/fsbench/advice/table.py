@@ -51,8 +51,7 @@ ROWS = [
     Row(faults.resume_client, "mkdir, client stopped", "kill -CONT"),
     Row(faults.resume_server, "mkdir, server stopped", "kill -CONT"),
     Row(faults.unpause, "Writes, cluster paused", "ceph osd unpause", CEPH),
-    Row(faults.shorter_tick, "mv and sync", "mds_tick_interval 1", CEPH),
-    Row(faults.larger_mds_cache, "ls -lR, small MDS cache", "mds_cache_memory_limit", CEPH),
+    Row(faults.larger_mds_cache, "ls -lR, small MDS cache", "mds_cache_memory_limit", CEPH, SLOW_DISKS),
     Row(faults.pause_the_flood, "mkdir beside a flood", "Pause the other job"),
     Row(faults.fewer_threads, "mkdir beside 8 threads", "One thread"),
     Row(faults.smaller_mtu, "Reads, large packets lost", "MTU 1280"),
@@ -65,7 +64,7 @@ ROWS = [
     Row(faults.start_data_servers, "Writes, data servers down", "Start them", BOTH, "bluestore"),
     Row(faults.start_master, "mkdir, master killed", "mfsmaster -a", MOOSEFS, "no-proxy"),
     Row(faults.primary_affinity, "Reads, one OSD slow", "primary-affinity 0", CEPH, "replicated"),
-    Row(faults.osd_out, "Writes, one disk slow", "ceph osd out", CEPH, SLOW_DISKS),
+    Row(faults.osd_out, "Writes, one disk slow", "ceph osd out", CEPH, "slow-disks"),
     Row(faults.stop_chunkserver, "Reads, one chunkserver slow", "Stop it", MOOSEFS, ""),
     Row(faults.move_metadata_pool, "Writes, journal slow", "Move the pool", CEPH, SLOW_DISKS),
 ]

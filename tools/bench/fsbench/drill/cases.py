@@ -179,8 +179,7 @@ def recovering(scene: Scene) -> Plan:
     server = scene.one_of("server", *DATA_SERVERS)
     limit, at_once = scene.between("disk_megabytes", 40, 80), scene.between("at_once", 6, 12)
     fault = _recovering(scene, DISKS[server], limit, at_once)
-    culprit = [scene.lab.host_names[server]], [scene.lab.address(server)]
-    return _behind(scene.work(*WRITERS), fault, None, *culprit)
+    return _behind(scene.work(*WRITERS), fault, None, [scene.lab.host_names[server]])
 
 
 # Others who want the same files.
