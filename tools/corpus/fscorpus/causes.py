@@ -25,8 +25,8 @@ SHORT_RUNS = {
     "moosefs-dirty-limit": ("alone", 0.8),
     "moosefs-tree-walk": ("alone", 0),
     "moosefs-missing-names": ("alone", 0.7),
-    "moosefs-sqlite-commits": ("alone", 3),
-    "cephfs-small-reads": ("alone", 1),
+    "moosefs-sqlite-commits": ("alone", 1),
+    "cephfs-small-reads": ("alone", 0.6),
     "moosefs-healthy-python-import": ("alone", 0),
 }
 # On a near cluster, a habit takes thousands of calls to cost enough.
@@ -34,7 +34,9 @@ FAR_AWAY = ("moosefs-sqlite-commits", "cephfs-small-reads")
 
 
 def _far_away(case: Case) -> Case:
-    return case._replace(plan=lambda scene: replace(case.plan(scene), fault=scene.faults(network=1)))
+    return case._replace(
+        plan=lambda scene: replace(case.plan(scene), fault=scene.faults(network=1))
+    )
 
 
 def make_causes(patterns: list[str], folder: Path) -> None:
@@ -47,7 +49,8 @@ def make_causes(patterns: list[str], folder: Path) -> None:
     if not runs:
         raise LabError(f"no capture of a cause has such a name; there are {', '.join(SHORT_RUNS)}")
     runs = [
-        run._replace(cases=(_far_away(run.cases[0]),)) if run.name in FAR_AWAY else run for run in runs
+        run._replace(cases=(_far_away(run.cases[0]),)) if run.name in FAR_AWAY else run
+        for run in runs
     ]
     folder.mkdir(exist_ok=True)
     stage_all(runs, SEED, folder.absolute())
