@@ -59,8 +59,10 @@ compiler.has_header('uthash.h', required: true)
 compiler.has_header('sys/sdt.h', required: true)
 
 includes = [include_directories('.'), bpf_includes]
+# Nothing replaces the library's functions at run time, so they may be inlined in their own files.
+inlining = compiler.get_supported_arguments('-fno-semantic-interposition')
 core = declare_dependency(
-  link_with: static_library('fsprism', sources, skeletons,
+  link_with: static_library('fsprism', sources, skeletons, c_args: inlining,
                             include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries)
