@@ -21,19 +21,23 @@ uint64_t histogram_bucket_count(const struct histogram *histogram, unsigned buck
 
 bool histogram_find_used(const struct histogram *histogram, unsigned *bucket)
 {
-    while (*bucket < HISTOGRAM_BUCKETS && !histogram_bucket_count(histogram, *bucket)) {
-        unsigned row = *bucket / HISTOGRAM_ROW;
-        *bucket = histogram->rows[row] ? *bucket + 1 : (row + 1) * HISTOGRAM_ROW;
-    }
-    return *bucket < HISTOGRAM_BUCKETS;
+    unsigned at = *bucket;
+    while (at < HISTOGRAM_BUCKETS && !histogram_bucket_count(histogram, at))
+        at = histogram->rows[at / HISTOGRAM_ROW] ? at + 1 : roundup(at + 1, HISTOGRAM_ROW);
+    *bucket = at;
+    return at < HISTOGRAM_BUCKETS;
+}
+
+static uint64_t *make_row(struct histogram *histogram, unsigned row)
+{
+    if (!histogram->rows[row])
+        histogram->rows[row] = must(calloc(HISTOGRAM_ROW, sizeof(uint64_t)));
+    return histogram->rows[row];
 }
 
 void histogram_add_to_bucket(struct histogram *histogram, unsigned bucket, uint64_t count)
 {
-    uint64_t **row = &histogram->rows[bucket / HISTOGRAM_ROW];
-    if (!*row)
-        *row = must(calloc(HISTOGRAM_ROW, sizeof(**row)));
-    (*row)[bucket % HISTOGRAM_ROW] += count;
+    make_row(histogram, bucket / HISTOGRAM_ROW)[bucket % HISTOGRAM_ROW] += count;
     histogram->count += count;
 }
 
@@ -46,9 +50,13 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *sum, const struct histogram *more)
 {
-    for (unsigned row = 0; row < HISTOGRAM_ROWS; row++)
-        for (unsigned column = 0; more->rows[row] && column < HISTOGRAM_ROW; column++)
-            histogram_add_to_bucket(sum, row * HISTOGRAM_ROW + column, more->rows[row][column]);
+    for (unsigned row = 0; row < HISTOGRAM_ROWS; row++) {
+        const uint64_t *from = more->rows[row];
+        uint64_t *to = from ? make_row(sum, row) : NULL;
+        for (unsigned column = 0; from && column < HISTOGRAM_ROW; column++)
+            to[column] += from[column];
+    }
+    sum->count += more->count;
     sum->sum += more->sum;
     sum->max = MAX(sum->max, more->max);
 }
