@@ -65,11 +65,8 @@ static void add_observed_span(struct pipeline *pipeline, struct span span)
 static void add_echo(struct pipeline *pipeline, const struct echo_reply *echo)
 {
     struct span span = {.kind = SPAN_ROUND_TRIP, .start = echo->start, .end = echo->end};
-    FOR_EACH (host, pipeline->setup.servers->hosts)
-        if (IN6_ARE_ADDR_EQUAL(host, &echo->host)) {
-            span.round_trip.host = (uint32_t)(host - pipeline->setup.servers->hosts.items);
-            add_observed_span(pipeline, span);
-        }
+    if (servers_find_host(pipeline->setup.servers, &echo->host, &span.round_trip.host))
+        add_observed_span(pipeline, span);
 }
 
 static void release(struct pipeline *pipeline, uint64_t time)
@@ -78,6 +75,15 @@ static void release(struct pipeline *pipeline, uint64_t time)
     pipeline->status.slow_threshold = MAX(profile_slow_threshold(&pipeline->interval),
                                           profile_slow_threshold(pipeline->setup.so_far));
     splitter_set_slow_threshold(pipeline->splitter, pipeline->status.slow_threshold);
+}
+
+static void tell_echo_of_waits(struct pipeline *pipeline, uint64_t now)
+{
+    for (uint32_t host = 0; host < pipeline->setup.servers->hosts.count; host++) {
+        uint64_t ns = splitter_take_wait(pipeline->splitter, host);
+        if (ns)
+            echo_host_awaited(pipeline->setup.echo, host, ns, now);
+    }
 }
 
 static void end_interval(struct pipeline *pipeline, const struct interval_end *end)
@@ -96,6 +102,8 @@ static void end_interval(struct pipeline *pipeline, const struct interval_end *e
     symptoms_trim(&interval->symptoms, MOST_SYMPTOMS_AN_INTERVAL);
     pipeline->setup.interval_ended(pipeline->setup.context, interval);
     profile_free(interval);
+    if (pipeline->setup.echo)
+        tell_echo_of_waits(pipeline, end->time);
 }
 
 void pipeline_observe(struct pipeline *pipeline, struct observation observation)
@@ -170,10 +178,12 @@ struct pipeline *pipeline_new(const struct run_start *start, const struct pipeli
     pipeline->origin = start->conditions.origin;
     pipeline->sockets.fs = fs_type_named(start->filesystem);
     pipeline->sockets.echo = setup->echo;
-    pipeline->sockets.wire = (struct wire){pipeline->sockets.fs->decode,
-                                           setup->servers,
-                                           {add_span, pipeline},
-                                           setup->ask ? ask : NULL};
+    /* One by one, so that the pages of the memo cost nothing until they are used. */
+    struct wire *wire = &pipeline->sockets.wire;
+    wire->decode = pipeline->sockets.fs->decode;
+    wire->servers = setup->servers;
+    wire->sink = (struct span_sink){add_span, pipeline};
+    wire->ask = setup->ask ? ask : NULL;
     pipeline->splitter = splitter_new(&start->conditions, setup->servers);
     splitter_set_listener(pipeline->splitter, setup->slow);
     splitter_set_visitor(pipeline->splitter, setup->visit, setup->visitor);

@@ -71,8 +71,7 @@ static void note_cost(struct resplit *resplit)
     struct pipeline_status status = pipeline_status(resplit->pipeline);
     size_t servers = resplit->servers.list.count;
     resplit->cost.memory = status.queued_bytes + servers * MEMORY_PER_SERVER;
-    resplit->cost.work +=
-        WORK_PER_STEP * (status.work + status.activity - resplit->steps) + servers;
+    resplit->cost.work += WORK_PER_STEP * (status.work + status.activity - resplit->steps);
     resplit->steps = status.work + status.activity;
 }
 

@@ -110,6 +110,7 @@ size_t sockets_list_unanswered(const struct sockets *sockets, uint64_t before, u
         if (silent && watched->echoed) {
             echo_mount_used(sockets->echo, now);
             echo_host_used(sockets->echo, watched->host, now);
+            echo_host_awaited(sockets->echo, watched->host, silent * SECOND, now);
         }
         count += silent;
     }

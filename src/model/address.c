@@ -57,21 +57,30 @@ union socket_address socket_address(const struct in6_addr *ip, uint16_t port, ui
     return (union socket_address){.v6 = {AF_INET6, htons(port), 0, *ip, interface}};
 }
 
+static uint64_t key_of(const struct in6_addr *ip, uint16_t port)
+{
+    return map_key(port, ip, sizeof(*ip));
+}
+
+bool servers_find_host(const struct servers *servers, const struct in6_addr *ip, uint32_t *host)
+{
+    uint32_t number = map_get(&servers->hosts.numbers, key_of(ip, 0));
+    *host = number - 1;
+    return number;
+}
+
 static uint32_t host_index(struct servers *servers, const struct in6_addr *ip)
 {
-    FOR_EACH (host, servers->hosts)
-        if (IN6_ARE_ADDR_EQUAL(host, ip))
-            return (uint32_t)(host - servers->hosts.items);
-    *PUSH(servers->hosts) = *ip;
-    return (uint32_t)servers->hosts.count - 1;
+    struct in6_addr *host = TABLE_ROW(servers->hosts, key_of(ip, 0));
+    *host = *ip;
+    return (uint32_t)(host - servers->hosts.items);
 }
 
 uint32_t servers_index(struct servers *servers, const struct address *address)
 {
-    FOR_EACH (server, servers->list)
-        if (address_covers(&server->address, address))
-            return (uint32_t)(server - servers->list.items);
-    struct server *server = PUSH(servers->list);
+    struct server *server = TABLE_ROW(servers->list, key_of(&address->ip, address->port));
+    if (server->name[0])
+        return (uint32_t)(server - servers->list.items);
     server->address = *address;
     server->host = host_index(servers, &address->ip);
     address_show(address, server->name);
@@ -86,8 +95,8 @@ uint32_t servers_index(struct servers *servers, const struct address *address)
 
 void servers_free(struct servers *servers)
 {
-    free(servers->list.items);
-    free(servers->hosts.items);
+    TABLE_FREE(servers->list);
+    TABLE_FREE(servers->hosts);
     free(servers->named.items);
     *servers = (struct servers){0};
 }

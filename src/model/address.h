@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/util.h"
 #include "model/cause.h"
 
@@ -46,11 +47,12 @@ struct named_role {
 };
 
 struct servers {
-    VECTOR(struct server) list;
-    VECTOR(struct in6_addr) hosts;
+    TABLE(struct server) list;
+    TABLE(struct in6_addr) hosts;
     VECTOR(struct named_role) named;
 };
 
 /* Finds or adds. */
 uint32_t servers_index(struct servers *servers, const struct address *address);
+bool servers_find_host(const struct servers *servers, const struct in6_addr *ip, uint32_t *host);
 void servers_free(struct servers *servers);

@@ -27,13 +27,20 @@ const struct op_stats *profile_find_op(const struct profile *profile, size_t pha
     return stats && stats->latency.count ? stats : NULL;
 }
 
+static uint64_t key_of(const char *address)
+{
+    return map_key(0, address, strlen(address));
+}
+
 struct server_stats *profile_server(struct profile *profile, const char *address)
 {
-    FOR_EACH (server, profile->servers)
-        if (equal(server->address, address))
-            return server;
-    struct server_stats *server = PUSH(profile->servers);
-    SET_TEXT(server->address, address);
+    struct map *numbers = &profile->servers.numbers;
+    /* Those that were read from a recording have no numbers yet. */
+    for (size_t i = numbers->count ? SIZE_MAX : 0; i < profile->servers.count; i++)
+        map_set(numbers, key_of(profile->servers.items[i].address), (uint32_t)i + 1);
+    struct server_stats *server = TABLE_ROW(profile->servers, key_of(address));
+    if (!server->address[0])
+        SET_TEXT(server->address, address);
     return server;
 }
 
@@ -247,7 +254,7 @@ void profile_free(struct profile *owner)
     FOR_EACH (server, owner->servers)
         server_stats_free(server);
     free(owner->phases.items);
-    free(owner->servers.items);
+    TABLE_FREE(owner->servers);
     daemon_loads_free(&owner->loads);
     culprits_free(&owner->culprits);
     symptoms_free(&owner->symptoms);

@@ -98,7 +98,7 @@ struct profile {
     PROFILE_FIGURES(DECLARE_FIGURE)
     uint64_t layer_differences[DIFFERS_COUNT]; /* calls of each kind */
     VECTOR(struct phase_stats) phases;
-    VECTOR(struct server_stats) servers;
+    TABLE(struct server_stats) servers; /* by address; none may move or go */
     daemon_loads loads;
     struct culprits culprits;
     struct symptoms symptoms;

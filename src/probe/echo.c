@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/thread.h"
 #include "model/address.h"
+#include "probe/echo_turns.h"
 
 #include <fcntl.h>
 #include <linux/net_tstamp.h>
@@ -17,9 +18,9 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#define SPACING (52 * MILLISECOND)
 #define MOUNT_IDLE_AFTER (2 * SECOND)
 #define HOST_IDLE_AFTER (5 * SECOND)
+#define ECHO_HEAD_START SECOND /* so that a new host, among a few, is the next */
 #define MAX_SOURCES 16
 #define ENOUGH_TO_JUDGE 8
 #define ICMP_FILTER 1
@@ -30,6 +31,7 @@ struct host {
     uint32_t key; /* of the route */
     unsigned connections;
     uint64_t used, asked;
+    struct echo_turn turn;
 };
 
 /* One raw socket for each address that the client sends from. */
@@ -173,19 +175,23 @@ static void note_asked(struct pinger *pinger, uint32_t route, uint64_t now)
     FOR_EACH (echo, pinger->echoes)
         FOR_EACH (host, (*echo)->hosts)
             if (host->key == route && wants_echo(*echo, host, now)) {
-                host->asked = now;
+                host->asked = host->turn.since = now;
                 (*echo)->sent++;
             }
 }
 
-/* The host in use that has waited longest for an echo gets the next. */
 static bool ask_next_host(struct pinger *pinger, uint64_t now)
 {
     pthread_mutex_lock(&pinger->lock);
     const struct host *next = NULL;
+    struct echo_choice choice = {now};
     FOR_EACH (echo, pinger->echoes)
         FOR_EACH (host, (*echo)->hosts)
-            if (wants_echo(*echo, host, now) && (!next || host->asked < next->asked))
+            if (wants_echo(*echo, host, now))
+                echo_choice_count(&choice, &host->turn);
+    FOR_EACH (echo, pinger->echoes)
+        FOR_EACH (host, (*echo)->hosts)
+            if (wants_echo(*echo, host, now) && echo_choice_prefers(&choice, &host->turn))
                 next = host;
     if (next) {
         note_asked(pinger, next->key, now);
@@ -290,7 +296,7 @@ static void *run_echoes(void *argument)
         uint64_t now = clock_now();
         bool active = any_is_active(pinger, now);
         if (active && now >= due)
-            due = ask_next_host(pinger, now) ? clock_now() + SPACING : now + SPACING / 4;
+            due = ask_next_host(pinger, now) ? clock_now() + ECHO_SPACING : now + ECHO_SPACING / 4;
         listen_until(pinger, active ? &due : NULL);
     }
     for (size_t i = 0; i < pinger->source_count; i++)
@@ -375,10 +381,12 @@ bool echo_connected(struct echo *echo, uint32_t host, const struct echo_route *r
     pthread_mutex_lock(&echo->pinger->lock);
     while (echo->hosts.count <= host)
         PUSH(echo->hosts);
-    echo->hosts.items[host].route = *route;
-    echo->hosts.items[host].key = (uint32_t)map_key(0, route, sizeof(*route)) | 1;
-    echo->hosts.items[host].connections++;
-    echo->hosts.items[host].used = clock_now();
+    struct host *known = &echo->hosts.items[host];
+    known->route = *route;
+    known->key = (uint32_t)map_key(0, route, sizeof(*route)) | 1;
+    known->connections++;
+    known->used = clock_now();
+    known->turn.since = known->turn.since ?: known->used - ECHO_HEAD_START;
     pthread_mutex_unlock(&echo->pinger->lock);
     return true;
 }
@@ -401,6 +409,14 @@ void echo_host_used(struct echo *echo, uint32_t host, uint64_t time)
 {
     pthread_mutex_lock(&echo->pinger->lock);
     echo->hosts.items[host].used = time;
+    pthread_mutex_unlock(&echo->pinger->lock);
+}
+
+void echo_host_awaited(struct echo *echo, uint32_t host, uint64_t ns, uint64_t time)
+{
+    pthread_mutex_lock(&echo->pinger->lock);
+    if (host < echo->hosts.count)
+        echo_turn_add_wait(&echo->hosts.items[host].turn, ns, time);
     pthread_mutex_unlock(&echo->pinger->lock);
 }
 

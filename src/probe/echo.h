@@ -26,9 +26,12 @@ int echo_start(struct echo **out, pid_t client, struct span_sink sink, struct er
 bool echo_connected(struct echo *echo, uint32_t host, const struct echo_route *route);
 void echo_disconnected(struct echo *echo, uint32_t host);
 
-/* Echoes stop when the mount is idle, and favour the hosts that it talks to. */
+/* Echoes stop when the mount is idle, and go only to the hosts that it talks to. */
 void echo_mount_used(struct echo *echo, uint64_t time);
 void echo_host_used(struct echo *echo, uint32_t host, uint64_t time);
+
+/* Calls waited this long for the host. Among many, it then gets more: see probe/echo_turns.h. */
+void echo_host_awaited(struct echo *echo, uint32_t host, uint64_t ns, uint64_t time);
 
 /* Notes in `run` whether a fair number were sent and none came back. True if that changed it. */
 bool echo_review(struct echo *echo, struct run *run);

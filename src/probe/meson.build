@@ -5,6 +5,7 @@ sources += files(
   'details.c',
   'dispatch.c',
   'echo.c',
+  'echo_turns.c',
   'event_path.c',
   'host_probes.c',
   'kernel_layout.c',

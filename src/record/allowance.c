@@ -64,10 +64,10 @@ bool allow_request_type(struct allowance *allowance, const char *type, enum role
     return allow(allowance, 0, 2 * allowance->request_types.count);
 }
 
-/* Each server is searched for, and each table that gains a group is sorted and hashed anew. */
+/* Each table that gains a group is sorted and hashed anew. */
 bool allow_merge(struct allowance *allowance, const struct profile *sum, const struct profile *more)
 {
-    uint64_t work = 2 * more->servers.count * sum->servers.count;
+    uint64_t work = 0;
     for (enum grouping by = 0; by < GROUPING_COUNT; by++)
         if (more->groups[by].first)
             FOR_GROUPS (group, sum->groups[by])

@@ -357,9 +357,7 @@ static void code_profile(struct coder coder, struct profile *owner)
 {
     code_ops(coder, owner);
     CODE_LIST(coder, "servers", owner->servers, SIZE_MAX, code_server);
-    /* When profiles merge, each server is searched for among the others. */
     coder_require(coder, owner->servers.count <= MAX_SERVERS);
-    coder_charge(coder, 0, owner->servers.count * owner->servers.count);
     code_intervals(coder, owner);
     CODE_LIST(coder, "slowest", owner->slowest, PROFILE_MAX_WAITING, code_slow_call);
     CODE_LIST(coder, "waiting", owner->waiting, PROFILE_MAX_WAITING, code_slow_call);

@@ -25,10 +25,12 @@ struct fleet {
 
 static bool share_a_server(const struct profile *one, const struct profile *other)
 {
+    CLEANUP(map_free) struct map addresses = {0};
     FOR_EACH (ours, one->servers)
-        FOR_EACH (theirs, other->servers)
-            if (equal(ours->address, theirs->address))
-                return true;
+        map_set(&addresses, map_key(0, ours->address, strlen(ours->address)), 1);
+    FOR_EACH (theirs, other->servers)
+        if (map_get(&addresses, map_key(0, theirs->address, strlen(theirs->address))))
+            return true;
     return false;
 }
 

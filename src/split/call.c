@@ -49,8 +49,9 @@ static void attribute_background_wait(struct breakdown *breakdown, const struct 
         attribute_unknown_request(breakdown, sleep, wait);
         return;
     }
-    FOR_SPANS (entry, search_all(&breakdown->evidence->fuse, wait.from, wait.to))
-        if (entry->span.fuse.node == node && entry->span.fuse.background)
+    FOR_SPANS (entry,
+               search_key(&breakdown->evidence->fuse, key_of_file(node, false), wait.from, wait.to))
+        if (entry->span.fuse.node == node)
             attribute_fuse_request(breakdown, &entry->span, wait);
     blame_rest(breakdown, wait,
                is_hand_over(breakdown, wait) ? RULE_FUSE_HAND_OVER : RULE_UNMATCHED_WAIT, sleep);

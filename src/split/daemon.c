@@ -22,7 +22,10 @@ struct subject {
     uint64_t node; /* or 0 if it is not known */
 };
 
-/* A way in which a server request can belong to the subject. */
+/*
+ * A way in which a server request can belong to the subject. Each has a search that finds all such
+ * requests, and as few others as it can.
+ */
 typedef bool relation(const struct subject *subject, const struct entry *entry);
 
 static bool sent_for(const struct span *fuse, const struct span *request)
@@ -76,6 +79,39 @@ static struct search requests_during(struct breakdown *breakdown, struct range r
     return search_all(&breakdown->evidence->requests, range.from, range.to);
 }
 
+static struct search requests_for_file(struct breakdown *breakdown, uint64_t inode, bool foreground,
+                                       struct range range)
+{
+    return search_key(&breakdown->evidence->requests, key_of_file(inode, foreground), range.from,
+                      range.to);
+}
+
+/* For is_sent_by_handler(). */
+static struct search requests_of_threads(struct breakdown *breakdown, const struct span *fuse,
+                                         struct range range)
+{
+    struct search search =
+        search_thread(&breakdown->evidence->requests, fuse->fuse.handler, range.from, range.to);
+    search_add_key(&search, key_of_thread(fuse->thread));
+    return search;
+}
+
+/* For is_own(). */
+static struct search own_requests(struct breakdown *breakdown, const struct span *fuse,
+                                  struct range range)
+{
+    struct search search = requests_of_threads(breakdown, fuse, range);
+    search_add_key(&search, key_of_file(fuse->fuse.node, true));
+    return search;
+}
+
+/* For is_for_same_file(). */
+static struct search background_requests(struct breakdown *breakdown, const struct subject *subject)
+{
+    return subject->node ? requests_for_file(breakdown, subject->node, false, subject->life)
+                         : requests_during(breakdown, subject->life);
+}
+
 static struct search handler_sleeps(struct breakdown *breakdown, const struct span *fuse)
 {
     return search_thread(&breakdown->evidence->sleeps, fuse->fuse.handler, fuse->start, fuse->end);
@@ -87,13 +123,37 @@ static struct search handler_sleeps(struct breakdown *breakdown, const struct sp
  * writes, that is the one to the slowest server.
  */
 static void charge_chain(struct breakdown *breakdown, const struct subject *subject,
-                         relation *related, enum rule_id rule)
+                         struct search search, relation *related, enum rule_id rule)
 {
-    uint64_t cursor = subject->life.to;
-    FOR_SPANS (entry, requests_during(breakdown, subject->life))
-        if (entry->span.end <= cursor && related(subject, entry) &&
-            charge_request(breakdown, entry, subject->window, rule))
-            cursor = entry->span.start;
+    for (struct entry *entry; (entry = search_next(&search));)
+        if (related(subject, entry) && charge_request(breakdown, entry, subject->window, rule))
+            search.to = entry->span.start;
+}
+
+/*
+ * The time in which the subject's own requests can have ended. Ceph's requests for one folder look
+ * alike, and when many are in flight, the last to end is often another call's. If a much longer one
+ * ended just before it, that one is the subject's.
+ */
+static struct range time_of_own_replies(struct breakdown *breakdown, const struct subject *subject)
+{
+    struct range life = subject->life;
+    if (life.to - life.from <= LONGEST_HAND_OVER)
+        return life;
+    struct range lately = {life.to - LONGEST_HAND_OVER, life.to};
+    const struct span *best = NULL;
+    FOR_SPANS (entry, requests_for_file(breakdown, subject->node, true, lately)) {
+        const struct span *span = &entry->span;
+        if (!is_own(subject, entry))
+            continue;
+        bool better = best && span->end > best->start &&
+                      elapsed(span->start, best->start) > LONGEST_HAND_OVER;
+        life.to = better ? span->end : life.to;
+        best = better || !best ? span : best;
+        if (best->start - life.from <= LONGEST_HAND_OVER)
+            break;
+    }
+    return life;
 }
 
 /*
@@ -101,9 +161,9 @@ static void charge_chain(struct breakdown *breakdown, const struct subject *subj
  * fill none are still counted among its requests.
  */
 static void charge_parallel(struct breakdown *breakdown, const struct subject *subject,
-                            relation *related, enum rule_id rule, bool waited)
+                            struct search search, relation *related, enum rule_id rule, bool waited)
 {
-    FOR_SPANS (entry, requests_during(breakdown, subject->life))
+    FOR_SPANS (entry, search)
         if (related(subject, entry) && !charge_request(breakdown, entry, subject->window, rule) &&
             waited && !entry->charged_to && entry->span.end > subject->window.from)
             add_charge(breakdown, entry, (struct split){0});
@@ -125,7 +185,7 @@ static void charge_socket_queues(struct breakdown *breakdown, size_t first, stru
 /* While the link is busy with a file's own blocks, no server's answer could end the wait sooner. */
 static void charge_uploads(struct breakdown *breakdown, const struct subject *subject)
 {
-    FOR_SPANS (entry, requests_during(breakdown, subject->life))
+    FOR_SPANS (entry, background_requests(breakdown, subject))
         if (entry->span.request.upload && is_for_same_file(subject, entry))
             charge_upload(breakdown, entry, subject->window);
 }
@@ -162,7 +222,8 @@ static void charge_held_data(struct breakdown *breakdown, const struct subject *
                 entry->span.hold.reason != HOLD_REFUSED;
     if (!held || find_reconnect(breakdown->evidence, life))
         return;
-    charge_chain(breakdown, subject, is_data_of_same_file, RULE_FILE_REQUEST);
+    charge_chain(breakdown, subject, background_requests(breakdown, subject), is_data_of_same_file,
+                 RULE_FILE_REQUEST);
     charge_holds(breakdown, subject->window, life, subject->node);
 }
 
@@ -174,15 +235,17 @@ static void charge_background(struct breakdown *breakdown, const struct subject 
                               size_t first)
 {
     size_t before = breakdown->charges.count;
+    struct search for_file = background_requests(breakdown, subject);
     charge_uploads(breakdown, subject);
     charge_held_data(breakdown, subject);
-    charge_chain(breakdown, subject, is_for_same_file, RULE_FILE_REQUEST);
-    charge_parallel(breakdown, subject, is_for_same_file, RULE_FILE_REQUEST,
+    charge_chain(breakdown, subject, for_file, is_for_same_file, RULE_FILE_REQUEST);
+    charge_parallel(breakdown, subject, for_file, is_for_same_file, RULE_FILE_REQUEST,
                     breakdown->charges.count > before);
     charge_socket_queues(breakdown, first, subject->window);
     if (subject->fuse)
         blame_mutexes(breakdown, subject);
-    charge_chain(breakdown, subject, is_for_any_file, RULE_SHARED_REQUEST);
+    charge_chain(breakdown, subject, requests_for_file(breakdown, 0, false, subject->life),
+                 is_for_any_file, RULE_SHARED_REQUEST);
 }
 
 /*
@@ -341,16 +404,19 @@ static void attribute_earlier_requests(struct breakdown *breakdown, const struct
 {
     const struct span *fuse = subject->fuse;
     struct range open = subject->window;
-    FOR_SPANS (earlier, search_all(&breakdown->evidence->fuse, open.from, fuse->end)) {
+    FOR_SPANS (earlier, search_key(&breakdown->evidence->fuse, key_of_handler(fuse->fuse.handler),
+                                   open.from, fuse->end)) {
         const struct span *span = &earlier->span;
-        if (span == fuse || span->fuse.handler != fuse->fuse.handler)
+        if (span == fuse)
             continue;
         struct subject before = {span, range_of(span), range_within(range_of(span), open),
                                  span->fuse.node};
         if (ledger_unclaimed(&breakdown->ledger, before.window) <= LONGEST_LOCK_WAIT)
             continue;
         struct range during = {before.window.from, span->end};
-        FOR_SPANS (entry, requests_during(breakdown, during))
+        struct search sent = own_requests(breakdown, span, during);
+        search_add_key(&sent, key_of_file(before.node, false));
+        FOR_SPANS (entry, before.node ? sent : requests_during(breakdown, during))
             if (was_sent_for(&before, entry))
                 charge_borrowed(breakdown, entry, before.window, RULE_EARLIER_REQUEST);
         charge_holds(breakdown, before.window, before.life, before.node);
@@ -367,8 +433,11 @@ void attribute_fuse_request(struct breakdown *breakdown, const struct span *fuse
         return;
     *PUSH(breakdown->passed) = fuse;
     blame_plain_sleeps(breakdown, &subject);
-    charge_chain(breakdown, &subject, is_own, RULE_OWN_REQUEST);
-    charge_parallel(breakdown, &subject, is_sent_by_handler, RULE_OWN_REQUEST, true);
+    charge_chain(breakdown, &subject,
+                 own_requests(breakdown, fuse, time_of_own_replies(breakdown, &subject)), is_own,
+                 RULE_OWN_REQUEST);
+    charge_parallel(breakdown, &subject, requests_of_threads(breakdown, fuse, subject.life),
+                    is_sent_by_handler, RULE_OWN_REQUEST, true);
     blame_running(breakdown, &subject);
     if (ledger_unclaimed(&breakdown->ledger, subject.window))
         charge_background(breakdown, &subject, first);
@@ -384,7 +453,7 @@ void attribute_unknown_request(struct breakdown *breakdown, const struct span *w
 {
     struct subject subject = {NULL, window, window};
     size_t first = breakdown->charges.count, first_claim = breakdown->claims.count;
-    charge_chain(breakdown, &subject, is_own, RULE_OWN_REQUEST);
+    charge_chain(breakdown, &subject, requests_during(breakdown, window), is_own, RULE_OWN_REQUEST);
     if (breakdown->charges.count == first || op_concerns_data(breakdown->call->call.op))
         charge_background(breakdown, &subject, first);
     attribute_blocked(breakdown, &subject, waiter, window);

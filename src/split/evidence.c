@@ -105,18 +105,39 @@ void evidence_add(struct evidence *evidence, const struct span *span)
     }
 }
 
+uint64_t heard_since(struct evidence *evidence, const struct span *span)
+{
+    const struct request *request = &span->request;
+    FOR_SPANS (entry, search_key(&evidence->requests, key_of_answers(request),
+                                 elapsed(SHORTEST_FREEZE, span->end), span->end))
+        if (entry->span.request.server == request->server)
+            return entry->heard_since;
+    return span->end;
+}
+
 struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span,
                                                 struct entry **entry)
 {
     struct round_trip_estimate round_trip =
         network_judge(&evidence->network, server_of(evidence, span)->host, span);
+    uint64_t since = heard_since(evidence, span);
     *entry = history_add(&evidence->requests, span);
-    if (*entry)
+    if (*entry) {
         (*entry)->round_trip = round_trip;
+        (*entry)->heard_since = since;
+    }
     if (span->request.answered)
         server_log_reply(&evidence->log, span);
     note_length(evidence, span);
     return round_trip;
+}
+
+void evidence_note_call(struct evidence *evidence, const struct span *call)
+{
+    evidence->usual_call += MIN(span_length(call), LONGEST_USUAL_CALL) / CALL_MEMORY;
+    evidence->usual_call -= evidence->usual_call / CALL_MEMORY;
+    evidence->backing.reach = evidence->fuse.reach = evidence->sleeps.reach =
+        evidence->requests.reach = CALLS_REACHED * evidence->usual_call;
 }
 
 void evidence_confine(struct evidence *evidence, uint64_t time, size_t waiting)

@@ -22,6 +22,7 @@ struct evidence {
     struct history holds;       /* these two are known ahead of the others */
     struct history stalls;      /* copies of the data requests that took far longer than usual */
     uint64_t usual[ROLE_COUNT]; /* how long a request has been taking of late, or 0 */
+    uint64_t usual_call;        /* the same for a call */
     struct network network;
     struct visit_log visits;
     struct paces paces;
@@ -36,6 +37,15 @@ void evidence_add(struct evidence *evidence, const struct span *span);
 /* The same for a request. Returns what the network did to it, and its entry or NULL. */
 struct round_trip_estimate evidence_add_request(struct evidence *evidence, const struct span *span,
                                                 struct entry **entry);
+
+/* Makes the histories reach back far enough for calls like this one. */
+void evidence_note_call(struct evidence *evidence, const struct span *call);
+
+/*
+ * Since when, up to the request's end, its server had been answering requests for the same inode
+ * with no pause of SHORTEST_FREEZE.
+ */
+uint64_t heard_since(struct evidence *evidence, const struct span *request);
 
 /* As splitter_confine() describes. */
 void evidence_confine(struct evidence *evidence, uint64_t time, size_t waiting);

@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 
+#include <assert.h>
+
 static bool is_kept(const struct history *history, uint64_t number)
 {
     return number && history->count - number < history->kept;
@@ -18,9 +20,79 @@ static bool ends_after(const struct history *history, uint64_t number, uint64_t 
     return is_kept(history, number) && entry_at(history, number)->span.end > time;
 }
 
-static uint64_t *chain_of(struct history *history, const struct entry *entry)
+/* False if the span is not on that chain. Each chain has only the spans that a rule looks for. */
+static bool find_key(const struct span *span, enum chain chain, struct key *key)
 {
-    return &history->chains[entry->span.thread % HISTORY_CHAINS];
+    if (span->kind == SPAN_FUSE && chain != CHAIN_THREAD) {
+        *key = chain == CHAIN_FILE ? key_of_file(span->fuse.node, false)
+                                   : key_of_handler(span->fuse.handler);
+        return chain != CHAIN_FILE || span->fuse.background;
+    }
+    *key = key_of_thread(span->thread);
+    if (span->kind != SPAN_REQUEST)
+        return chain == CHAIN_THREAD;
+    bool foreground = span->request.kind == REQUEST_FOREGROUND;
+    if (foreground && span->thread && chain != CHAIN_ANSWERER)
+        return chain == CHAIN_THREAD;
+    *key = chain == CHAIN_FILE ? key_of_file(span->request.inode, foreground)
+                               : key_of_answers(&span->request);
+    return chain == CHAIN_FILE || (chain == CHAIN_ANSWERER && span->request.answered);
+}
+
+static uint64_t *head_of(const struct history *history, struct key key)
+{
+    uint64_t hash = key.value * UINT64_C(0x9e3779b97f4a7c15); /* Fibonacci hashing */
+    return &history->heads[key.chain][hash >> (64 - history->head_bits)];
+}
+
+static uint64_t before_on_chain(const struct entry *entry, uint64_t number, enum chain chain)
+{
+    return entry->back[chain] ? number - entry->back[chain] : 0;
+}
+
+static void link_entry(struct history *history, uint64_t number)
+{
+    struct entry *entry = entry_at(history, number);
+    struct key key;
+    for (enum chain chain = 0; chain < CHAIN_COUNT; chain++) {
+        if (!find_key(&entry->span, chain, &key))
+            continue;
+        if (!history->heads[chain])
+            history->heads[chain] = must(calloc((size_t)1 << history->head_bits, sizeof(uint64_t)));
+        uint64_t *head = head_of(history, key);
+        entry->back[chain] = is_kept(history, *head) ? (uint32_t)(number - *head) : 0;
+        *head = number;
+    }
+}
+
+/* It must be the latest on its chains. */
+static void unlink_entry(struct history *history, uint64_t number)
+{
+    const struct entry *entry = entry_at(history, number);
+    struct key key;
+    for (enum chain chain = 0; chain < CHAIN_COUNT; chain++)
+        if (find_key(&entry->span, chain, &key))
+            *head_of(history, key) = before_on_chain(entry, number, chain);
+}
+
+static void free_chains(struct history *history)
+{
+    for (enum chain chain = 0; chain < CHAIN_COUNT; chain++) {
+        free(history->heads[chain]);
+        history->heads[chain] = NULL;
+    }
+}
+
+/* The number of chains follows the capacity, so that few keys share one. */
+static void fit_chains(struct history *history)
+{
+    unsigned bits = 63 - (unsigned)__builtin_clzll(MAX(history->capacity / SPANS_A_CHAIN, 2));
+    if (bits == history->head_bits)
+        return;
+    free_chains(history);
+    history->head_bits = bits;
+    for (size_t left = history->kept; left; left--)
+        link_entry(history, history->count - left + 1);
 }
 
 static uint64_t oldest_end(const struct history *history)
@@ -37,6 +109,7 @@ static void grow(struct history *history, size_t capacity)
             older * sizeof(struct entry));
     history->latest = history->capacity ? history->latest : capacity - 1;
     history->capacity = capacity;
+    fit_chains(history);
 }
 
 static void shrink(struct history *history, size_t capacity)
@@ -50,12 +123,15 @@ static void shrink(struct history *history, size_t capacity)
     history->entries = entries;
     history->capacity = capacity;
     history->latest = (history->kept ?: capacity) - 1;
+    fit_chains(history);
 }
 
-/* Left to itself it takes all its room at once, which costs nothing until it is used. */
+/* Left to itself it takes its usual room at once, which costs nothing until it is used. */
 static size_t next_capacity(const struct history *history)
 {
     size_t more = MAX(history->capacity + history->capacity / 4, FEWEST_SPANS);
+    if (history->capacity >= HISTORY_SIZE)
+        return MIN(more, LARGEST_HISTORY);
     return history->spare ? MIN(more, HISTORY_SIZE) : HISTORY_SIZE;
 }
 
@@ -67,7 +143,8 @@ static bool make_room(struct history *history, const struct span *span)
         return true;
     uint64_t oldest = history->kept ? oldest_end(history) : UINT64_MAX;
     bool needed = oldest >= history->needed_from || history->capacity < history->spare;
-    if (needed && history->capacity < HISTORY_SIZE) {
+    bool too_short = elapsed(oldest, span->end) < history->reach;
+    if (needed && history->capacity < (too_short ? LARGEST_HISTORY : HISTORY_SIZE)) {
         grow(history, next_capacity(history));
         return true;
     }
@@ -84,21 +161,17 @@ struct entry *history_add(struct history *history, const struct span *span)
     history->latest = history->latest + 1 < history->capacity ? history->latest + 1 : 0;
     history->kept += history->kept < history->capacity;
     for (; ends_after(history, place - 1, span->end); place--) {
-        const struct entry *later = entry_at(history, place - 1);
-        *chain_of(history, later) = later->previous;
-        *entry_at(history, place) = *later;
+        unlink_entry(history, place - 1);
+        *entry_at(history, place) = *entry_at(history, place - 1);
         history->visited++;
     }
     struct entry *added = entry_at(history, place);
     added->span = *span;
-    added->charged_to = 0;
+    added->charged_to = added->heard_since = 0;
     added->round_trip = (struct round_trip_estimate){0};
     added->lag = (struct lag){0};
-    for (; place <= history->count; place++) {
-        struct entry *entry = entry_at(history, place);
-        entry->previous = *chain_of(history, entry);
-        *chain_of(history, entry) = place;
-    }
+    for (; place <= history->count; place++)
+        link_entry(history, place);
     return added;
 }
 
@@ -108,7 +181,7 @@ void history_confine(struct history *history, uint64_t time, size_t spare)
     history->needed_from = time;
     if (history->capacity <= spare + spare / 4)
         return;
-    size_t needed = history->count - search_all(history, 0, time).next;
+    size_t needed = history->count - search_all(history, 0, time).next[0];
     if (history->capacity >= 3 * needed)
         shrink(history, MAX(needed + needed / 2, spare));
 }
@@ -116,6 +189,7 @@ void history_confine(struct history *history, uint64_t time, size_t spare)
 void history_free(struct history *history)
 {
     free(history->entries);
+    free_chains(history);
 }
 
 struct search search_all(struct history *history, uint64_t from, uint64_t to)
@@ -133,24 +207,79 @@ struct search search_all(struct history *history, uint64_t from, uint64_t to)
         else
             low = middle;
     }
-    return (struct search){.history = history, .next = low, .from = from, .to = to};
+    return (struct search){history, from, to, .next = {low}};
 }
 
-struct search search_thread(struct history *history, uint32_t thread, uint64_t from, uint64_t to)
+void search_add_key(struct search *search, struct key key)
 {
-    return (struct search){history, history->chains[thread % HISTORY_CHAINS], from, to, thread,
-                           true};
+    assert(search->key_count < MOST_KEYS);
+    const struct history *history = search->history;
+    search->next[search->key_count] = history->heads[key.chain] ? *head_of(history, key) : 0;
+    search->keys[search->key_count++] = key;
+}
+
+struct search search_key(struct history *history, struct key key, uint64_t from, uint64_t to)
+{
+    struct search search = {history, from, to};
+    search_add_key(&search, key);
+    return search;
+}
+
+static bool has_key(const struct entry *entry, struct key sought)
+{
+    struct key key;
+    return find_key(&entry->span, sought.chain, &key) && key.value == sought.value;
+}
+
+/*
+ * The first entry in the search's range that has the key. It goes by time, for a chain that has
+ * many later entries, such as that of a folder which all calls use.
+ */
+static uint64_t seek(const struct search *search, struct key key)
+{
+    struct history *history = search->history;
+    uint64_t number = search_all(history, search->from, search->to).next[0];
+    for (; ends_after(history, number, search->from); number--, history->visited++)
+        if (has_key(entry_at(history, number), key))
+            return number;
+    return 0;
+}
+
+/* Moves on each chain that has come to this entry, and tells whether that is wanted. */
+static bool pass_entry(struct search *search, const struct entry *entry, uint64_t number)
+{
+    bool late = entry->span.end > search->to, wanted = false;
+    for (size_t i = 0; i < search->key_count; i++) {
+        struct key key = search->keys[i];
+        if (search->next[i] != number)
+            continue;
+        bool own = has_key(entry, key);
+        search->next[i] = own && late && ++search->passed > MOST_SPANS_PASSED
+                              ? seek(search, key)
+                              : before_on_chain(entry, number, key.chain);
+        wanted |= own && !late;
+    }
+    return wanted;
 }
 
 struct entry *search_next(struct search *search)
 {
-    while (ends_after(search->history, search->next, search->from)) {
-        struct entry *entry = entry_at(search->history, search->next);
+    for (;;) {
+        uint64_t number = search->next[0];
+        for (size_t i = 1; i < search->key_count; i++)
+            number = MAX(number, search->next[i]);
+        if (!ends_after(search->history, number, search->from))
+            return NULL;
+        struct entry *entry = entry_at(search->history, number);
         search->history->visited++;
-        search->next = search->by_thread ? entry->previous : search->next - 1;
-        if (entry->span.end <= search->to &&
-            (!search->by_thread || entry->span.thread == search->thread))
+        if (search->key_count) {
+            if (pass_entry(search, entry, number))
+                return entry;
+        } else if (entry->span.end > search->to) {
+            *search = search_all(search->history, search->from, search->to);
+        } else {
+            search->next[0]--;
             return entry;
+        }
     }
-    return NULL;
 }

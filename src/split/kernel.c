@@ -73,6 +73,10 @@ static struct entry *find_best_fit(struct breakdown *breakdown, struct range sle
     uint64_t second = UINT64_MAX;
     uint64_t worst = LONGEST_MISFIT + (sleep.to - sleep.from) / MISFIT_DIVISOR;
     FOR_SPANS (entry, search_all(&breakdown->evidence->requests, sleep.from, sleep.to)) {
+        /* Those that end sooner fit too badly to be the best, or a close second. */
+        uint64_t early = sleep.to - entry->span.end;
+        if (best ? early / CLEAR_FIT_FACTOR >= misfit(best, sleep) : early > worst)
+            break;
         if (entry->span.start < breakdown->call->start ||
             !(is_free_for_caller(entry) || may_move_calls_data(breakdown, &entry->span.request)))
             continue;
@@ -106,9 +110,9 @@ static bool lies_unclaimed(struct breakdown *breakdown, const struct entry *entr
 
 /* A request keeps its id when it is forwarded. */
 static void charge_forwards(struct breakdown *breakdown, const struct request *known,
-                            struct range sleep)
+                            struct range sleep, struct range margin)
 {
-    FOR_SPANS (entry, search_all(&breakdown->evidence->requests, sleep.from, sleep.to))
+    FOR_SPANS (entry, search_all(&breakdown->evidence->requests, margin.from, margin.to))
         if (is_free_for_caller(entry) && known->id && entry->span.request.id == known->id &&
             equal(entry->span.request.type, known->type))
             charge_request(breakdown, entry, sleep, RULE_BEST_FIT_REQUEST);
@@ -116,11 +120,12 @@ static void charge_forwards(struct breakdown *breakdown, const struct request *k
 
 /* Requests that ran before or after the known ones, and that no other thread was seen to wait for.
  */
-static void guess_further_requests(struct breakdown *breakdown, struct range sleep)
+static void guess_further_requests(struct breakdown *breakdown, struct range sleep,
+                                   struct range margin)
 {
     size_t first = breakdown->claims.count;
     uint64_t ns = 0;
-    FOR_SPANS (entry, search_all(&breakdown->evidence->requests, sleep.from, sleep.to))
+    FOR_SPANS (entry, search_all(&breakdown->evidence->requests, margin.from, margin.to))
         if (is_free_for_caller(entry) && lies_unclaimed(breakdown, entry, sleep) &&
             !is_anothers(breakdown, entry, sleep))
             ns += charge_request(breakdown, entry, sleep, RULE_BEST_FIT_REQUEST);
@@ -142,12 +147,17 @@ static bool charge_best_fit(struct breakdown *breakdown, struct range sleep)
     }
     if (!known || may_move_calls_data(breakdown, &known->span.request))
         return false;
-    charge_request(breakdown, known, sleep, rule);
-    charge_forwards(breakdown, &known->span.request, sleep);
+    /* The call's other requests came after that one or before it, and end in these margins. */
+    struct range taken = charge_request(breakdown, known, sleep, rule)
+                             ? range_of(&known->span)
+                             : (struct range){sleep.to, sleep.to};
+    const struct range margins[] = {{taken.to, sleep.to}, {sleep.from, taken.from}};
+    for (size_t i = 0; i < LENGTH(margins); i++)
+        charge_forwards(breakdown, &known->span.request, sleep, margins[i]);
     if (guessed)
         mark_estimates(breakdown, first);
-    if (!op_concerns_data(op))
-        guess_further_requests(breakdown, sleep);
+    for (size_t i = 0; i < LENGTH(margins) && !op_concerns_data(op); i++)
+        guess_further_requests(breakdown, sleep, margins[i]);
     return true;
 }
 

@@ -1,12 +1,11 @@
 #include "split/lag.h"
 
-#include "base/map.h"
 #include "base/util.h"
 #include "split/thresholds.h"
 
 /* Of one server, for one class of request. */
 struct pace {
-    uint64_t key, count;
+    uint64_t count;
     uint64_t best, last, usual;
     uint64_t swing;                  /* the usual difference between one request and the next */
     uint64_t slow_since, slow_until; /* its latest spell of slow requests */
@@ -14,7 +13,6 @@ struct pace {
 
 /* The last two servers that answered a class of request, the latest first. */
 struct peer_paces {
-    uint64_t key;
     struct peer_pace {
         uint64_t usual, end;
         uint32_t server;
@@ -75,9 +73,9 @@ static struct lag judge_by_best(const struct pace *own, const struct request *re
 
 static struct pace *update_pace(struct paces *paces, uint64_t key, uint64_t service)
 {
-    struct pace *own = &paces->of_servers[key % REQUEST_TYPE_SLOTS];
-    if (own->key != key)
-        *own = (struct pace){key, 0, service, service, service};
+    struct pace *own = TABLE_ROW(paces->of_servers, key);
+    if (!own->count)
+        *own = (struct pace){0, service, service, service};
     own->swing = moved_towards(own->swing, MAX(service, own->last) - MIN(service, own->last));
     own->usual = moved_towards(own->usual, service);
     own->best = MIN(own->best, service);
@@ -89,16 +87,10 @@ static struct pace *update_pace(struct paces *paces, uint64_t key, uint64_t serv
 struct lag judge_lag(struct paces *paces, const struct span *span, uint64_t service)
 {
     const struct request *request = &span->request;
-    if (!paces->of_servers) {
-        paces->of_servers = must(calloc(REQUEST_TYPE_SLOTS, sizeof(struct pace)));
-        paces->of_roles = must(calloc(REQUEST_TYPE_SLOTS, sizeof(struct peer_paces)));
-    }
     uint64_t class = class_of(request);
     struct pace *own =
         update_pace(paces, map_key(class, &request->server, sizeof(request->server)), service);
-    struct peer_paces *peers = &paces->of_roles[class % REQUEST_TYPE_SLOTS];
-    if (peers->key != class)
-        *peers = (struct peer_paces){class};
+    struct peer_paces *peers = TABLE_ROW(paces->of_roles, class);
     if (peers->latest[0].server != request->server)
         peers->latest[1] = peers->latest[0];
     peers->latest[0] = (struct peer_pace){MAX(own->usual, service), span->end, request->server};
@@ -109,6 +101,6 @@ struct lag judge_lag(struct paces *paces, const struct span *span, uint64_t serv
 
 void paces_free(struct paces *paces)
 {
-    free(paces->of_servers);
-    free(paces->of_roles);
+    TABLE_FREE(paces->of_servers);
+    TABLE_FREE(paces->of_roles);
 }

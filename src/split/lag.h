@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "model/span.h"
 
 enum lag_kind {
@@ -21,8 +22,8 @@ struct lag {
 };
 
 struct paces {
-    struct pace *of_servers;
-    struct peer_paces *of_roles;
+    TABLE(struct pace) of_servers;
+    TABLE(struct peer_paces) of_roles;
 };
 
 /* Requests must come in the order of their ends. `service` is the server's own time. */

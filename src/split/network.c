@@ -22,11 +22,9 @@
  */
 #include "split/network.h"
 
-#include "base/map.h"
-
 #include <math.h>
 
-static struct host_path *path_to(struct network *network, uint32_t host)
+struct host_path *path_to(struct network *network, uint32_t host)
 {
     while (network->hosts.count <= host)
         PUSH(network->hosts);
@@ -38,14 +36,17 @@ void network_add(struct network *network, const struct span *sample)
     struct host_path *path = path_to(network, sample->round_trip.host);
     struct round_trips *trips = sample->round_trip.passive ? &path->passive : &path->active;
     const struct round_trip_sample *last = round_trip_at(trips, trips->count - 1);
-    if (!sample->round_trip.passive || !last ||
-        elapsed(last->end, sample->end) >= PASSIVE_SAMPLE_SPACING)
+    bool passive = sample->round_trip.passive;
+    if (!passive || !last || elapsed(last->end, sample->end) >= PASSIVE_SAMPLE_SPACING)
         round_trips_add(trips, sample->end, MAX(span_length(sample), 1));
+    if (!passive)
+        round_trips_sum_up(trips);
 }
 
 void network_free(struct network *network)
 {
     free(network->hosts.items);
+    TABLE_FREE(network->quickest);
 }
 
 static uint64_t median_of(struct sorted_round_trips nearest)
@@ -65,7 +66,8 @@ static uint64_t with_margin(uint64_t of_echoes)
 }
 
 /* Without enough echoes, handshakes and ACKs stand in. Their spread is no sign of a queue. */
-static struct round_trip_estimate without_echoes(struct host_path *path, uint64_t time)
+static struct round_trip_estimate without_echoes(struct host_path *path, size_t hosts,
+                                                 uint64_t time)
 {
     uint64_t active = median_of(round_trips_nearest(&path->active, time, FRESH_SAMPLE)),
              passive = median_of(round_trips_nearest(&path->passive, time, FRESH_SAMPLE));
@@ -75,9 +77,9 @@ static struct round_trip_estimate without_echoes(struct host_path *path, uint64_
                                             .source = "from the first few samples"};
     if (passive)
         return (struct round_trip_estimate){passive, .weak = true, .source = "from TCP's ACKs"};
-    return (struct round_trip_estimate){
-        median_of(round_trips_nearest(&path->active, time, STALE_SAMPLE)), .weak = true,
-        .source = "from an old ping or handshake"};
+    uint64_t oldest = MAX(STALE_SAMPLE, hosts * STALE_SAMPLE_A_HOST);
+    return (struct round_trip_estimate){median_of(round_trips_nearest(&path->active, time, oldest)),
+                                        .weak = true, .source = "from an old ping or handshake"};
 }
 
 /* The time that packets did not show to be transfer or loss. */
@@ -93,9 +95,9 @@ static uint64_t note_quickest(struct network *network, const struct span *span, 
 {
     const struct request *request = &span->request;
     uint64_t key = map_key(request->server, request->type, strlen(request->type));
-    struct quickest *quickest = &network->quickest[key % REQUEST_TYPE_SLOTS];
-    if (quickest->key != key)
-        *quickest = (struct quickest){key, 0, span->end, {waited, waited}};
+    struct quickest *quickest = TABLE_ROW(network->quickest, key);
+    if (!quickest->count)
+        *quickest = (struct quickest){0, span->end, {waited, waited}};
     quickest->count++;
     if (elapsed(quickest->batch_began, span->end) > RECENT_FLOOR &&
         quickest->count > FEWEST_REQUESTS) {
@@ -256,7 +258,7 @@ struct round_trip_estimate network_judge(struct network *network, uint32_t host,
     struct sorted_round_trips nearest = round_trips_nearest(&path->active, span->end, FRESH_SAMPLE);
     uint64_t length = span_length(span);
     if (!nearest.count || path->active.count < FEWEST_SAMPLES) {
-        struct round_trip_estimate estimate = without_echoes(path, span->end);
+        struct round_trip_estimate estimate = without_echoes(path, network->hosts.count, span->end);
         add_way_down(&estimate, request, 0);
         uint64_t unacknowledged = time_until_ack(request, estimate.length);
         estimate.doubt += unacknowledged > LONGEST_ACK_DELAY ? unacknowledged : 0;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "model/span.h"
 #include "split/round_trips.h"
 
@@ -12,6 +13,7 @@ struct host_path {
     /* Sums over its requests, which fade with time: their number, and how long each was either. */
     double requests, late, overdue;
     uint64_t last_request;
+    uint64_t awaited; /* the splitter adds up how long calls waited for its requests */
     /* The sum of the recent echoes' votes, as of this many echoes; or of 0 if one has been cast
      * since. */
     uint64_t counted_at;
@@ -20,13 +22,13 @@ struct host_path {
 
 /* The quickest that a server has lately been with requests of one type. */
 struct quickest {
-    uint64_t key, count, batch_began;
+    uint64_t count, batch_began;
     uint64_t least[2]; /* in this batch of requests, and in the one before */
 };
 
 struct network {
     VECTOR(struct host_path) hosts;
-    struct quickest quickest[REQUEST_TYPE_SLOTS];
+    TABLE(struct quickest) quickest;
 };
 
 /* What the network did to one request, beyond the transfer and losses that its packets show. */
@@ -40,6 +42,7 @@ struct round_trip_estimate {
     const char *source; /* where the length came from, in words */
 };
 
+struct host_path *path_to(struct network *network, uint32_t host); /* finds or adds */
 void network_add(struct network *network, const struct span *sample);
 
 /* Once for each request, in the order of their ends: it learns from them. */

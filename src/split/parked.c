@@ -61,11 +61,22 @@ static bool may_wait_for_data(const struct request *request)
            (request->answered || notice) && request->stopped * MICROSECOND < SHORTEST_STALL;
 }
 
+/* Among thousands of calls some stall is always just ending, and that then shows nothing. */
+static bool stalls_keep_ending(struct evidence *evidence, struct range life)
+{
+    size_t count = 0;
+    FOR_SPANS (stall,
+               search_all(&evidence->stalls, life.from, life.from + (life.to - life.from) / 2))
+        if (++count == MANY_STALLS)
+            return true;
+    return false;
+}
+
 /* When the cause of a stall that lasted for `life` can have ended. It is empty if that is none. */
 static struct range around_end(struct evidence *evidence, struct range life)
 {
     uint64_t length = elapsed(life.from, life.to);
-    if (!is_stall(evidence, ROLE_METADATA, length))
+    if (!is_stall(evidence, ROLE_METADATA, length) || stalls_keep_ending(evidence, life))
         return (struct range){0};
     uint64_t from = elapsed(SHORTEST_STALL + length / SAME_END_DIVISOR, life.to);
     return (struct range){MAX(from, life.from),

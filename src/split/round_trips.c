@@ -17,7 +17,12 @@ static void keep_if_short(struct sorted_round_trips *list, uint64_t length)
 void round_trips_add(struct round_trips *trips, uint64_t end, uint64_t length)
 {
     trips->ring[trips->count++ % ROUND_TRIP_SAMPLES] = (struct round_trip_sample){end, length};
-    uint64_t shortest = length, longest = length, count = 0;
+}
+
+void round_trips_sum_up(struct round_trips *trips)
+{
+    uint64_t end = round_trip_at(trips, trips->count - 1)->end;
+    uint64_t shortest = UINT64_MAX, longest = 0, count = 0;
     double sum = 0, squares = 0;
     const struct round_trip_sample *sample;
     struct sorted_round_trips lowest = {0};

@@ -20,7 +20,7 @@ struct round_trip_sample {
 struct round_trips {
     struct round_trip_sample ring[ROUND_TRIP_SAMPLES];
     uint64_t count;
-    /* Over the last RECENT_PATH: */
+    /* Over the last RECENT_PATH, as of round_trips_sum_up(): */
     uint64_t floor;       /* the shortest; it forgets sooner */
     uint64_t floor_doubt; /* how far the path's own least may lie below that */
     uint64_t spread;      /* from the shortest to the longest */
@@ -29,6 +29,7 @@ struct round_trips {
 };
 
 void round_trips_add(struct round_trips *trips, uint64_t end, uint64_t length);
+void round_trips_sum_up(struct round_trips *trips); /* there must be one */
 
 /* By number, from 0. NULL if it is not kept. */
 static inline struct round_trip_sample *round_trip_at(struct round_trips *trips, uint64_t number)

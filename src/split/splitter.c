@@ -111,6 +111,8 @@ static void count_charges(struct splitter *splitter, struct op_stats *stats,
 {
     FOR_EACH (charge, splitter->breakdown.charges) {
         const struct span *span = &charge->request->span;
+        const struct server *server = server_of(&splitter->evidence, span);
+        path_to(&splitter->evidence.network, server->host)->awaited += split_total(&charge->split);
         /* What a master waited for its chunkservers is not its own. */
         uint64_t waited = split_inside(&charge->split, PART_METADATA) +
                           (span->request.may_wait == WAITS_FOR_NEW_CHUNK ||
@@ -118,7 +120,7 @@ static void count_charges(struct splitter *splitter, struct op_stats *stats,
                                ? 0
                                : split_inside(&charge->split, PART_DATA));
         if (waited)
-            profile_server(profile, server_of(&splitter->evidence, span)->name)->waited += waited;
+            profile_server(profile, server->name)->waited += waited;
         stats->wire_bytes +=
             charge->own ? (uint64_t)span->request.sent + span->request.received : 0;
         if (charge->own && is_countable(&span->request))
@@ -291,6 +293,8 @@ static void take_call(struct splitter *splitter, const struct span *span, struct
 {
     bool chosen =
         chooses_call(&splitter->choice, span->call.op, span->call.path, span_length(span));
+    if (span->kind == SPAN_CALL)
+        evidence_note_call(&splitter->evidence, span);
     if (chosen)
         (span->kind == SPAN_CALL ? count_call : list_waiting)(splitter, span, profile);
     else if (span->kind == SPAN_CALL)
@@ -342,6 +346,14 @@ void splitter_confine(struct splitter *splitter, uint64_t time, size_t waiting)
 void splitter_set_explaining(struct splitter *splitter, bool explaining)
 {
     splitter->breakdown.explaining = explaining;
+}
+
+uint64_t splitter_take_wait(struct splitter *splitter, uint32_t host)
+{
+    struct host_path *path = path_to(&splitter->evidence.network, host);
+    uint64_t ns = path->awaited;
+    path->awaited = 0;
+    return ns;
 }
 
 uint64_t splitter_work(const struct splitter *splitter)

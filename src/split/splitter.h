@@ -57,6 +57,9 @@ void splitter_confine(struct splitter *splitter, uint64_t time, size_t waiting);
 /* Slow calls then carry their stretches: which rule claimed each moment, and on what evidence. */
 void splitter_set_explaining(struct splitter *splitter, bool explaining);
 
+/* How long calls have waited for requests to a host, since this was last asked. */
+uint64_t splitter_take_wait(struct splitter *splitter, uint32_t host);
+
 /* A running count of the steps that its searches have taken, as a measure of its cost. */
 uint64_t splitter_work(const struct splitter *splitter);
 

@@ -8,19 +8,8 @@ uint64_t time_in_requests(const struct split *split)
 
 bool stood_still(struct evidence *evidence, const struct span *request)
 {
-    if (span_length(request) < SHORTEST_FREEZE)
-        return false;
-    uint64_t heard = request->end;
-    FOR_SPANS (entry, search_all(&evidence->requests, request->start, request->end)) {
-        const struct request *other = &entry->span.request;
-        if (other->server != request->request.server || !other->answered ||
-            other->inode != request->request.inode)
-            continue;
-        if (heard - entry->span.end >= SHORTEST_FREEZE)
-            return true;
-        heard = entry->span.end;
-    }
-    return elapsed(request->start, heard) >= SHORTEST_FREEZE;
+    return span_length(request) >= SHORTEST_FREEZE &&
+           elapsed(request->start, heard_since(evidence, request)) >= SHORTEST_FREEZE;
 }
 
 const struct fuse_request *find_fuse_request(const struct breakdown *breakdown,

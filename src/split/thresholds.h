@@ -98,6 +98,9 @@
 /* Two stalls had one cause if they ended within SHORTEST_STALL, plus a share of their length. */
 #define SAME_END_DIVISOR 10
 
+/* Unless this many other stalls ended in the first half of the wait, and did not end that. */
+#define MANY_STALLS 32
+
 /* A lock was contended if its request took this many times the usual length, and this much more. */
 #define CONTENDED_FACTOR 3
 #define SHORTEST_CONTENTION MILLISECOND
@@ -121,6 +124,9 @@
 
 /* Up to this age a sample is still better than none, but it makes the division an estimate. */
 #define STALE_SAMPLE (30 * SECOND)
+
+/* Among hundreds of hosts, one's turn for an echo can take longer: up to this for each of them. */
+#define STALE_SAMPLE_A_HOST (150 * MILLISECOND)
 
 /* ACKs can give thousands of samples a second, which would push out those that calls still need. */
 #define PASSIVE_SAMPLE_SPACING (20 * MILLISECOND)
@@ -167,9 +173,6 @@
 
 /* One or two echoes may have met a hiccup of their own, so they speak for no other request. */
 #define FEWEST_VOTERS 2.5
-
-/* Servers and types of request that share a slot make each other start anew, which adds doubt. */
-#define REQUEST_TYPE_SLOTS 4096
 
 /* A request is an estimate if a sample decided more of it than a TCP timestamp could have shown. */
 #define NOTABLE_INFERENCE MILLISECOND
@@ -272,6 +275,17 @@
 #define HISTORY_SIZE 65536
 
 /*
+ * Thousands of calls in flight fill that within one call's life. A history then grows until it
+ * covers this many times the mean call, but to no more than the second number.
+ */
+#define CALLS_REACHED 8
+#define LARGEST_HISTORY ((size_t)16 * HISTORY_SIZE)
+
+/* That mean is over about this many calls, and a call that was stuck counts for no more than so. */
+#define CALL_MEMORY 4096
+#define LONGEST_USUAL_CALL (10 * SECOND)
+
+/*
  * With --all, a mount keeps what its calls can still need. Whatever their age, it keeps this many
  * spans of each kind, this many of the rare kinds, which bear on much later calls, and visits.
  */
@@ -282,5 +296,8 @@
 /* For each server. A role changes only when another daemon takes the address, which is rare. */
 #define ROLES_KEPT 4
 
-/* Threads whose ids are equal modulo this share a chain, which costs time but changes no result. */
-#define HISTORY_CHAINS 4096
+/* Keys share a chain as often as this allows, which costs time but changes no result. */
+#define SPANS_A_CHAIN 2
+
+/* Once a search has passed this many later spans on a chain, it finds its place by time. */
+#define MOST_SPANS_PASSED 4

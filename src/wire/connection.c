@@ -31,8 +31,9 @@ struct connection {
     struct wire *wire;
     uint32_t server, stream;
     struct flow flow;
-    struct pending *pending;         /* by key */
-    struct pending *in_flight;       /* not yet acknowledged, oldest first */
+    struct pending *pending;   /* by key */
+    struct pending *in_flight; /* not yet acknowledged, oldest first */
+    size_t changing;           /* of the pending, those in the foreground that change something */
     VECTOR(struct message) arriving; /* in order of sequence, until all their bytes are here */
     uint32_t boundary;               /* the end of the last whole message */
     bool has_boundary;
@@ -146,6 +147,7 @@ static void drop(struct connection *connection, struct pending *pending)
     if (pending->in_flight)
         DL_DELETE(connection->in_flight, pending);
     liveness_forget(&connection->liveness, &pending->span);
+    connection->changing -= pending->changes;
     HASH_DEL(connection->pending, pending);
     free(pending);
 }
@@ -187,7 +189,7 @@ static void begin_request(struct connection *connection, const struct message *m
         .streamed = meaning->streamed,
         .reads_on = meaning->reads_on,
         .in_flight = true,
-        .changes = meaning->changes,
+        .changes = meaning->changes && meaning->request.kind == REQUEST_FOREGROUND,
         .held = flow_held(flow, message->time),
         .transfer = flow->in.transfer,
         .stalled = flow->in.stalled,
@@ -201,6 +203,7 @@ static void begin_request(struct connection *connection, const struct message *m
             microseconds(elapsed(flow->out.backlog_since, message->time));
     if (meaning->streamed)
         connection->unclaimed = 0;
+    connection->changing += pending->changes;
     HASH_ADD(hh, connection->pending, key, sizeof(pending->key), pending);
     DL_APPEND(connection->in_flight, pending);
 }
@@ -307,13 +310,9 @@ static void take_notice(struct connection *connection, const struct meaning *mea
 /* A server also takes capabilities back for the client's own requests. */
 static void take_recall(struct connection *connection, uint64_t inode, uint64_t time)
 {
-    for (const struct pending *each = connection->pending; each; each = each->hh.next) {
-        connection->wire->work++;
-        if (each->span.request.kind == REQUEST_FOREGROUND && each->changes)
-            return;
-    }
-    sink_put(&connection->wire->sink,
-             &(struct span){time, time, .kind = SPAN_RECALL, .recalled = inode});
+    if (!connection->changing)
+        sink_put(&connection->wire->sink,
+                 &(struct span){time, time, .kind = SPAN_RECALL, .recalled = inode});
 }
 
 static void decode(struct connection *connection, const struct message *message, uint64_t time)
@@ -516,6 +515,7 @@ size_t connection_list_unanswered(const struct connection *connection, uint64_t 
 {
     struct span span = {.kind = SPAN_UNANSWERED, .end = now};
     size_t count = 0;
+    connection->wire->work++;
     for (const struct pending *pending = connection->pending;
          pending && pending->span.start < before; pending = pending->hh.next) {
         connection->wire->work++;

@@ -52,8 +52,9 @@ static void assert_history_of(size_t total, uint64_t seed)
     for (uint64_t i = 0; i < total; i++) {
         uint64_t late = random_below(&seed, 10) ? 0 : random_below(&seed, 20);
         late = random_below(&seed, 5000) ? late : random_below(&seed, i / 2 + 1);
-        /* Threads 0 and HISTORY_CHAINS share a chain. */
-        spans[i] = (struct span){i, 20 + i / 2 - late, random_below(&seed, 3) * HISTORY_CHAINS / 2};
+        /* Among so many other threads, some share the chains of the first three. */
+        uint32_t thread = random_below(&seed, i % 2 ? 3 : UINT32_MAX);
+        spans[i] = (struct span){i, 20 + i / 2 - late, thread};
         history_add(history, &spans[i]);
     }
     qsort(spans, total, sizeof(*spans), by_end);
@@ -64,7 +65,7 @@ static void assert_history_of(size_t total, uint64_t seed)
         uint64_t from =
             elapsed(50, kept->end + random_below(&seed, round % 2 ? 100 : count / 2 + 99));
         uint64_t to = round % 10 ? from + random_below(&seed, 100) : UINT64_MAX;
-        uint32_t thread = round % 3 * HISTORY_CHAINS / 2;
+        uint32_t thread = round % 3;
         assert_search(search_all(history, from, to), kept, count, -1);
         assert_search(search_thread(history, thread, from, to), kept, count, thread);
     }
@@ -102,6 +103,41 @@ TEST(a_confined_history_keeps_what_is_needed_and_shrinks_afterwards)
     free(history);
 }
 
-RUN(CASE(a_confined_history_keeps_what_is_needed_and_shrinks_afterwards),
+TEST(a_history_grows_to_cover_its_reach)
+{
+    enum { REACH = 2 * HISTORY_SIZE, TOTAL = 3 * HISTORY_SIZE };
+    CLEANUP(history_free) struct history history = {.reach = REACH};
+    AUTO_FREE struct span *spans = must(calloc(TOTAL, sizeof(*spans)));
+    for (uint64_t i = 0; i < TOTAL; i++) {
+        spans[i] = (struct span){i, i + 1, i % 1000};
+        history_add(&history, &spans[i]);
+    }
+    assert_in_range(history.capacity, REACH, REACH + REACH / 4);
+    assert_search(search_thread(&history, 7, TOTAL - REACH, UINT64_MAX), spans, TOTAL, 7);
+}
+
+TEST(a_search_for_several_keys_finds_each_span_once_and_in_order)
+{
+    CLEANUP(history_free) struct history history = {0};
+    history_confine(&history, 0, FEWEST_SPANS); /* so that there are few chains at first */
+    struct span spans[1000];
+    for (uint64_t i = 0, seed = 1; i < LENGTH(spans); i++) {
+        spans[i] = (struct span){i, i + 1, random_below(&seed, 9), SPAN_FUSE,
+                                 .fuse.handler = random_below(&seed, 9)};
+        history_add(&history, &spans[i]);
+    }
+    struct search search = search_thread(&history, 1, 0, UINT64_MAX);
+    search_add_key(&search, key_of_thread(1));
+    search_add_key(&search, key_of_thread(2));
+    search_add_key(&search, key_of_handler(3));
+    for (const struct span *span = spans + LENGTH(spans); span-- > spans;)
+        if (span->thread == 1 || span->thread == 2 || span->fuse.handler == 3)
+            assert_int_equal(search_next(&search)->span.start, span->start);
+    assert_null(search_next(&search));
+}
+
+RUN(CASE(a_history_grows_to_cover_its_reach),
+    CASE(a_search_for_several_keys_finds_each_span_once_and_in_order),
+    CASE(a_confined_history_keeps_what_is_needed_and_shrinks_afterwards),
     CASE(a_moment_is_claimed_exactly_once),
     CASE(a_search_finds_what_a_scan_would_though_spans_come_late))
