@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['flight_recorder', 'folder',
+  foreach name : ['echo_turns', 'flight_recorder', 'folder', 'large_site',
                   'advice', 'agent_peers', 'agent_recovery', 'agent_stages', 'agent_stream',
                   'capture', 'causes', 'client', 'comparison', 'events', 'findings', 'fleet', 'fs',
                   'histogram', 'inbox', 'incidents', 'kernel_client', 'ledger', 'live_recording',
