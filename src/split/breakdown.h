@@ -59,7 +59,8 @@ struct breakdown {
     VECTOR(struct blamed) blamed;
     uint64_t throttled; /* for how long the kernel paused it for its dirty pages */
     VECTOR(struct stage_wait) waits;
-    placed_stages placed; /* of the visit that was last placed */
+    placed_stages placed;              /* of the visit that was last placed */
+    VECTOR(const struct span *) ahead; /* room for long_queue.c */
     bool estimated, explaining;
 };
 
@@ -134,6 +135,11 @@ bool is_hand_over(struct breakdown *breakdown, struct range wait);
 void attribute_fuse_request(struct breakdown *breakdown, const struct span *fuse,
                             struct range window);
 
+/* The same for another call's request, which the handler had from `taken` while this call queued.
+ */
+void attribute_turn_of(struct breakdown *breakdown, const struct span *earlier, uint64_t taken,
+                       struct range window);
+
 /* With no FUSE request to go by. `waiter` is the caller's sleep, or else the call itself. */
 void attribute_unknown_request(struct breakdown *breakdown, const struct span *waiter,
                                struct range window);
@@ -141,6 +147,10 @@ void attribute_unknown_request(struct breakdown *breakdown, const struct span *w
 /* The same, from the background requests for one file, or for any file if `inode` is 0. */
 void attribute_wait_for_file(struct breakdown *breakdown, const struct span *waiter, uint64_t inode,
                              struct range window);
+
+/* long_queue.c: divides the wait behind many other requests, if any, and returns when it ended. */
+uint64_t attribute_long_queue(struct breakdown *breakdown, const struct span *fuse,
+                              struct range window);
 
 /* kernel.c: what a client in the kernel did while the call waited for it. */
 void attribute_kernel_wait(struct breakdown *breakdown, const struct span *sleep,

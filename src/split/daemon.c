@@ -20,6 +20,7 @@ struct subject {
     struct range life;       /* requests that end outside it were not waited for */
     struct range window;
     uint64_t node; /* or 0 if it is not known */
+    bool borrowed; /* it is another call's, which is left to count its requests */
 };
 
 /*
@@ -46,7 +47,7 @@ static bool is_own(const struct subject *subject, const struct entry *entry)
         return !entry->charged_to;
     if (span->thread)
         return sent_for(subject->fuse, span);
-    return !entry->charged_to && span->request.inode == subject->node;
+    return (subject->borrowed || !entry->charged_to) && span->request.inode == subject->node;
 }
 
 static bool is_sent_by_handler(const struct subject *subject, const struct entry *entry)
@@ -112,9 +113,18 @@ static struct search background_requests(struct breakdown *breakdown, const stru
                          : requests_during(breakdown, subject->life);
 }
 
-static struct search handler_sleeps(struct breakdown *breakdown, const struct span *fuse)
+static struct search handler_sleeps(struct breakdown *breakdown, const struct subject *subject)
 {
-    return search_thread(&breakdown->evidence->sleeps, fuse->fuse.handler, fuse->start, fuse->end);
+    return search_thread(&breakdown->evidence->sleeps, subject->fuse->fuse.handler,
+                         subject->life.from, subject->life.to);
+}
+
+static uint64_t charge_for(struct breakdown *breakdown, const struct subject *subject,
+                           struct entry *entry, enum rule_id rule)
+{
+    return subject->borrowed
+               ? charge_borrowed(breakdown, entry, subject->window, RULE_EARLIER_REQUEST)
+               : charge_request(breakdown, entry, subject->window, rule);
 }
 
 /*
@@ -126,7 +136,7 @@ static void charge_chain(struct breakdown *breakdown, const struct subject *subj
                          struct search search, relation *related, enum rule_id rule)
 {
     for (struct entry *entry; (entry = search_next(&search));)
-        if (related(subject, entry) && charge_request(breakdown, entry, subject->window, rule))
+        if (related(subject, entry) && charge_for(breakdown, subject, entry, rule))
             search.to = entry->span.start;
 }
 
@@ -164,8 +174,8 @@ static void charge_parallel(struct breakdown *breakdown, const struct subject *s
                             struct search search, relation *related, enum rule_id rule, bool waited)
 {
     FOR_SPANS (entry, search)
-        if (related(subject, entry) && !charge_request(breakdown, entry, subject->window, rule) &&
-            waited && !entry->charged_to && entry->span.end > subject->window.from)
+        if (related(subject, entry) && !charge_for(breakdown, subject, entry, rule) && waited &&
+            !subject->borrowed && !entry->charged_to && entry->span.end > subject->window.from)
             add_charge(breakdown, entry, (struct split){0});
 }
 
@@ -193,7 +203,7 @@ static void charge_uploads(struct breakdown *breakdown, const struct subject *su
 /* mfsmount holds a mutex while it tries to reach its master, so an absence comes first. */
 static void blame_mutexes(struct breakdown *breakdown, const struct subject *subject)
 {
-    FOR_SPANS (entry, handler_sleeps(breakdown, subject->fuse))
+    FOR_SPANS (entry, handler_sleeps(breakdown, subject))
         if (entry->span.sleep.reason == SLEEP_MUTEX) {
             struct range blocked = range_within(blocked_part(&entry->span), subject->window);
             charge_absences(breakdown, blocked, subject->life);
@@ -345,7 +355,7 @@ static void attribute_blocked(struct breakdown *breakdown, const struct subject 
 /* These sleeps say what they are for, so no request that happens to overlap them is to blame. */
 static void blame_plain_sleeps(struct breakdown *breakdown, const struct subject *subject)
 {
-    FOR_SPANS (entry, handler_sleeps(breakdown, subject->fuse)) {
+    FOR_SPANS (entry, handler_sleeps(breakdown, subject)) {
         const struct span *sleep = &entry->span;
         struct range blocked = range_within(blocked_part(sleep), subject->window);
         if (sleep->sleep.reason == SLEEP_IDLE) {
@@ -367,7 +377,7 @@ static void blame_plain_sleeps(struct breakdown *breakdown, const struct subject
 static void blame_running(struct breakdown *breakdown, const struct subject *subject)
 {
     struct range awake = subject->life;
-    FOR_SPANS (entry, handler_sleeps(breakdown, subject->fuse)) {
+    FOR_SPANS (entry, handler_sleeps(breakdown, subject)) {
         const struct span *sleep = &entry->span;
         blame(breakdown, (struct range){sleep->end, awake.to}, subject->window, RULE_DAEMON_ON_CPU,
               subject->fuse);
@@ -405,7 +415,7 @@ static void attribute_earlier_requests(struct breakdown *breakdown, const struct
     const struct span *fuse = subject->fuse;
     struct range open = subject->window;
     FOR_SPANS (earlier, search_key(&breakdown->evidence->fuse, key_of_handler(fuse->fuse.handler),
-                                   open.from, fuse->end)) {
+                                   open.from, subject->life.to)) {
         const struct span *span = &earlier->span;
         if (span == fuse)
             continue;
@@ -423,15 +433,13 @@ static void attribute_earlier_requests(struct breakdown *breakdown, const struct
     }
 }
 
-void attribute_fuse_request(struct breakdown *breakdown, const struct span *fuse,
-                            struct range window)
+static void attribute_handler(struct breakdown *breakdown, const struct span *fuse,
+                              struct range life, struct range window, bool borrowed)
 {
-    struct subject subject = {fuse, range_of(fuse), range_within(range_of(fuse), window),
-                              fuse->fuse.node};
+    struct subject subject = {fuse, life, range_within(life, window), fuse->fuse.node, borrowed};
     size_t first = breakdown->charges.count;
     if (!ledger_unclaimed(&breakdown->ledger, subject.window))
         return;
-    *PUSH(breakdown->passed) = fuse;
     blame_plain_sleeps(breakdown, &subject);
     charge_chain(breakdown, &subject,
                  own_requests(breakdown, fuse, time_of_own_replies(breakdown, &subject)), is_own,
@@ -443,8 +451,24 @@ void attribute_fuse_request(struct breakdown *breakdown, const struct span *fuse
         charge_background(breakdown, &subject, first);
     if (ledger_unclaimed(&breakdown->ledger, subject.window) > LONGEST_LOCK_WAIT)
         attribute_earlier_requests(breakdown, &subject);
-    FOR_SPANS (entry, handler_sleeps(breakdown, fuse))
+    FOR_SPANS (entry, handler_sleeps(breakdown, &subject))
         attribute_blocked(breakdown, &subject, &entry->span, blocked_part(&entry->span));
+}
+
+void attribute_fuse_request(struct breakdown *breakdown, const struct span *fuse,
+                            struct range window)
+{
+    if (!ledger_unclaimed(&breakdown->ledger, range_within(range_of(fuse), window)))
+        return;
+    *PUSH(breakdown->passed) = fuse;
+    struct range life = {attribute_long_queue(breakdown, fuse, window), fuse->end};
+    attribute_handler(breakdown, fuse, life, window, false);
+}
+
+void attribute_turn_of(struct breakdown *breakdown, const struct span *earlier, uint64_t taken,
+                       struct range window)
+{
+    attribute_handler(breakdown, earlier, (struct range){taken, earlier->end}, window, true);
 }
 
 /* Without the FUSE tracepoints, requests are matched to the caller's sleep by time alone. */

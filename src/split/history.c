@@ -232,17 +232,24 @@ static bool has_key(const struct entry *entry, struct key sought)
 }
 
 /*
- * The first entry in the search's range that has the key. It goes by time, for a chain that has
- * many later entries, such as that of a folder which all calls use.
+ * A chain may have many entries that are too late for the search, as that of a folder which all
+ * calls use does. Then it is quicker to go by time to the first with the key. But that may be far
+ * too, so each try goes only as far as the chain has been followed in vain.
  */
-static uint64_t seek(const struct search *search, struct key key)
+static void pass_late_entry(struct search *search, struct key key, uint64_t *next)
 {
     struct history *history = search->history;
+    if (++search->passed < FEWEST_SPANS_PASSED || !powerof2(search->passed))
+        return;
     uint64_t number = search_all(history, search->from, search->to).next[0];
-    for (; ends_after(history, number, search->from); number--, history->visited++)
-        if (has_key(entry_at(history, number), key))
-            return number;
-    return 0;
+    for (uint32_t left = SCANNED_FOR_EACH_PASSED * search->passed; left; left--, number--) {
+        history->visited++;
+        bool found = ends_after(history, number, search->from);
+        if (!found || has_key(entry_at(history, number), key)) {
+            *next = found ? number : 0;
+            return;
+        }
+    }
 }
 
 /* Moves on each chain that has come to this entry, and tells whether that is wanted. */
@@ -254,9 +261,9 @@ static bool pass_entry(struct search *search, const struct entry *entry, uint64_
         if (search->next[i] != number)
             continue;
         bool own = has_key(entry, key);
-        search->next[i] = own && late && ++search->passed > MOST_SPANS_PASSED
-                              ? seek(search, key)
-                              : before_on_chain(entry, number, key.chain);
+        search->next[i] = before_on_chain(entry, number, key.chain);
+        if (own && late)
+            pass_late_entry(search, key, &search->next[i]);
         wanted |= own && !late;
     }
     return wanted;

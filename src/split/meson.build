@@ -10,6 +10,7 @@ sources += files(
   'joined.c',
   'kernel.c',
   'lag.c',
+  'long_queue.c',
   'network.c',
   'parked.c',
   'round_trips.c',

@@ -75,6 +75,9 @@ const struct rule split_rules[RULE_COUNT] = {
     [RULE_EARLIER_REQUEST] = {"earlier-request", CAUSE_VARIES,
                               "The call was in the FUSE queue, and the daemon's thread that would "
                               "answer it was waiting for this request of another call."},
+    [RULE_QUEUE_SAMPLE] = {"queue-sample", CAUSE_VARIES,
+                           "The call was in the FUSE queue behind many others. This time is "
+                           "divided as the daemon's thread spent it on one of them."},
     [RULE_WAKING_REPLY] = {"waking-reply", CAUSE_VARIES,
                            "The reply to this request came just before the sleeping thread woke."},
     [RULE_OUTAGE] = {"outage", CAUSE_VARIES,

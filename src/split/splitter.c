@@ -374,5 +374,6 @@ void splitter_free(struct splitter *splitter)
     examiner_free(&splitter->examiner);
     free(splitter->breakdown.waits.items);
     free(splitter->breakdown.placed.items);
+    free(splitter->breakdown.ahead.items);
     free(splitter);
 }

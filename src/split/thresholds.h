@@ -54,6 +54,15 @@
  */
 #define EXPLAINED_SLEEP_DIVISOR 2
 
+/*
+ * While a call is in the FUSE queue, its handler may answer others. Up to the first number of them
+ * count as the handler's time, and more are followed one by one. Beyond the second number only a
+ * sample is, which is about as much work, and right to within one part in the third.
+ */
+#define LONGEST_SHORT_QUEUE 3
+#define LONGEST_FOLLOWED_QUEUE 32
+#define QUEUE_SAMPLES 8
+
 /* Kernel clients */
 
 /*
@@ -299,5 +308,9 @@
 /* Keys share a chain as often as this allows, which costs time but changes no result. */
 #define SPANS_A_CHAIN 2
 
-/* Once a search has passed this many later spans on a chain, it finds its place by time. */
-#define MOST_SPANS_PASSED 4
+/*
+ * Once a search has passed this many later spans on a chain, it tries to find its place by time.
+ * Spans that lie side by side are so many times quicker to look at.
+ */
+#define FEWEST_SPANS_PASSED 4
+#define SCANNED_FOR_EACH_PASSED 8

@@ -33,6 +33,8 @@ struct site_shape {
     enum site_client client;
     uint32_t servers, threads, cpus;
     uint32_t rate, seconds; /* requests a second, and for how long calls begin */
+    uint32_t
+        handlers; /* of a FUSE client, if fewer than the threads; a stat then looks up one name */
 };
 
 struct site_truth {
@@ -49,8 +51,8 @@ struct happening {
 };
 
 struct site_thread {
-    uint64_t free_at, handler_idle_since;
-    uint32_t request_end; /* in its stream */
+    uint64_t free_at, handler_idle_since; /* a handler has the row of its first caller */
+    uint32_t request_end;                 /* in its stream */
 };
 
 struct site_stream {
@@ -62,6 +64,7 @@ struct site {
     struct observer to;
     struct site_truth truth;
     uint64_t seed, next_echo;
+    uint64_t queued, served; /* the time of all FUSE requests, before and with their handlers */
     uint32_t last_id;
     struct site_thread *threads;
     struct site_stream *streams;
@@ -99,10 +102,16 @@ static inline void site_plan_sleep(struct site *site, uint32_t thread, uint64_t 
 /* One request in a hundred takes four times as long. */
 static inline uint64_t site_service_time(struct site *site)
 {
-    uint64_t usual = MAX(elapsed(SITE_ROUND_TRIP, site->shape.threads * SECOND / site->shape.rate),
-                         SITE_ROUND_TRIP);
+    uint64_t in_flight = site->shape.handlers ?: site->shape.threads;
+    uint64_t usual =
+        MAX(elapsed(SITE_ROUND_TRIP, in_flight * SECOND / site->shape.rate), SITE_ROUND_TRIP);
     uint64_t length = usual / 2 + random_below(&site->seed, usual);
     return random_below(&site->seed, 100) ? length : 4 * length;
+}
+
+static inline uint32_t site_handler(const struct site *site, uint32_t caller)
+{
+    return site->shape.handlers ? caller % site->shape.handlers : caller;
 }
 
 /* Returns when the caller runs again. */
@@ -110,10 +119,14 @@ static inline uint64_t site_plan_request(struct site *site, uint32_t caller, uin
                                          uint64_t start)
 {
     uint32_t id = site->last_id += 1 + (site->last_id % 2 == !server); /* as messages.h wants */
-    uint64_t service = site_service_time(site), sent = start + 3 * SITE_STEP;
+    uint64_t *idle_since = &site->threads[site_handler(site, caller)].handler_idle_since;
+    uint64_t taken = MAX(start + 2 * SITE_STEP, *idle_since);
+    uint64_t service = site_service_time(site), sent = taken + SITE_STEP;
     uint64_t answered = sent + SITE_ROUND_TRIP + service, end = answered + 5 * SITE_STEP;
     site->truth.ns[server ? PART_DATA : PART_METADATA] += service;
     site->truth.ns[PART_NETWORK] += SITE_ROUND_TRIP;
+    site->queued += elapsed(start + 2 * SITE_STEP, taken);
+    site->served += answered + 4 * SITE_STEP - taken;
     *PUSH(site->later) = (struct happening){sent, REQUEST_LEAVES, caller, server, id};
     *PUSH(site->later) = (struct happening){sent + SITE_ROUND_TRIP, REQUEST_LANDS, caller, server};
     if (service > SITE_DELAYED_ACK)
@@ -126,9 +139,9 @@ static inline uint64_t site_plan_request(struct site *site, uint32_t caller, uin
                     (struct sleep){SLEEP_BLOCKED, .woken_node = in_kernel ? WOKEN_BY_CLIENT : 0});
     if (in_kernel)
         return end;
-    uint32_t handler = FIRST_HANDLER + caller;
-    uint64_t *idle_since = &site->threads[caller].handler_idle_since;
-    site_plan_sleep(site, handler, *idle_since, start + 2 * SITE_STEP, (struct sleep){SLEEP_IDLE});
+    uint32_t handler = FIRST_HANDLER + site_handler(site, caller);
+    if (taken > *idle_since)
+        site_plan_sleep(site, handler, *idle_since, taken, (struct sleep){SLEEP_IDLE});
     site_plan_sleep(site, handler, sent + SITE_STEP, answered + 2 * SITE_STEP,
                     (struct sleep){SLEEP_BLOCKED, WAKER_SIBLING});
     *idle_since = answered + 4 * SITE_STEP;
@@ -145,7 +158,8 @@ static inline void site_plan_call(struct site *site, uint32_t caller)
     bool reads = site->shape.client != MOOSEFS && random_below(&site->seed, 3);
     uint32_t server = reads ? 1 + random_below(&site->seed, site->shape.servers - 1) : 0;
     uint64_t start = site->threads[caller].free_at, end = start;
-    for (uint64_t left = reads ? 1 : 1 + random_below(&site->seed, 3); left; left--)
+    for (uint64_t left = reads || site->shape.handlers ? 1 : 1 + random_below(&site->seed, 3); left;
+         left--)
         end = site_plan_request(site, caller, server, end + SITE_STEP);
     end += SITE_STEP;
     site_plan_span(site, (struct span){start, end, FIRST_CALLER + caller, SPAN_CALL,
@@ -181,7 +195,9 @@ static inline uint32_t site_emit_message(struct site *site, const struct happeni
     struct message_event event = {
         .socket = happening->server + 1,
         .message = {happening->time, sequence, (uint32_t)all.count,
-                    moosefs && direction == OUTBOUND ? FIRST_HANDLER + happening->caller : 0,
+                    moosefs && direction == OUTBOUND
+                        ? FIRST_HANDLER + site_handler(site, happening->caller)
+                        : 0,
                     (uint16_t)MIN(all.count, HEAD_MAX), direction, moosefs ? 0 : CEPH_MSGR2}};
     memcpy(event.message.head, all.items, event.message.kept);
     free(all.items);
@@ -313,6 +329,9 @@ static inline struct site_truth invent_site(struct site_shape shape, struct obse
     for (uint32_t server = 0; server < shape.servers; server++)
         site_connect(&site, server);
     site_run(&site);
+    for (enum part part = 0; part < PART_COUNT; part++) /* a queue waits for what handlers do */
+        site.truth.ns[part] += (uint64_t)((double)site.truth.ns[part] *
+                                          ratio((double)site.queued, (double)site.served));
     for (uint32_t cpu = 0; cpu < shape.cpus; cpu++)
         free(site.of_cpus[cpu].items);
     free(site.of_cpus);

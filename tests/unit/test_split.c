@@ -577,6 +577,28 @@ TEST(a_call_in_the_fuse_queue_waits_for_what_its_handler_is_waiting_for)
     assert_requests(OP_STAT, 0);
 }
 
+/* A stall of 3 s, and then a thousand quick requests. */
+TEST(a_long_wait_in_the_fuse_queue_is_divided_by_a_sample_that_keeps_its_stall)
+{
+    round_trip(100);
+    fuse(WORKER, HANDLER, FILE_A, 0, 3000000);
+    asleep(HANDLER, SLEEP_BLOCKED, 0, 3000000);
+    request(CHUNKSERVER, 0, FILE_A, 0, 3000000);
+    for (uint64_t start = 3000000; start <= 4000000; start += 1000) {
+        fuse(start < 4000000 ? WORKER : CALLER, HANDLER, FILE_B, 0, start + 1000);
+        asleep(HANDLER, SLEEP_BLOCKED, start, start + 1000);
+        request(MASTER, HANDLER, FILE_B, start, start + 1000);
+    }
+    call(OP_STAT, CALLER, 0, 4001000);
+    split_all(remote);
+    assert_cause(OP_STAT, CAUSE_METADATA, 900900);
+    const struct op_stats *stats = profile_op(&profile, 0, OP_STAT);
+    assert_in_range(stats->split.ns[CAUSE_DATA], 2999 * MILLISECOND, 3 * SECOND);
+    assert_int_equal(stats->estimated, 1);
+    assert_int_equal(profile.symptoms.items[0].kind, SYMPTOM_STALL_OR_WAIT);
+    assert_int_equal(profile.symptoms.items[0].waited, stats->split.ns[CAUSE_DATA]);
+}
+
 TEST(a_throttled_writer_waits_for_what_the_writeback_waits_for)
 {
     round_trip(100);
@@ -845,6 +867,7 @@ RUN(CASE(the_round_trip_decides_between_network_and_server),
     CASE(an_mds_that_stalls_as_long_as_an_osd_is_waiting_for_it),
     CASE(the_time_in_which_a_call_waits_for_both_kinds_of_server_is_known),
     CASE(a_call_in_the_fuse_queue_waits_for_what_its_handler_is_waiting_for),
+    CASE(a_long_wait_in_the_fuse_queue_is_divided_by_a_sample_that_keeps_its_stall),
     CASE(a_throttled_writer_waits_for_what_the_writeback_waits_for),
     CASE(a_sleep_is_for_a_lock_only_if_a_thread_ends_it_and_in_the_daemon_only_if_it_is_brief),
     CASE(a_stopped_daemon_is_the_clients_time),

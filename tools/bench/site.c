@@ -9,7 +9,7 @@
 
 #define USAGE                                                                                      \
     "usage: bench-site CAPTURE [ceph-fuse|ceph-kernel|moosefs SERVERS THREADS CPUS RATE "          \
-    "SECONDS]\n"
+    "SECONDS HANDLERS]\n"
 
 struct writing {
     struct recorder *recorder;
@@ -96,6 +96,7 @@ static bool parse_shape(char **words, struct site_shape *shape)
                            &shape->seconds};
     while (shape->client < LENGTH(clients) && !equal(words[0], clients[shape->client]))
         shape->client++;
+    shape->handlers = (uint32_t)strtoul(words[LENGTH(numbers) + 1], NULL, 10);
     for (size_t i = 0; i < LENGTH(numbers); i++)
         if (!(*numbers[i] = (uint32_t)strtoul(words[i + 1], NULL, 10)))
             return false;
@@ -106,7 +107,7 @@ int main(int count, char **words)
 {
     struct site_shape shape = {0};
     struct error error = {0};
-    if (count != 2 && !(count == 8 && parse_shape(words + 2, &shape))) {
+    if (count != 2 && !(count == 9 && parse_shape(words + 2, &shape))) {
         fputs(USAGE, stderr);
         return 2;
     }

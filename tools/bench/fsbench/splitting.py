@@ -24,6 +24,7 @@ class Site(NamedTuple):
     cpus: int = 2
     rate: int = 20_000
     seconds: int = 10
+    handlers: int = 0  # of the daemon, if it has not one for each thread
 
 
 SITES = {
@@ -34,6 +35,8 @@ SITES = {
     "threads-10000": Site(threads=10_000),
     "cpus-128": Site(cpus=128),
     "large": Site(servers=2000, threads=10_000, cpus=128),
+    "queue-300": Site(threads=300, seconds=2, handlers=10),
+    "queue-10000": Site(threads=10_000, seconds=2, handlers=10),
     "kernel-small": Site("ceph-kernel"),
     "kernel-large": Site("ceph-kernel", 2000, 10_000, 128),
     "moosefs-small": Site("moosefs"),
@@ -79,7 +82,7 @@ def _site_row(site: Site, capture: Path, rounds: int) -> list[str]:
     }
     error = max(abs(found[part] - true) for part, true in truth["seconds"].items())
     return [
-        site.client,
+        f"{site.client}, {site.handlers} threads" if site.handlers else site.client,
         *(f"{size:,}" for size in (site.servers, site.threads, site.cpus)),
         f"{seconds / truth['events'] * 1e9:,.0f}",
         f"{truth['steps'] / truth['events']:.1f}",
