@@ -33,6 +33,7 @@ struct stall_evidence {
     struct run_start start;
     VECTOR(struct named_role) named_roles;
     VECTOR(struct known_socket) sockets;
+    struct map open_sockets;       /* their places in that list, from 1 */
     struct capture_packer *packer; /* or NULL, since it is large and most mounts are idle */
     bool packed;                   /* it holds some */
     VECTOR(struct second) kept;    /* on end, and up to the present one */
@@ -101,9 +102,12 @@ static void forget_closed_sockets(struct stall_evidence *evidence)
 {
     uint64_t first = evidence->present.number - evidence->kept.count;
     size_t kept = 0;
-    FOR_EACH (socket, evidence->sockets)
+    FOR_EACH (socket, evidence->sockets) {
+        if (socket->closed == UINT64_MAX && socket != &evidence->sockets.items[kept])
+            map_set(&evidence->open_sockets, socket->event.socket, (uint32_t)kept + 1);
         if (socket->closed >= first)
             evidence->sockets.items[kept++] = *socket;
+    }
     evidence->sockets.count = kept;
 }
 
@@ -153,13 +157,14 @@ static void note_socket(struct stall_evidence *evidence, const struct socket_eve
                         bool opens)
 {
     uint64_t now = evidence->present.number;
-    FOR_EACH (socket, evidence->sockets)
-        if (socket->event.socket == event->socket && socket->closed == UINT64_MAX) {
-            socket->closed = opens ? UINT64_MAX : now;
-            return;
-        }
+    uint32_t place = map_get(&evidence->open_sockets, event->socket);
+    if (opens == (place != 0))
+        return;
     if (opens)
         *PUSH(evidence->sockets) = (struct known_socket){*event, now, UINT64_MAX};
+    else
+        evidence->sockets.items[place - 1].closed = now;
+    map_set(&evidence->open_sockets, event->socket, opens ? (uint32_t)evidence->sockets.count : 0);
 }
 
 void stall_evidence_add(struct stall_evidence *evidence, struct observation observation)
@@ -294,6 +299,7 @@ void stall_evidence_free(struct stall_evidence *evidence)
     folder_file_close(&evidence->file);
     free(evidence->kept.items);
     free(evidence->sockets.items);
+    map_free(&evidence->open_sockets);
     free(evidence->named_roles.items);
     free(evidence);
 }
