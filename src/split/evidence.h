@@ -45,7 +45,7 @@ void evidence_note_call(struct evidence *evidence, const struct span *call);
  * Since when, up to the request's end, its server had been answering requests for the same inode
  * with no pause of SHORTEST_FREEZE.
  */
-uint64_t heard_since(struct evidence *evidence, const struct span *request);
+uint64_t heard_since(struct evidence *evidence, const struct span *span);
 
 /* As splitter_confine() describes. */
 void evidence_confine(struct evidence *evidence, uint64_t time, size_t waiting);
