@@ -60,9 +60,10 @@ compiler.has_header('sys/sdt.h', required: true)
 
 includes = [include_directories('.'), bpf_includes]
 # Nothing replaces the library's functions at run time, so they may be inlined in their own files.
-inlining = compiler.get_supported_arguments('-fno-semantic-interposition')
+# Splits and histograms are added up for each call, which GCC vectorises only if asked.
+speed = compiler.get_supported_arguments('-fno-semantic-interposition', '-ftree-vectorize')
 core = declare_dependency(
-  link_with: static_library('fsprism', sources, skeletons, c_args: inlining,
+  link_with: static_library('fsprism', sources, skeletons, c_args: speed,
                             include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries)

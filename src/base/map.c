@@ -82,7 +82,11 @@ uint64_t map_key(uint64_t seed, const void *bytes, size_t size)
     uint64_t key = random_mix(random_mix(seed + 1) + size);
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + at, MIN(size - at, sizeof(word)));
+        if (size - at >= sizeof(word))
+            memcpy(&word, (const char *)bytes + at, sizeof(word));
+        else /* memcpy() would be a call, and the word could not be read until it had landed */
+            for (size_t i = size; i-- > at;)
+                word = word << 8 | ((const uint8_t *)bytes)[i];
         key = random_mix(key ^ word) + at;
     }
     return key;

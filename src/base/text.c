@@ -49,6 +49,11 @@ static char *escape_into(char *out, const char *text, bool for_terminal)
 
 static char *escape(const char *text, bool for_terminal)
 {
+    const char *plain = text;
+    while (*plain >= ' ' && *plain <= '~')
+        plain++;
+    if (!*plain)
+        return COPY_TEXT(text);
     char *escaped = must(malloc(TEXT_ESCAPED_SIZE(strlen(text))));
     escape_into(escaped, text, for_terminal);
     return escaped;

@@ -97,6 +97,16 @@ void *vector_reserve(void *items, size_t *capacity, size_t count, size_t size)
      (__typeof__((vector).items))memset(&(vector).items[(vector).count++], 0,                      \
                                         sizeof((vector).items[0])))
 
+/* Quicker than to assign to PUSH(), where that matters. `item` must not be in the vector. */
+#define APPEND(vector, item)                                                                       \
+    do {                                                                                           \
+        if ((vector).count == (vector).capacity)                                                   \
+            (vector).items = vector_reserve((vector).items, &(vector).capacity,                    \
+                                            (vector).count + 1, sizeof((vector).items[0]));        \
+        (vector).items[(vector).count] = (item);                                                   \
+        (vector).count++;                                                                          \
+    } while (0)
+
 #define FOR_EACH(item, vector)                                                                     \
     for (__typeof__((vector).items[0]) *(item) = (vector).items;                                   \
          (item) && (item) < (vector).items + (vector).count; (item)++)

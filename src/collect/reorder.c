@@ -1,90 +1,92 @@
 #include "collect/reorder.h"
 
 #define SMALL 256
+#define SWING 6 /* under a steady load, the capacity can be this many times what is queued */
+
+/* Of two spans that end together, evidence comes before the call that it explains. */
+static bool comes_before(struct sort_key first, struct sort_key second)
+{
+    return first.end != second.end ? first.end < second.end : first.is_call < second.is_call;
+}
 
 void reorder_add(struct reorder_queue *queue, const struct span *span)
 {
-    *PUSH(queue->spans) = *span;
+    APPEND(queue->keys,
+           ((struct sort_key){span->end, (uint32_t)queue->spans.count, span->kind == SPAN_CALL}));
+    APPEND(queue->spans, *span);
 }
 
-/* Of two spans that end together, evidence comes before the call that it explains. */
-static int compare_ends(const struct span *first, const struct span *second)
+static struct sort_key *make_room(struct reorder_queue *queue, size_t count)
 {
-    return COMPARE(first->end, second->end)
-               ?: COMPARE(first->kind == SPAN_CALL, second->kind == SPAN_CALL);
-}
-
-/* Other ties keep their order of arrival, so that a capture divides alike with any qsort(). */
-static int by_end(const void *a, const void *b)
-{
-    const struct span *first = *(const struct span *const *)a,
-                      *second = *(const struct span *const *)b;
-    return compare_ends(first, second) ?: COMPARE(first, second);
-}
-
-static void drop_released(struct reorder_queue *queue)
-{
-    span_list *spans = &queue->spans;
-    if (!queue->released)
-        return;
-    spans->count -= queue->released;
-    memmove(spans->items, spans->items + queue->released, spans->count * sizeof(struct span));
-    queue->ordered -= queue->released;
-    queue->released = 0;
+    return queue->room.items = vector_reserve(queue->room.items, &queue->room.capacity, count,
+                                              sizeof(struct sort_key));
 }
 
 /*
- * Lists in `sorting` the order for the end of the queue: the new spans, and the old ones that end
- * later than any of those, which are few. So it merges from the back.
+ * Merges the ordered keys before and from `middle`. It works from the back, so that the many which
+ * are in place already cost nothing. Ties keep their order of arrival.
  */
-static void find_order(struct reorder_queue *queue)
+static void merge(struct reorder_queue *queue, struct sort_key *first, struct sort_key *middle,
+                  struct sort_key *end)
 {
-    __auto_type order = &queue->sorting;
-    struct span *first_new = queue->spans.items + queue->ordered, *moved = first_new;
-    order->count = 0;
-    for (struct span *span = first_new; span < queue->spans.items + queue->spans.count; span++)
-        *PUSH(*order) = span;
-    SORT(*order, by_end);
-    size_t fresh = order->count;
-    for (;
-         moved > queue->spans.items + queue->released && compare_ends(moved - 1, *order->items) > 0;
-         moved--)
-        (void)PUSH(*order);
-    struct span *old = first_new;
-    for (size_t place = order->count; place--;)
-        if (old > moved && (!fresh || compare_ends(old - 1, order->items[fresh - 1]) > 0))
-            order->items[place] = --old;
-        else
-            order->items[place] = order->items[--fresh];
+    while (end > middle && !comes_before(end[-1], middle[-1]))
+        end--;
+    size_t left = (size_t)(end - middle);
+    const struct sort_key *room = memcpy(make_room(queue, left), middle, left * sizeof(*room));
+    while (left)
+        *--end =
+            middle > first && comes_before(room[left - 1], middle[-1]) ? *--middle : room[--left];
 }
 
-/* Cycle by cycle and in place, since a second list would double the memory of a burst. */
-static void apply_order(struct reorder_queue *queue)
+/* Most are nearly in order, of which qsort() makes no use. */
+static void sort(struct reorder_queue *queue, struct sort_key *keys, size_t count)
 {
-    struct span **sources = queue->sorting.items;
-    struct span *places = queue->spans.items + queue->spans.count - queue->sorting.count;
-    for (size_t first = 0; first < queue->sorting.count; first++) {
-        if (sources[first] == &places[first])
-            continue;
-        struct span displaced = places[first];
-        for (size_t at = first, from; sources[at] != &places[at]; at = from) {
-            from = (size_t)(sources[at] - places);
-            places[at] = from == first ? displaced : places[from];
-            sources[at] = &places[at];
-        }
-    }
-    queue->ordered = queue->spans.count;
+    for (size_t width = 1; width < count; width *= 2)
+        for (size_t at = 0; at + width < count; at += 2 * width)
+            if (comes_before(keys[at + width], keys[at + width - 1]))
+                merge(queue, keys + at, keys + at + width, keys + MIN(at + 2 * width, count));
+}
+
+static void put_in_order(struct reorder_queue *queue)
+{
+    struct sort_key *keys = queue->keys.items;
+    size_t fresh = queue->keys.count - queue->ordered;
+    sort(queue, keys + queue->ordered, fresh);
+    if (queue->released < queue->ordered)
+        merge(queue, keys + queue->released, keys + queue->ordered, keys + queue->keys.count);
+    queue->ordered = queue->keys.count;
+}
+
+/* The spans that are left move to the front, in their order of arrival. */
+static void drop_released(struct reorder_queue *queue)
+{
+    if (!queue->released)
+        return;
+    struct sort_key *keys = queue->keys.items;
+    size_t size = queue->spans.count * sizeof(uint32_t);
+    uint32_t *places = memset(make_room(queue, howmany(size, sizeof(*keys))), 0, size);
+    queue->keys.count -= queue->released;
+    queue->ordered -= queue->released;
+    memmove(keys, keys + queue->released, queue->keys.count * sizeof(*keys));
+    queue->released = 0;
+    FOR_EACH (key, queue->keys)
+        places[key->place] = 1;
+    uint32_t kept = 0;
+    for (size_t place = 0; place < queue->spans.count; place++)
+        if (places[place])
+            queue->spans.items[places[place] = kept++] = queue->spans.items[place];
+    queue->spans.count = kept;
+    FOR_EACH (key, queue->keys)
+        key->place = places[key->place];
 }
 
 void reorder_release(struct reorder_queue *queue, uint64_t time, const struct span_sink *to)
 {
-    if (queue->ordered < queue->spans.count) {
-        find_order(queue);
-        apply_order(queue);
-    }
-    while (queue->released < queue->ordered && queue->spans.items[queue->released].end <= time)
-        sink_put(to, &queue->spans.items[queue->released++]);
-    if (queue->released > queue->ordered / 4)
+    if (queue->ordered < queue->keys.count)
+        put_in_order(queue);
+    while (queue->released < queue->ordered && queue->keys.items[queue->released].end <= time)
+        sink_put(to, &queue->spans.items[queue->keys.items[queue->released++].place]);
+    if (queue->released > queue->ordered / 2)
         drop_released(queue);
 }
 
@@ -101,7 +103,14 @@ bool span_list_shrink(span_list *list)
 bool reorder_shrink(struct reorder_queue *queue)
 {
     drop_released(queue);
-    return span_list_shrink(&queue->spans);
+    if (queue->spans.capacity < SWING * queue->spans.count || !span_list_shrink(&queue->spans))
+        return false;
+    free(queue->room.items);
+    queue->room = (__typeof__(queue->room)){0};
+    queue->keys.capacity = queue->spans.capacity;
+    queue->keys.items =
+        must(reallocarray(queue->keys.items, queue->keys.capacity, sizeof(struct sort_key)));
+    return true;
 }
 
 void span_discard(const struct span *span)
@@ -116,5 +125,6 @@ void reorder_free(struct reorder_queue *queue)
     FOR_EACH (span, queue->spans)
         span_discard(span);
     free(queue->spans.items);
-    free(queue->sorting.items);
+    free(queue->keys.items);
+    free(queue->room.items);
 }

@@ -9,10 +9,17 @@
 
 typedef VECTOR(struct span) span_list;
 
+/* Spans are large, so they stay where they are and these are sorted. */
+struct sort_key {
+    uint64_t end;
+    uint32_t place; /* of its span */
+    bool is_call;
+};
+
 struct reorder_queue {
-    span_list spans;
-    size_t released, ordered; /* the first so many of them; the rest came since the last release */
-    VECTOR(struct span *) sorting;
+    span_list spans; /* in order of arrival, with some that have been released */
+    VECTOR(struct sort_key) keys, room;
+    size_t released, ordered; /* the first so many keys; the rest came since the last release */
 };
 
 void reorder_add(struct reorder_queue *queue, const struct span *span);

@@ -2,6 +2,10 @@
 
 #define MOST_UNTRIMMED 4096
 
+/* Groups are large, so each step along a bucket misses the CPU's caches. uthash allows ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 4U
+
 static const struct {
     const char *name, *plural;
 } groupings[GROUPING_COUNT] = {

@@ -11,21 +11,6 @@ void column_put_bytes(column_bytes *column, const void *bytes, size_t size)
     column->count += size;
 }
 
-void column_put_number(column_bytes *column, uint64_t value)
-{
-    if (column->count + 10 > column->capacity)
-        column->items = vector_reserve(column->items, &column->capacity, column->count + 10, 1);
-    for (; value >= 0x80; value >>= 7)
-        column->items[column->count++] = (uint8_t)(value | 0x80);
-    column->items[column->count++] = (uint8_t)value;
-}
-
-void column_put_change(column_bytes *column, uint64_t from, uint64_t to)
-{
-    uint64_t change = to - from;
-    column_put_number(column, change << 1 ^ -(change >> 63));
-}
-
 void column_put_column(column_bytes *chunk, const column_bytes *column)
 {
     column_put_number(chunk, column->count);
@@ -45,24 +30,6 @@ uint64_t column_put_text(column_bytes *column, struct map *known, const char *te
     column_put_bytes(column, "", 1);
     map_set(known, key, number = (uint32_t)known->count + 1);
     return number;
-}
-
-uint64_t column_get_number(struct column_cursor *cursor, bool *unsound)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
-        value |= (uint64_t)(*cursor->at & 0x7f) << shift;
-        if (*cursor->at++ < 0x80)
-            return value;
-    }
-    *unsound = true;
-    return 0;
-}
-
-uint64_t column_get_changed(struct column_cursor *cursor, uint64_t from, bool *unsound)
-{
-    uint64_t change = column_get_number(cursor, unsound);
-    return from + (change >> 1 ^ -(change & 1));
 }
 
 struct column_cursor column_get_column(struct column_cursor *chunk, bool *unsound)

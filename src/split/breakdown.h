@@ -81,7 +81,7 @@ static inline uint64_t blame_cause(struct breakdown *breakdown, struct range ran
     uint64_t ns = ledger_claim(&breakdown->ledger, range);
     breakdown->split.ns[cause] += ns;
     if (ns && rule != RULE_ON_CPU && rule != RULE_DAEMON_ON_CPU)
-        *PUSH(breakdown->blamed) = (struct blamed){rule, evidence, ns};
+        APPEND(breakdown->blamed, ((struct blamed){rule, evidence, ns}));
     if (breakdown->explaining && ns) {
         struct claim *claim = PUSH(breakdown->claims);
         *claim = (struct claim){rule, range, evidence};

@@ -4,7 +4,7 @@
 void add_charge(struct breakdown *breakdown, struct entry *entry, struct split split)
 {
     struct charge charge = {entry, split, !entry->charged_to, breakdown->charges.count};
-    *PUSH(breakdown->charges) = charge;
+    APPEND(breakdown->charges, charge);
     entry->charged_to = breakdown->number;
 }
 

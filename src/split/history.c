@@ -210,18 +210,29 @@ struct search search_all(struct history *history, uint64_t from, uint64_t to)
     return (struct search){history, from, to, .next = {low}};
 }
 
+static uint64_t latest_with(const struct history *history, struct key key)
+{
+    return history->heads[key.chain] ? *head_of(history, key) : 0;
+}
+
 void search_add_key(struct search *search, struct key key)
 {
     assert(search->key_count < MOST_KEYS);
-    const struct history *history = search->history;
-    search->next[search->key_count] = history->heads[key.chain] ? *head_of(history, key) : 0;
+    search->next[search->key_count] = latest_with(search->history, key);
     search->keys[search->key_count++] = key;
 }
 
 struct search search_key(struct history *history, struct key key, uint64_t from, uint64_t to)
 {
-    struct search search = {history, from, to};
-    search_add_key(&search, key);
+    struct search
+        search; /* to zero the room for more keys would double the cost of most searches */
+    search.history = history;
+    search.from = from;
+    search.to = to;
+    search.key_count = 1;
+    search.passed = 0;
+    search.next[0] = latest_with(history, key);
+    search.keys[0] = key;
     return search;
 }
 

@@ -125,6 +125,12 @@ static void assert_same_meaning(const struct meaning *a, const struct meaning *b
     assert_string_equal(a->request.type ?: "", b->request.type ?: "");
 }
 
+static void assert_same_memo(const struct memo *one, const struct memo *other)
+{
+    for (size_t i = 0; i < MEMO_PAGES; i++)
+        assert_true(one->pages[i] && other->pages[i] ? memcmp(one->pages[i], other->pages[i], MEMO_PAGE_SLOTS * sizeof(struct memo_slot)) == 0 : one->pages[i] == other->pages[i]);
+}
+
 TEST(redaction_changes_no_meaning_and_is_done_in_one_pass)
 {
     static struct memo memos[2];
@@ -144,7 +150,7 @@ TEST(redaction_changes_no_meaning_and_is_done_in_one_pass)
         struct meaning after = decode(fs, &once, &memos[1]);
         assert_same_meaning(&before, &after);
         if (round % 1000 == 999)
-            assert_int_equal(memcmp(&memos[0], &memos[1], sizeof(memos[0])), 0);
+            assert_same_memo(&memos[0], &memos[1]);
         kinds[before.kind]++;
     }
     for (size_t kind = 0; kind < LENGTH(kinds); kind++)
