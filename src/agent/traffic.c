@@ -589,5 +589,6 @@ void traffic_free(struct traffic *traffic)
     while (traffic->links)
         close_link(traffic, traffic->links, 0);
     recent_free(&traffic->tags);
+    memo_free(&traffic->memo);
     free(traffic);
 }

@@ -178,12 +178,10 @@ struct pipeline *pipeline_new(const struct run_start *start, const struct pipeli
     pipeline->origin = start->conditions.origin;
     pipeline->sockets.fs = fs_type_named(start->filesystem);
     pipeline->sockets.echo = setup->echo;
-    /* One by one, so that the pages of the memo cost nothing until they are used. */
-    struct wire *wire = &pipeline->sockets.wire;
-    wire->decode = pipeline->sockets.fs->decode;
-    wire->servers = setup->servers;
-    wire->sink = (struct span_sink){add_span, pipeline};
-    wire->ask = setup->ask ? ask : NULL;
+    pipeline->sockets.wire = (struct wire){pipeline->sockets.fs->decode,
+                                           setup->servers,
+                                           {add_span, pipeline},
+                                           setup->ask ? ask : NULL};
     pipeline->splitter = splitter_new(&start->conditions, setup->servers);
     splitter_set_listener(pipeline->splitter, setup->slow);
     splitter_set_visitor(pipeline->splitter, setup->visit, setup->visitor);

@@ -16,7 +16,7 @@
 
 // clang-format off
 static const struct profile_limits
-    in_memory  = {.paths = 128, .groups = 128, .symptoms = 256, .calls = PROFILE_MAX_SLOWEST},
+    in_memory  = {.paths = 64, .groups = 128, .symptoms = 256, .calls = PROFILE_MAX_SLOWEST},
     in_summary = {.paths = 32, .groups = 64, .symptoms = 48, .calls = PROFILE_MAX_SLOWEST,
                   .intervals = 128},
     in_period  = {.paths = 8, .groups = 16, .symptoms = 16, .calls = 3},

@@ -122,4 +122,5 @@ void sockets_free(struct sockets *sockets)
     while (sockets->open)
         forget(sockets, sockets->open, 0);
     free(sockets->listening.items);
+    memo_free(&sockets->wire.memo);
 }

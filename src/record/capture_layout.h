@@ -88,8 +88,26 @@ extern const struct entry_layout entry_layouts[ENTRY_TYPE_COUNT];
 struct predictions {
     uint64_t time;
     uint64_t keys[ENTRY_TYPE_COUNT][MOST_FIELDS];
-    uint64_t counters[ENTRY_TYPE_COUNT][CONTEXTS][MOST_FIELDS];
+    struct counters {
+        uint64_t of[CONTEXTS][MOST_FIELDS];
+    } * counters[ENTRY_TYPE_COUNT]; /* NULL until a type needs them, since they are large */
 };
+
+static inline uint64_t *counter_of(struct predictions *predictions, enum entry_type type,
+                                   size_t context, size_t field)
+{
+    if (!predictions->counters[type])
+        predictions->counters[type] = NEW(struct counters);
+    return &predictions->counters[type]->of[context][field];
+}
+
+/* It is then as at the start of a chunk. */
+static inline void predictions_free(struct predictions *predictions)
+{
+    for (enum entry_type type = 0; type < ENTRY_TYPE_COUNT; type++)
+        free(predictions->counters[type]);
+    *predictions = (struct predictions){0};
+}
 
 /* Which row of counters an entry uses, given each of its keys in turn. It starts at 0. */
 static inline size_t context_with(size_t context, uint64_t key)

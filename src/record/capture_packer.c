@@ -71,7 +71,7 @@ static void put_entry(struct capture_packer *packer, enum entry_type type, const
             context = context_with(context, predictions->keys[type][index]);
             break;
         case FIELD_COUNTER:
-            put_against(column, &predictions->counters[type][context][index],
+            put_against(column, counter_of(predictions, type, context, index),
                         load_number(member, field->size));
             break;
         case FIELD_TIME:
@@ -170,11 +170,8 @@ char *capture_packer_take_into(struct capture_packer *packer, char *spare, size_
         column_put_number(&chunk, count);
         for (size_t i = 0; i < count; i++)
             move_column(&chunk, &packer->columns[type][i]);
-        if (count) /* the pages of the other types stay untouched */
-            memset(packer->predictions.counters[type], 0, sizeof(packer->predictions.counters[0]));
     }
-    packer->predictions.time = 0;
-    memset(packer->predictions.keys, 0, sizeof(packer->predictions.keys));
+    predictions_free(&packer->predictions);
     map_free(&packer->text_numbers);
     *size = chunk.count;
     return (char *)chunk.items;
@@ -198,5 +195,6 @@ void capture_packer_free(struct capture_packer *packer)
     free(packer->types.items);
     free(packer->texts.items);
     map_free(&packer->text_numbers);
+    predictions_free(&packer->predictions);
     free(packer);
 }

@@ -109,7 +109,7 @@ static void get_entry(struct unpacker *unpacker, enum entry_type type, union ent
         case FIELD_COUNTER:
             store_number(
                 member, field->size,
-                get_against(unpacker, column, &predictions->counters[type][context][index]));
+                get_against(unpacker, column, counter_of(predictions, type, context, index)));
             break;
         case FIELD_TIME:
             store_number(member, field->size, predictions->time = get_time(unpacker, column));
@@ -244,12 +244,13 @@ bool capture_unpack(const char *chunk, size_t size, struct allowance *allowance,
     struct column_cursor types = column_get_column(&rest, &unpacker->unsound);
     unpacker->allowance = allowance;
     unpacker->unsound |=
-        types.end - types.at > MOST_OBSERVATIONS || !allow(allowance, 0, sizeof(*unpacker) / 16);
+        types.end - types.at > MOST_OBSERVATIONS || !allow(allowance, 0, sizeof(*unpacker));
     column_get_texts(column_get_column(&rest, &unpacker->unsound), &unpacker->texts, MOST_TEXTS,
                      &unpacker->unsound);
     get_columns(unpacker, &rest);
     hand_over_all(unpacker, types, to);
     texts_free(&unpacker->texts);
+    predictions_free(&unpacker->predictions);
     profile_free(&unpacker->totals);
     return !unpacker->unsound;
 }

@@ -12,7 +12,8 @@ static bool is_kept(const struct history *history, uint64_t number)
 static struct entry *entry_at(const struct history *history, uint64_t number)
 {
     size_t back = history->count - number, latest = history->latest;
-    return &history->entries[back <= latest ? latest - back : latest + history->capacity - back];
+    size_t place = back <= latest ? latest - back : latest + history->capacity - back;
+    return (struct entry *)(history->entries + place * history->entry_size);
 }
 
 static bool ends_after(const struct history *history, uint64_t number, uint64_t time)
@@ -100,13 +101,30 @@ static uint64_t oldest_end(const struct history *history)
     return entry_at(history, history->count - history->kept + 1)->span.end;
 }
 
+/* Most spans are of these two kinds, and need a third of an entry. */
+static size_t entry_size_of(enum span_kind kind)
+{
+    if (kind == SPAN_SLEEP)
+        return offsetof(struct entry, span.sleep) + sizeof(struct sleep);
+    if (kind == SPAN_FUSE)
+        return offsetof(struct entry, span.fuse) + sizeof(struct fuse_request);
+    return sizeof(struct entry);
+}
+
+/* There is room to spare at the end, so that any entry's span can be copied as a whole. */
+static char *reallocate(const struct history *history, char *entries, size_t capacity)
+{
+    return must(realloc(entries, capacity * history->entry_size + sizeof(struct entry)));
+}
+
 /* Of a full ring. A large one gets its new pages with no copy, and only the older part moves. */
 static void grow(struct history *history, size_t capacity)
 {
     size_t older = history->capacity ? history->capacity - 1 - history->latest : 0;
-    history->entries = must(reallocarray(history->entries, capacity, sizeof(struct entry)));
-    memmove(history->entries + capacity - older, history->entries + history->capacity - older,
-            older * sizeof(struct entry));
+    size_t size = history->entry_size;
+    history->entries = reallocate(history, history->entries, capacity);
+    memmove(history->entries + (capacity - older) * size,
+            history->entries + (history->capacity - older) * size, older * size);
     history->latest = history->capacity ? history->latest : capacity - 1;
     history->capacity = capacity;
     fit_chains(history);
@@ -114,11 +132,12 @@ static void grow(struct history *history, size_t capacity)
 
 static void shrink(struct history *history, size_t capacity)
 {
-    struct entry *entries = must(reallocarray(NULL, capacity, sizeof(*entries)));
+    char *entries = reallocate(history, NULL, capacity);
     for (; history->kept > capacity; history->kept--)
         history->forgotten = MAX(history->forgotten, oldest_end(history));
     for (size_t i = 0; i < history->kept; i++)
-        entries[i] = *entry_at(history, history->count - history->kept + 1 + i);
+        memcpy(entries + i * history->entry_size,
+               entry_at(history, history->count - history->kept + 1 + i), history->entry_size);
     free(history->entries);
     history->entries = entries;
     history->capacity = capacity;
@@ -154,6 +173,8 @@ static bool make_room(struct history *history, const struct span *span)
 
 struct entry *history_add(struct history *history, const struct span *span)
 {
+    history->entry_size = history->entry_size ?: entry_size_of(span->kind);
+    assert(history->entry_size == entry_size_of(span->kind));
     if (!make_room(history, span))
         return NULL;
     /* Entries that end later leave their chains and move up by one. As a rule there are none. */
@@ -162,14 +183,14 @@ struct entry *history_add(struct history *history, const struct span *span)
     history->kept += history->kept < history->capacity;
     for (; ends_after(history, place - 1, span->end); place--) {
         unlink_entry(history, place - 1);
-        *entry_at(history, place) = *entry_at(history, place - 1);
+        memcpy(entry_at(history, place), entry_at(history, place - 1), history->entry_size);
         history->visited++;
     }
     struct entry *added = entry_at(history, place);
-    added->span = *span;
-    added->charged_to = added->heard_since = 0;
-    added->round_trip = (struct round_trip_estimate){0};
-    added->lag = (struct lag){0};
+    if (history->entry_size < sizeof(*added))
+        memcpy(&added->span, span, history->entry_size - offsetof(struct entry, span));
+    else
+        *added = (struct entry){.span = *span};
     for (; place <= history->count; place++)
         link_entry(history, place);
     return added;

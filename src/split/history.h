@@ -26,7 +26,8 @@ struct entry {
 };
 
 struct history {
-    struct entry *entries;
+    char *entries;
+    size_t entry_size; /* for sleeps and FUSE requests, it ends with their part of the span */
     uint64_t count;
     size_t capacity, kept, latest; /* of the ring; `latest` is where entry `count` is */
     size_t spare;                  /* this and the next are 0, or from history_confine() */

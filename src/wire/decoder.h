@@ -44,14 +44,17 @@ struct meaning {
 };
 
 /* Forgetful tables, shared by a mount's connections: a collision costs one link, never an error. */
-#define MEMO_SLOTS 16384
+#define MEMO_PAGES 256
+#define MEMO_PAGE_SLOTS 64
 
+/* Zeroed, it is empty. A page exists only once it is used, since a host may have many mounts. */
 struct memo {
-    struct {
+    struct memo_slot {
         uint64_t key, value;
-    } slots[MEMO_SLOTS];
+    } * pages[MEMO_PAGES];
 };
 
+void memo_free(struct memo *memo);
 void memo_put(struct memo *memo, uint64_t key, uint64_t value);
 uint64_t memo_get(const struct memo *memo, uint64_t key); /* or 0 */
 

@@ -100,5 +100,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     connection_list_unanswered(line->connection, now, now);
     connection_close(line->connection, now);
+    memo_free(&line->wire.memo);
     return 0;
 }

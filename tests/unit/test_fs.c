@@ -128,7 +128,10 @@ static void assert_same_meaning(const struct meaning *a, const struct meaning *b
 static void assert_same_memo(const struct memo *one, const struct memo *other)
 {
     for (size_t i = 0; i < MEMO_PAGES; i++)
-        assert_true(one->pages[i] && other->pages[i] ? memcmp(one->pages[i], other->pages[i], MEMO_PAGE_SLOTS * sizeof(struct memo_slot)) == 0 : one->pages[i] == other->pages[i]);
+        assert_true(one->pages[i] && other->pages[i]
+                        ? memcmp(one->pages[i], other->pages[i],
+                                 MEMO_PAGE_SLOTS * sizeof(struct memo_slot)) == 0
+                        : one->pages[i] == other->pages[i]);
 }
 
 TEST(redaction_changes_no_meaning_and_is_done_in_one_pass)

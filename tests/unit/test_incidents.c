@@ -30,6 +30,7 @@ static int hang_up(void **state)
     for (int i = 0; i < SERVER_COUNT && lab.connections[i]; i++)
         connection_close(lab.connections[i], 0);
     servers_free(&lab.servers);
+    memo_free(&lab.wire.memo);
     free(lab.spans.items);
     memset(&lab, 0, sizeof(lab));
     return 0;

@@ -53,6 +53,7 @@ static int hang_up(void **state)
     if (lab.connection)
         connection_close(lab.connection, 0);
     servers_free(&lab.servers);
+    memo_free(&lab.wire.memo);
     free(lab.data[0].items);
     free(lab.data[1].items);
     free(lab.requests.items);
