@@ -1,7 +1,7 @@
 /* Times the block requests of the calls under study, and those of the target's journal. */
 #pragma once
 
-#include "common.bpf.h"
+#include "rings.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -71,7 +71,7 @@ int disk_request_ends(__u64 *context)
     if (!disk)
         return 0;
     disk->event.end = bpf_ktime_get_ns();
-    emit(disk, sizeof(*disk));
+    emit_of_thread(disk, sizeof(*disk));
     bpf_map_delete_elem(&disk_requests, &key);
     return 0;
 }

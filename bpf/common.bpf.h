@@ -1,5 +1,5 @@
 /*
- * The state that all probes share, and the way out to user space. A program runs on whichever CPU
+ * The state that all probes share. A program runs on whichever CPU
  * and in whichever task hits its hook, so nothing here is locked. `settings` is constant by the
  * time of loading, and the verifier drops the code that it turns off.
  */
@@ -55,13 +55,7 @@ __u64 slow_threshold;
 __u64 hints[HINT_SLOTS];
 
 __u64 lost_events;
-bool reader_dozes; /* with --all and no mount in use, so that the next call has to wake it */
 bool caller_slept; /* since user space last looked for blocked calls */
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 16 << 20);
-} events SEC(".maps");
 
 /* The layout of the kernel's struct path. */
 struct place {
@@ -90,14 +84,17 @@ struct task_state {
     const struct inode *fault_inode;
     struct place place;              /* the call's file, or the folder that its path starts from */
     struct open_file_facts files[2]; /* as the call found them, for --events */
+    struct sleep_event held;         /* see sampling.bpf.h; it has no kind if there is none */
     /* Numbers of mounts, or 0. The first is set once the call is known to concern one. */
     __u32 placed, other_mount, fault_mount;
     __u32 client, served; /* of a daemon's thread, with --all: see client_of(); its latest mount */
     __u16 syscall;
+    __u16 weight; /* of the call, from draw_weight(); or 0 until that matters */
     __u8 op, sleep_reason, waker;
     __u8 reported; /* calls sent whole, up to a few */
     bool by_file;  /* and not by a path, which may cross several mounts */
     bool waited;   /* the call slept, or sent a request */
+    bool for_disk; /* this sleep is the call's first wait, and for its own block request */
     bool direct, create_sent;
     bool in_tree; /* of the processes that the filter chose */
 };
@@ -131,19 +128,6 @@ static __always_inline bool is_counting(void)
 static __always_inline void count_loss(void)
 {
     __sync_fetch_and_add(&lost_events, 1);
-}
-
-/* User space comes by on a timer. Waking it for each event would disturb what is measured. */
-static __always_inline void emit(void *event, __u64 size)
-{
-    bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > settings.ring_wake_bytes;
-    __u32 kind = *(__u32 *)event;
-    bool rouses = settings.all_mounts && reader_dozes && (kind == EVENT_CALL || kind == EVENT_FUSE);
-    if (rouses)
-        reader_dozes = false;
-    if (bpf_ringbuf_output(&events, event, size,
-                           filling || rouses ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-        count_loss();
 }
 
 /* Quicker, for a task whose type the verifier knows. */

@@ -1,7 +1,7 @@
 /* Sends a call's raw arguments and the state of its files, for --events. Never their contents. */
 #pragma once
 
-#include "report.bpf.h"
+#include "totals.bpf.h"
 
 struct detail_scratch {
     struct detail_event detail;
@@ -62,7 +62,7 @@ static __always_inline void emit_detail(struct detail_scratch *scratch, __u64 na
     barrier_var(name_bytes);
     if (name_bytes > PATH_BYTES)
         name_bytes = 0;
-    emit(&scratch->detail, sizeof(scratch->detail) + name_bytes);
+    emit_of_thread(&scratch->detail, sizeof(scratch->detail) + name_bytes);
 }
 
 static __always_inline void peek(struct detail_event *detail, const struct pt_regs *regs,

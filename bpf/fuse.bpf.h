@@ -103,7 +103,7 @@ int fuse_request_ends(__u64 *context)
         state->answered_node = fuse->node;
         state->served = fuse->mount;
     }
-    emit(fuse, sizeof(*fuse));
+    emit_of_thread(fuse, sizeof(*fuse));
     bpf_map_delete_elem(&fuse_requests, &key);
     return 0;
 }

@@ -66,5 +66,5 @@ static __always_inline void finish_pending(__u64 key, const struct pending_call 
     if (bpf_map_delete_elem(&pending_calls, &key)) /* another CPU finished it first */
         return;
     if (placed && is_long_enough(&scratch->call))
-        emit_call(scratch, add_names(scratch, &place, given));
+        report_by_lot(scratch, &place, given);
 }

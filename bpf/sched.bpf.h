@@ -65,7 +65,6 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
         return;
     if (!watched && !caller_slept)
         caller_slept = true;
-    state->waited = true;
     state->slept = bpf_ktime_get_ns();
     state->woken = state->woken_node = state->answered = 0;
     state->waker = WAKER_OTHER;
@@ -75,8 +74,12 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
         state->sleep_reason = io_sleep_reason(state);
     else
         state->sleep_reason = daemon ? daemon_sleep_reason(task, daemon) : SLEEP_BLOCKED;
-    if (state->issued && state->sleep_reason == SLEEP_IO && state->direct)
+    bool for_own_request = state->issued && state->sleep_reason == SLEEP_IO;
+    if (for_own_request && state->direct)
         state->slept = state->issued;
+    state->for_disk =
+        for_own_request && !state->waited && op_moves_bytes(state->op) && settings.aggregate_limit;
+    state->waited = true;
     state->issued = 0;
 }
 
@@ -88,17 +91,18 @@ static __always_inline __u32 awaited_mount(const struct task_state *state)
     return state->fault_start ? state->fault_mount : state->call_start ? state->placed : 0;
 }
 
-static __always_inline void emit_sleep(const struct task_struct *task,
-                                       const struct task_state *state, __u32 mount, __u64 now)
+static __always_inline void emit_sleep(const struct task_struct *task, struct task_state *state,
+                                       __u32 mount, __u64 now, bool in_call)
 {
     struct sleep_event sleep = {};
     sleep.event = (struct event){EVENT_SLEEP, thread_id(task), state->slept, now};
-    sleep.woken = state->woken;
+    sleep.woken = state->woken ?: now;
     sleep.woken_node = state->woken_node;
     sleep.mount = mount;
     sleep.reason = state->sleep_reason;
     sleep.waker = state->waker;
-    emit(&sleep, sizeof(sleep));
+    if (!in_call || !hold_sleep(task, state, &sleep))
+        emit_of_thread(&sleep, sizeof(sleep));
 }
 
 static __always_inline void runs_again(struct task_struct *task)
@@ -115,17 +119,17 @@ static __always_inline void runs_again(struct task_struct *task)
                        (state->op == OP_OPEN || state->op == OP_CREATE || state->op == OP_STAT);
     if (state->other_start) {
         if (resume_other_wait(task, state, now))
-            emit_sleep(task, state, state->other_mount, now);
+            emit_sleep(task, state, state->other_mount, now, false);
     } else if (settings.all_mounts) {
         /* One mount's daemon can be a caller on another. */
         __u32 client = client_of(task, state), mount = awaited_mount(state);
         if (client)
-            emit_sleep(task, state, client, now);
+            emit_sleep(task, state, client, now, false);
         if (mount || (may_concern && state->call_start))
-            emit_sleep(task, state, mount, now);
+            emit_sleep(task, state, mount, now, state->call_start);
     } else if (state->placed || may_concern || state->fault_start || process == layer_process ||
                process == client_process) {
-        emit_sleep(task, state, ONLY_MOUNT, now);
+        emit_sleep(task, state, ONLY_MOUNT, now, state->call_start && process != client_process);
     }
     state->slept = 0;
     if (state->fault_start)

@@ -60,8 +60,9 @@ static __always_inline struct task_state *prepare_call(struct task_struct *task,
     }
     state->syscall = number;
     state->op = op;
-    state->create_sent = state->waited = false;
+    state->create_sent = state->waited = state->for_disk = false;
     state->issued = state->fault_start = state->seen_from = 0;
+    state->weight = state->held.event.kind = 0;
     state->placed = mount_of_target(file);
     state->by_file = file;
     state->direct = file && is_direct(file);
@@ -147,8 +148,8 @@ static __always_inline __u64 inode_at(const struct place *place)
     return READ(dentry, d_inode, i_ino);
 }
 
-/* Through the layer, only a read or write with kernel passthrough can wait for nothing. */
-static __always_inline bool may_aggregate(struct task_state *state, __u32 mount, __u64 length)
+/* Through the layer, only a read or write with kernel passthrough can do without the workers. */
+static __always_inline bool may_add_up(struct task_state *state, __u32 mount, __u64 length)
 {
     if (state->reported < FIRST_CALLS) {
         state->reported++;
@@ -158,6 +159,20 @@ static __always_inline bool may_aggregate(struct task_state *state, __u32 mount,
            (length < NEVER_SLOW_NS ||
             length < (settings.all_mounts ? slow_thresholds[slot_of(mount)] : slow_threshold)) &&
            (!layer_device || op_moves_bytes(state->op));
+}
+
+static __always_inline struct outcome outcome_of(const struct task_struct *task,
+                                                 struct task_state *state, struct call_event *call)
+{
+    const struct sleep_event *held = &state->held;
+    __u64 length = call->event.end - call->event.start;
+    struct outcome outcome = {AGGREGATE_QUICK};
+    if (held->event.kind)
+        outcome = (struct outcome){AGGREGATE_DISK, held->woken - held->event.start,
+                                   held->event.end - held->woken};
+    if (may_add_up(state, call->mount, length) && length - outcome.disk_ns < QUICK_CALL_LIMIT)
+        return outcome;
+    return outcome_of_lot(call, weight_of_call(task, state, length));
 }
 
 static __always_inline void report_syscall(const struct task_struct *task, struct task_state *state,
@@ -189,12 +204,24 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
     describe_call(scratch, task, state, start, now);
     scratch->call.result = result;
     scratch->call.mount = mount;
-    bool aggregate = may_aggregate(state, mount, now - start);
-    if (!aggregate && spec->path == NO_ARGUMENT)
+    struct outcome outcome = outcome_of(task, state, &scratch->call);
+    if (outcome.kind != AGGREGATE_QUICK && spec->path == NO_ARGUMENT)
         scratch->call.inode = inode_at(&state->place);
     if (settings.give_details)
         report_details(task, state, regs, start, result);
-    report_call(scratch, &state->place, given, aggregate);
+    report_call(scratch, &state->place, given, &outcome, state);
+}
+
+/* A disk can be so fast that a direct call never gets to sleep. */
+static __always_inline void note_unslept_request(const struct task_struct *task,
+                                                 struct task_state *state)
+{
+    __u64 now = bpf_ktime_get_ns();
+    struct sleep_event disk = {{EVENT_DISK, thread_id(task), state->issued, now}, now};
+    state->for_disk = !state->waited && op_moves_bytes(state->op) && settings.aggregate_limit;
+    state->waited = true;
+    if (!hold_sleep(task, state, &disk))
+        emit_of_thread(&disk, sizeof(disk));
 }
 
 SEC("tp_btf/sys_exit")
@@ -220,13 +247,8 @@ int call_ends(__u64 *context)
     __u64 start = state ? state->call_start : 0;
     if (!start)
         return 0;
-    /* A disk can be so fast that a direct call never gets to sleep. */
-    if (state->issued && state->direct) {
-        struct disk_event disk = {};
-        disk.event = (struct event){EVENT_DISK, thread_id(task), state->issued, bpf_ktime_get_ns()};
-        emit(&disk, sizeof(disk));
-        state->waited = true;
-    }
+    if (state->issued && state->direct)
+        note_unslept_request(task, state);
     state->issued = state->call_start = 0;
     if (settings.report_calls)
         report_syscall(task, state, spec, regs, start, result);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_client.bpf.h"
+#include "rings.bpf.h"
 #include "streams.bpf.h"
 
 /* The setting is constant, so the verifier keeps only the framing of the traced filesystem. */

@@ -300,6 +300,10 @@ Where requests to the layer stand in for system calls, there is also lookup.
 	From 0 to 1: those that waited for no server and no disk, and those whose split
 	is estimated.
 
+*left_out_share*
+	From 0 to 1: those that came too fast to be divided, and have the split of a
+	random sample of their kind.
+
 # SEVERAL RUNS
 
 *comparisons*

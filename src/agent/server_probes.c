@@ -87,7 +87,9 @@ int server_probes_start(struct server_probes **started, struct agent_facts *fact
     struct server_probes *probes = *started = NEW(struct server_probes);
     probes->object = object;
     probes->clock_shift = object->bss->introduced_at - introduced;
-    probes->ring = ring_start(object->maps.events);
+    probes->ring = ring_start(&(struct ring_source){bpf_map__fd(object->maps.events),
+                                                    bpf_map__max_entries(object->maps.events)},
+                              1);
     return 0;
 }
 

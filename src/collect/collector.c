@@ -157,6 +157,11 @@ static void gather(struct collector *collector, uint64_t now)
     collector->last_drain = now;
 }
 
+static uint64_t lag_of(const struct collector *collector)
+{
+    return collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
+}
+
 static void release(struct collector *collector, uint64_t time)
 {
     if (!pipeline_status(collector->pipeline).queued)
@@ -198,9 +203,15 @@ static void record_run(struct collector *collector, bool finished)
 static void add_aggregates(struct collector *collector, struct aggregate_batch *batch, uint64_t now,
                            struct profile *totals)
 {
-    FOR_EACH (calls, batch->groups)
+    bool sampled = false;
+    FOR_EACH (calls, batch->groups) {
+        sampled |= calls->kind == AGGREGATE_LEFT_OUT;
         if (collector->parts.anonymizer)
             anonymize_call(collector->parts.anonymizer, &calls->call);
+    }
+    /* The sample must be divided first, even if the mount has only just been seen to be busy. */
+    if (sampled && elapsed(collector->busy_since, now) < lag_of(collector))
+        release(collector, now - lag_of(collector));
     uint64_t middle = now - elapsed(collector->last_close, now) / 2;
     pipeline_count_aggregates(collector->pipeline, batch, middle, totals);
 }
@@ -346,7 +357,7 @@ static void finish(struct collector *collector)
 /* Gives the time up to which all evidence is in. */
 static uint64_t advance(struct collector *collector, uint64_t now, uint64_t answered)
 {
-    uint64_t lag = collector->parts.conditions.remote ? REMOTE_LAG : LOCAL_LAG;
+    uint64_t lag = lag_of(collector);
     uint64_t complete = MIN(now - lag, answered);
     if (elapsed(collector->busy_since, now) >= lag)
         release(collector, complete);

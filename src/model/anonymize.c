@@ -90,7 +90,7 @@ void anonymize_call(struct anonymizer *anonymizer, struct call *call)
     const struct call *from = call;
     struct call kept = {KEEP(op),           KEEP(pid),       KEEP(result), KEEP(inode),
                         KEEP(offset),       KEEP(backlog),   KEEP(unseen), KEEP(phase),
-                        KEEP(asynchronous), KEEP(estimated), KEEP(direct)};
+                        KEEP(asynchronous), KEEP(estimated), KEEP(direct), KEEP(stands_for)};
     add_name(anonymizer, kept.process, from->process, strnlen(from->process, PROCESS_NAME_SIZE));
     kept.path = made_up_path(anonymizer, from->path, 0);
     kept.workload = made_up_workload(anonymizer, from->workload);

@@ -44,7 +44,10 @@
     /* The latencies of the estimated calls, added up. */                                          \
     X(uint64_t, estimated_time, "estimated_time")                                                  \
     /* Of `errors`. An older recording has only their number. */                                   \
-    X(errno_counts, errnos, "errnos", AS_ERRNOS, "errors_by_errno")
+    X(errno_counts, errnos, "errnos", AS_ERRNOS, "errors_by_errno")                                \
+    /* Under overload: calls that were not divided, and those whose split stands for theirs. */    \
+    X(uint64_t, left_out, "left_out", AS_SHARE, "left_out_share")                                  \
+    X(uint64_t, sampled, "sampled")
 
 #define SERVER_FIGURES(X)                                                                          \
     X(enum role, role, "role", AS_ROLE, "role")                                                    \

@@ -45,11 +45,18 @@ struct call {
     uint64_t backlog;        /* how much of the span passed before it was made */
     uint64_t unseen;         /* how much of it was a wait that began before the probes did */
     uint16_t phase;
+    uint16_t stands_for; /* under overload: how many calls were left out for each one like this */
     bool asynchronous;
     bool estimated; /* it may have ended earlier than was seen */
     bool direct;    /* O_DIRECT */
     char process[PROCESS_NAME_SIZE];
 };
+
+/* For the figures that the kernel does not add up for the calls that it leaves out. */
+static inline uint64_t call_weight(const struct call *call)
+{
+    return 1 + (uint64_t)call->stands_for;
+}
 
 static inline void call_free(const struct call *call)
 {

@@ -46,10 +46,14 @@ struct label show_request_id(const struct run *run, enum role role, uint64_t id)
 static char *describe_sleep(const struct span *span, bool runnable)
 {
     static const char *const reasons[] = {
-        [SLEEP_MUTEX] = " on a mutex",          [SLEEP_IO] = " for I/O",
-        [SLEEP_TIMER] = " on a timer",          [SLEEP_IDLE] = ", idle",
-        [SLEEP_LAYER] = " for fsprism's mount", [SLEEP_THROTTLED] = " for writeback",
+        [SLEEP_MUTEX] = " on a mutex",
+        [SLEEP_IO] = " for I/O",
+        [SLEEP_TIMER] = " on a timer",
+        [SLEEP_IDLE] = ", idle",
+        [SLEEP_LAYER] = " for fsprism's mount",
+        [SLEEP_THROTTLED] = " for writeback",
         [SLEEP_STOPPED] = ", stopped",
+        [SLEEP_LEFT_OUT] = " at times that were left out under overload",
     };
     size_t reason = span->sleep.reason;
     if (reason == SLEEP_PREEMPTED)

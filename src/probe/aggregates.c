@@ -27,7 +27,13 @@ static void add_entry(struct translator *translator, const struct aggregate_entr
         return;
     struct aggregated_calls *calls = PUSH(batch->groups);
     *calls = (struct aggregated_calls){translate_call(translator, &entry->call, totals->name_bytes),
-                                       totals->errors, totals->bytes, totals->ns};
+                                       totals->errors,
+                                       totals->bytes,
+                                       totals->ns,
+                                       .disk_ns = totals->disk_ns,
+                                       .runnable_ns = totals->runnable_ns,
+                                       .kind = totals->kind,
+                                       .naming = totals->naming};
     memcpy(calls->sketch, totals->sketch, sizeof(calls->sketch));
 }
 
@@ -67,11 +73,11 @@ static void take_histogram(int map, uint32_t key, struct histogram *sum)
 static bool take_epoch(struct probes_bpf *object, uint32_t epoch, struct translator *translator,
                        batch_finder *batch_of, void *context)
 {
-    if (!__atomic_load_n(&object->bss->aggregate_used[epoch], __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&object->bss->aggregate_entries[epoch], __ATOMIC_RELAXED))
         return false;
     __atomic_store_n(&object->bss->aggregate_epoch, !epoch, __ATOMIC_SEQ_CST);
     wait_for_probes();
-    object->bss->aggregate_used[epoch] = false;
+    object->bss->aggregate_entries[epoch] = 0;
     take_entries(bpf_map__fd(epoch ? object->maps.aggregate_odd : object->maps.aggregate_even),
                  translator, batch_of, context);
     return true;

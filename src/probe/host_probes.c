@@ -2,9 +2,9 @@
 
 #include "probe/aggregates.h"
 #include "probe/blocked.h"
+#include "probe/client_rings.h"
 #include "probe/kernel_layout.h"
 #include "probe/loader.h"
-#include "probe/ring.h"
 #include "probe/routes.h"
 #include "probe/setup.h"
 
@@ -62,7 +62,7 @@ struct host_probes *host_probes_start(const struct probe_options *options, struc
     probes->options = *options;
     probes->host = host;
     probes->sees_all_cgroups = top >= 0;
-    probes->ring = ring_start(object->maps.events);
+    probes->ring = client_rings_start(object);
     probes->notices =
         must(ring_buffer__new(bpf_map__fd(object->maps.mount_notices), ignore_notice, NULL, NULL));
     probes->dispatch.translator.only_beneath = options->only_beneath;

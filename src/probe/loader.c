@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/cgroups.h"
+#include "probe/client_rings.h"
 
 #include "probes.skel.h"
 #include <bpf/bpf.h>
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 
 #define BIT(probe) (1U << (probe))
-#define RING_OF_SERVICE (4U << 20) /* --all is left on for good, and its ring is mapped twice */
 #define NEEDS_ROOT "run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN"
 
 /*
@@ -173,16 +173,15 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         return NULL;
     struct probe_settings *own = &object->rodata->settings;
     *own = *settings;
-    if (own->all_mounts) {
-        bpf_map__set_max_entries(object->maps.events, RING_OF_SERVICE);
-    } else {
+    client_rings_choose_sizes(own, wanted & BIT(PROBE_WIRE));
+    bpf_map__set_max_entries(object->maps.traffic_ring, own->traffic_ring_bytes);
+    if (!own->all_mounts) {
         bpf_map__set_max_entries(object->maps.followed_mounts, 1);
         bpf_map__set_max_entries(object->maps.kernel_clients, 1);
         bpf_map__set_max_entries(object->maps.mount_histograms, 1);
     }
     if (!(wanted & BIT(PROBE_BLOCK)))
         bpf_map__set_max_entries(object->maps.disk_requests, 1);
-    own->ring_wake_bytes = bpf_map__max_entries(object->maps.events) / 8;
     if (own->give_hints || own->layer_pid)
         own->fuse_open_flags_at = offset_in_module(kernel, "fuse", "fuse_file", "open_flags");
     if (own->nvme_multipath) {

@@ -2,6 +2,7 @@ sources += files(
   'aggregates.c',
   'arguments.c',
   'blocked.c',
+  'client_rings.c',
   'details.c',
   'dispatch.c',
   'echo.c',

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "probe/aggregates.h"
 #include "probe/blocked.h"
+#include "probe/client_rings.h"
 #include "probe/loader.h"
-#include "probe/ring.h"
 #include "probe/routes.h"
 #include "probe/setup.h"
 #include "probe/translate.h"
@@ -53,7 +53,7 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     probes->lists_calls = run->probes[PROBE_SYSCALLS].attached;
     probes->gives_hints =
         settings->give_hints && probes->lists_calls && run->probes[PROBE_FUSE].attached;
-    probes->ring = ring_start(probes->object->maps.events);
+    probes->ring = client_rings_start(probes->object);
     probes->translator.only_beneath = options->only_beneath;
     probes->translator.gives_details = options->details;
     probes->translator.cgroups.name_removed = translate_removed_cgroup;

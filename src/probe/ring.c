@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 
+#include <assert.h>
 #include <bpf/libbpf.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -14,10 +15,12 @@
 typedef VECTOR(uint64_t) event_queue;
 
 struct event_ring {
-    struct ring_buffer *buffer;
-    size_t ring_words;    /* the thread queues no more than this; then the kernel counts losses */
-    pthread_mutex_t lock; /* over `buffer`, `limit` and `filling` */
-    size_t limit;         /* of the current turn at the ring */
+    struct ring_buffer *buffers[MOST_RINGS];
+    struct ring_source sources[MOST_RINGS];
+    size_t count, first;  /* of `buffers`; the one whose turn it is */
+    size_t ring_words;    /* of all rings; the thread queues no more, and then they fill up */
+    pthread_mutex_t lock; /* over `buffers`, `first`, `limit` and `filling` */
+    size_t limit;         /* of the current turn at a ring */
     event_queue filling, taken;
     int epoll, stop, waiting;
     pthread_t thread;
@@ -44,12 +47,13 @@ static int copy_event(void *context, void *event, size_t size)
     return queue->count < ring->limit ? 0 : -ENOBUFS;
 }
 
-/* libbpf returns only once the ring is empty, which on a busy host it may never be. */
-static void copy_events(struct event_ring *ring, size_t limit)
+/* libbpf returns only once a ring is empty, which on a busy host it may never be. */
+static void copy_events(struct event_ring *ring, size_t index, size_t limit)
 {
     ring->limit = limit;
-    if (ring->filling.count < limit)
-        ring_buffer__consume(ring->buffer);
+    uint8_t *shift = ring->sources[index].sampling_shift;
+    if (ring->filling.count < limit && ring_buffer__consume(ring->buffers[index]) >= 0 && shift)
+        __atomic_store_n(shift, 0, __ATOMIC_RELAXED);
 }
 
 static void *drain(void *argument)
@@ -57,26 +61,38 @@ static void *drain(void *argument)
     struct event_ring *ring = argument;
     while (epoll_wait(ring->epoll, &(struct epoll_event){0}, 1, -1), !ring->stopping) {
         pthread_mutex_lock(&ring->lock);
-        copy_events(ring, ring->ring_words);
+        ring->first++;
+        for (size_t i = 0; i < ring->count; i++)
+            copy_events(ring, (ring->first + i) % ring->count, ring->ring_words);
         pthread_mutex_unlock(&ring->lock);
         eventfd_write(ring->waiting, 1);
     }
     return NULL;
 }
 
-struct event_ring *ring_start(const struct bpf_map *map)
+/* The probes signal only when a ring is filling up, but it is readable with any event. */
+static bool wake_on_signal(const struct event_ring *ring, int fd)
+{
+    struct epoll_event on_signal = {.events = EPOLLIN | EPOLLET};
+    return epoll_ctl(ring->epoll, EPOLL_CTL_ADD, fd, &on_signal) == 0;
+}
+
+struct event_ring *ring_start(const struct ring_source *sources, size_t count)
 {
     struct event_ring *ring = NEW(struct event_ring);
-    ring->buffer = must(ring_buffer__new(bpf_map__fd(map), copy_event, ring, NULL));
-    ring->ring_words = bpf_map__max_entries(map) / sizeof(uint64_t);
     pthread_mutex_init(&ring->lock, NULL);
     ring->epoll = epoll_create1(EPOLL_CLOEXEC);
     ring->stop = eventfd(0, EFD_CLOEXEC);
     ring->waiting = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    /* The probes signal only when the ring is filling up, but it is readable with any event. */
-    struct epoll_event on_signal = {.events = EPOLLIN | EPOLLET};
-    ring->has_thread = epoll_ctl(ring->epoll, EPOLL_CTL_ADD, bpf_map__fd(map), &on_signal) == 0 &&
-                       epoll_ctl(ring->epoll, EPOLL_CTL_ADD, ring->stop, &on_signal) == 0 &&
+    bool wakes = true;
+    assert(count <= MOST_RINGS);
+    for (const struct ring_source *source = sources; source < sources + count; source++) {
+        ring->sources[ring->count] = *source;
+        ring->buffers[ring->count++] = must(ring_buffer__new(source->fd, copy_event, ring, NULL));
+        ring->ring_words += source->bytes / sizeof(uint64_t);
+        wakes = wakes && wake_on_signal(ring, source->fd);
+    }
+    ring->has_thread = wakes && wake_on_signal(ring, ring->stop) &&
                        thread_start_small(&ring->thread, "fsprism-drain", drain, ring) == 0;
     if (!ring->has_thread)
         log_debug("no thread drains the ring buffer, so a stall of the collector may lose events");
@@ -85,7 +101,7 @@ struct event_ring *ring_start(const struct bpf_map *map)
 
 int ring_fd(const struct event_ring *ring)
 {
-    return ring->has_thread ? ring->waiting : ring_buffer__epoll_fd(ring->buffer);
+    return ring->has_thread ? ring->waiting : ring->epoll;
 }
 
 void ring_take(struct event_ring *ring,
@@ -93,8 +109,12 @@ void ring_take(struct event_ring *ring,
 {
     event_queue *taken = &ring->taken, empty = {taken->items, 0, taken->capacity};
     eventfd_read(ring->waiting, &(eventfd_t){0});
+    if (!ring->has_thread)
+        epoll_wait(ring->epoll, (struct epoll_event[LENGTH(ring->buffers)]){0}, (int)ring->count,
+                   0);
     pthread_mutex_lock(&ring->lock);
-    copy_events(ring, ring->filling.count + ring->ring_words);
+    for (size_t i = 0; i < ring->count; i++)
+        copy_events(ring, i, ring->filling.count + ring->ring_words);
     *taken = ring->filling;
     ring->filling = empty;
     pthread_mutex_unlock(&ring->lock);
@@ -116,7 +136,11 @@ void ring_stop(struct event_ring *ring)
     close(ring->epoll);
     close(ring->stop);
     close(ring->waiting);
-    ring_buffer__free(ring->buffer);
+    for (size_t i = 0; i < ring->count; i++) {
+        ring_buffer__free(ring->buffers[i]);
+        if (ring->sources[i].owned)
+            close(ring->sources[i].fd);
+    }
     free(ring->filling.items);
     free(ring->taken.items);
     free(ring);

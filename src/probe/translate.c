@@ -36,6 +36,7 @@ struct call translate_call(struct translator *translator, const struct call_even
         .offset = event->offset,
         .path = name_bytes ? assemble_path((const char *)(event + 1), name_bytes) : NULL,
         .cgroup = COPY_TEXT(cgroup_name(&translator->cgroups, event->cgroup, (pid_t)event->pid)),
+        .stands_for = event->stands_for,
         .direct = event->direct,
         .asynchronous = event->asynchronous,
         .estimated = event->estimated,
@@ -59,7 +60,7 @@ struct call translate_call(struct translator *translator, const struct call_even
 static struct sleep translate_sleep(const struct sleep_event *event)
 {
     bool preempted = event->reason == SLEEP_PREEMPTED;
-    uint64_t woken = event->woken ? MIN(event->woken, event->event.end) : event->event.end;
+    uint64_t woken = MIN(event->woken, event->event.end);
     return (struct sleep){.reason = event->reason,
                           .waker = event->waker,
                           .woken = preempted ? event->event.start : woken,

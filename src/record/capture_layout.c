@@ -23,7 +23,8 @@ _Static_assert(sizeof(struct call) == 104 && sizeof(struct detail) == 112 &&
         SPAN(COUNTER, call.inode), SPAN(COUNTER, call.offset), SPAN(TEXT, call.path),              \
         SPAN(TEXT, call.cgroup), SPAN(BYTES, call.process), SPAN(NUMBER, call.backlog),            \
         SPAN(NUMBER, call.unseen), SPAN(NUMBER, call.phase), SPAN(FLAG, call.asynchronous),        \
-        SPAN(FLAG, call.estimated), SPAN(FLAG, call.direct), SPAN(TEXT, call.workload)
+        SPAN(FLAG, call.estimated), SPAN(FLAG, call.direct), SPAN(TEXT, call.workload),            \
+        SPAN(NUMBER, call.stands_for)
 
 const struct entry_layout entry_layouts[ENTRY_TYPE_COUNT] = {
     [ENTRY_NAMED_ROLE] = {OBSERVED_NAMED_ROLE, .fields = {FIELD(named_role, BYTES, address.ip),

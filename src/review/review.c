@@ -52,6 +52,15 @@ static void swap_slowest(struct profile *one, struct profile *other)
 }
 
 /* The evidence around a stall explains its calls, and the segments still give the totals. */
+/* A capture has every call of this length or more. */
+static uint64_t longest_added_up(const struct run *run)
+{
+    FOR_OPS (op, stats, &run->profile, 0)
+        if (stats->sampled)
+            return AGGREGATE_LIMIT;
+    return QUICK_CALL_LIMIT + (run->probes[PROBE_BLOCK].attached ? QUICK_DISK_LIMIT : 0);
+}
+
 static int take_from_captures(struct subject *subject, struct error *error)
 {
     const struct review_request *request = subject->request;
@@ -85,7 +94,7 @@ static int take_from_captures(struct subject *subject, struct error *error)
     if (subject->only_around_stalls)
         add_to_filter(run, "the time around stalls");
     if (!run->events && (choice->path || choice->min_latency) &&
-        choice->min_latency < AGGREGATE_LIMIT)
+        choice->min_latency < longest_added_up(run))
         add_to_filter(run, "calls that the kernel did not just add up");
     if (options.archive) {
         archive_free(subject->archive);

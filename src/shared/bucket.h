@@ -8,10 +8,14 @@
 #define SKETCH_BUCKETS 128
 #define SKETCH_WIDTH (HISTOGRAM_ROW / 4)
 
-/* A call that waits for nothing and takes less than this may be added up in the kernel. */
-#define AGGREGATE_LIMIT (1U << 17)
-#define AGGREGATE_BUCKETS (12ULL * HISTOGRAM_ROW)
-#define AGGREGATE_SKETCH_BUCKETS 44
+/* The kernel may add up a call that ran for less than the first, and waited for its own block
+ * request for less than the second. Under overload it may add up any that is shorter than the last.
+ */
+#define QUICK_CALL_LIMIT (1U << 17)
+#define QUICK_DISK_LIMIT (1U << 20)
+#define AGGREGATE_LIMIT (1U << 25)
+#define AGGREGATE_BUCKETS (20ULL * HISTOGRAM_ROW)
+#define AGGREGATE_SKETCH_BUCKETS 76
 
 static inline unsigned floor_log2(unsigned long long value)
 {

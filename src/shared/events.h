@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "shared/aggregate_kind.h"
 #include "shared/bucket.h"
 #include "shared/followed.h"
 #include "shared/hint.h"
@@ -20,6 +21,7 @@
 #define NO_ARGUMENT 0xff
 #define WAITING_AFTER_NS 1000000000ULL
 #define MOST_BLOCKED_PATHS 256
+#define MOST_THREAD_RINGS 16
 
 enum syscall_class {
     SYSCALL_OTHER,
@@ -96,8 +98,9 @@ struct call_filter {
 _Static_assert(OP_COUNT <= 64, "a filter has one bit for each operation");
 
 struct probe_settings {
-    __u32 protocol; /* from fs_protocol(): 0 if the traffic cannot be read */
-    __u32 ring_wake_bytes, page_size;
+    __u32 protocol;     /* from fs_protocol(): 0 if the traffic cannot be read */
+    __u32 thread_rings; /* how many there are: a power of two */
+    __u32 thread_ring_bytes, traffic_ring_bytes, page_size;
     __u32 open_direct, open_create; /* O_DIRECT and O_CREAT */
     __u32 client_device;            /* the backing FUSE mount, or 0 */
     __u32 client_pid;
@@ -126,7 +129,7 @@ struct probe_settings {
 enum event_kind {
     EVENT_CALL,
     EVENT_WAITING,
-    EVENT_DETAIL,
+    EVENT_DETAIL, /* the kinds up to here are calls, and the others evidence */
     EVENT_SLEEP,
     EVENT_FUSE,
     EVENT_DISK,
@@ -154,6 +157,7 @@ struct call_event {
     __u64 inode, offset, cgroup;
     __u64 seen_from; /* of a call that was blocked when the probes began: when it ran again */
     __u32 pid, uid, mount;
+    __u16 stands_for; /* as in struct call */
     __u8 op;
     bool direct, asynchronous, estimated;
     bool path_in_filesystem; /* it starts at the root of the filesystem, not of the caller */
@@ -209,12 +213,15 @@ struct submission {
 
 #define AGGREGATE_NAME_BYTES 256
 
-/* Calls that waited for nothing: of one kind, by one process, on one file, with one errno or none.
- */
+#define AGGREGATE_ENTRIES 8192
+
+/* Calls of one kind, by one process, on one file, with one errno or none. */
 struct aggregate_totals {
     __u64 errors, bytes, ns;
+    __u64 disk_ns, runnable_ns;
     __u32 sketch[AGGREGATE_SKETCH_BUCKETS];
-    __u64 name_bytes;
+    __u32 name_bytes;
+    __u16 kind, naming; /* enum aggregate_kind and enum aggregate_naming */
 };
 
 struct aggregate_entry {
@@ -258,8 +265,10 @@ struct fuse_event {
     bool background;
 };
 
+/* One that is held back like a sleep has a sleep's size, and `woken` in the place of `unused`. */
 struct disk_event {
     struct event event;
+    __u64 unused;
     __u32 pid;
     bool by_kernel;
 };

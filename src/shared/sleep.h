@@ -12,6 +12,7 @@ enum sleep_reason {
     SLEEP_LAYER = 6,     /* until the layer answered its request */
     SLEEP_THROTTLED = 7, /* it had dirtied pages faster than they were written back */
     SLEEP_STOPPED = 8,   /* a signal or a debugger had stopped the daemon */
+    SLEEP_LEFT_OUT = 9,  /* not one sleep: under overload, those of this time were not reported */
 };
 
 /* What ended a sleep of SLEEP_BLOCKED. Captures store these numbers too. */

@@ -124,6 +124,8 @@ static void attribute_wait(struct breakdown *breakdown, const struct span *sleep
     if (reason == SLEEP_LAYER || reason == SLEEP_MUTEX)
         blame_rest(breakdown, wait, reason == SLEEP_LAYER ? RULE_LAYER_OVERHEAD : RULE_MUTEX,
                    sleep);
+    else if (reason == SLEEP_LEFT_OUT)
+        blame_rest(breakdown, wait, RULE_EVIDENCE_GAP, sleep);
     else if (reason == SLEEP_THROTTLED)
         attribute_throttle(breakdown, sleep, wait);
     else if (sleep->sleep.woken_node && conditions->kernel_client)

@@ -1,4 +1,5 @@
 sources += files(
+  'aggregates.c',
   'call.c',
   'charge.c',
   'client_symptoms.c',

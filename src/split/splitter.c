@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "split/aggregates.h"
 #include "split/symptoms.h"
 
 #define SLOWEST_OF_A_SECOND 3
@@ -10,6 +11,7 @@ struct splitter {
     struct evidence evidence;
     struct breakdown breakdown;
     struct examiner examiner;
+    struct samples samples;
     uint64_t slow_threshold;
     struct slow_call_listener listener;
     operation_visitor *visit;
@@ -109,6 +111,7 @@ static void count_request(struct splitter *splitter, const struct span *span,
 static void count_charges(struct splitter *splitter, struct op_stats *stats,
                           struct profile *profile)
 {
+    uint64_t weight = call_weight(&splitter->breakdown.call->call);
     FOR_EACH (charge, splitter->breakdown.charges) {
         const struct span *span = &charge->request->span;
         const struct server *server = server_of(&splitter->evidence, span);
@@ -120,16 +123,16 @@ static void count_charges(struct splitter *splitter, struct op_stats *stats,
                                ? 0
                                : split_inside(&charge->split, PART_DATA));
         if (waited)
-            profile_server(profile, server->name)->waited += waited;
+            profile_server(profile, server->name)->waited += waited * weight;
         stats->wire_bytes +=
-            charge->own ? (uint64_t)span->request.sent + span->request.received : 0;
+            charge->own ? ((uint64_t)span->request.sent + span->request.received) * weight : 0;
         if (charge->own && is_countable(&span->request))
             requests_add(&stats->requests, span->request.type, role_of(&splitter->evidence, span),
-                         1);
+                         weight);
     }
     FOR_EACH (wait, splitter->breakdown.waits)
-        culprits_add(&profile->culprits,
-                     &(struct culprit){place_of(&wait->stage), wait->stage.cause, wait->ns});
+        culprits_add(&profile->culprits, &(struct culprit){place_of(&wait->stage),
+                                                           wait->stage.cause, wait->ns * weight});
 }
 
 /* The groups that a call belongs to. The list ends with NULL. */
@@ -214,7 +217,10 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
     stats->direct_local += call->direct && local;
     stats->estimated += breakdown->estimated;
     stats->estimated_time += breakdown->estimated ? span_length(span) : 0;
-    stats->round_trips += count_round_trips(&splitter->breakdown);
+    stats->round_trips += count_round_trips(&splitter->breakdown) * call_weight(call);
+    stats->sampled += call->stands_for != 0;
+    if (call->stands_for)
+        samples_add(&splitter->samples, call, split, local);
     count_charges(splitter, stats, profile);
     add_overlapped_time(&splitter->breakdown, &stats->overlapped);
     examine_call(&splitter->examiner, &splitter->breakdown, process_name(splitter, call),
@@ -231,24 +237,45 @@ static void count_call(struct splitter *splitter, const struct span *span, struc
         tell_visitor(splitter);
 }
 
+/* The names that the kernel had no room for go to the others. */
+static void find_aggregates_groups(struct splitter *splitter, const struct aggregated_calls *calls,
+                                   struct profile *profile, struct group *found[GROUPING_COUNT + 1])
+{
+    struct call call = calls->call;
+    char others[] = OTHERS;
+    if (calls->naming == NAMED_BY_OP) {
+        SET_TEXT(call.process, OTHERS);
+        call.cgroup = call.cgroup ? others : NULL;
+        call.workload = call.workload ? others : NULL;
+    }
+    find_groups(splitter, &call, profile, found);
+    if (calls->naming == NAMED_BY_FILE || !splitter->evidence.conditions.paths)
+        return;
+    while (*found)
+        found++;
+    *found++ = groups_get(&profile->groups[BY_DIRECTORY], OTHERS, strlen(OTHERS));
+    *found++ = groups_get(&profile->groups[BY_FILE], OTHERS, strlen(OTHERS));
+    *found = NULL;
+}
+
 static void count_aggregates(struct splitter *splitter, const struct aggregated_calls *calls,
                              uint64_t time, struct profile *profile)
 {
-    struct split split = {.ns[CAUSE_KERNEL] = calls->ns};
-    uint64_t count = 0;
-    for (size_t i = 0; i < AGGREGATE_SKETCH_BUCKETS; i++)
-        count += calls->sketch[i];
+    struct sample divided = divide_aggregates(&splitter->samples, calls);
+    struct split split = divided.tally.split;
+    uint64_t count = divided.tally.count;
     struct op_stats *stats = profile_op(profile, 0, calls->call.op);
     split_add(&stats->split, &split);
     stats->latency.sum += calls->ns;
     op_stats_count_errors(stats, calls->call.result, calls->errors);
     stats->bytes += calls->bytes;
-    stats->local += count;
+    stats->local += divided.local;
+    stats->left_out += calls->kind == AGGREGATE_LEFT_OUT ? count : 0;
     stats->direct += calls->call.direct ? count : 0;
-    stats->direct_local += calls->call.direct ? count : 0;
+    stats->direct_local += calls->call.direct ? divided.local : 0;
 
     struct group *groups[GROUPING_COUNT + 1];
-    find_groups(splitter, &calls->call, profile, groups);
+    find_aggregates_groups(splitter, calls, profile, groups);
     for (struct group **group = groups; *group; group++) {
         tally_add(&(*group)->tally, count, &split);
         (*group)->errors += calls->errors;
@@ -268,6 +295,7 @@ void splitter_add_aggregates(struct splitter *splitter, const struct aggregate_b
     for (enum op op = 0; op < OP_COUNT; op++)
         if (batch->latency[op].count)
             histogram_merge(&profile_op(profile, 0, op)->latency, &batch->latency[op]);
+    samples_age(&splitter->samples);
 }
 
 static void list_waiting(struct splitter *splitter, const struct span *call,
@@ -372,6 +400,7 @@ void splitter_free(struct splitter *splitter)
     free(splitter->breakdown.claims.items);
     free(splitter->breakdown.blamed.items);
     examiner_free(&splitter->examiner);
+    samples_free(&splitter->samples);
     free(splitter->breakdown.waits.items);
     free(splitter->breakdown.placed.items);
     free(splitter->breakdown.ahead.items);

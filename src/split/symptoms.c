@@ -31,9 +31,11 @@ static struct symptom of_call(const struct examiner *examiner, struct symptom sy
 {
     const struct breakdown *breakdown = examiner->breakdown;
     uint64_t origin = breakdown->evidence->conditions.origin;
-    symptom.calls = 1;
+    symptom.calls = call_weight(examiner->call);
     symptom.longest = symptom.waited;
-    symptom.in_requests = MIN(symptom.waited, time_in_requests(&breakdown->split));
+    symptom.in_requests = MIN(symptom.waited, time_in_requests(&breakdown->split)) * symptom.calls;
+    symptom.waited *= symptom.calls;
+    symptom.amount *= symptom.calls;
     symptom.op = examiner->call->op;
     symptom.start = elapsed(origin, breakdown->call->start);
     symptom.end = elapsed(origin, breakdown->call->end);
@@ -98,7 +100,9 @@ void examine_call(struct examiner *examiner, struct breakdown *breakdown, const 
     if (examiner->stalled)
         return;
     note_sharing_symptoms(examiner);
-    if (breakdown->evidence->conditions.paths && examiner->call->path)
+    /* A habit shows in a sequence of calls, and a sample is none. */
+    if (breakdown->evidence->conditions.paths && examiner->call->path &&
+        !examiner->call->stands_for)
         note_habits(examiner);
 }
 

@@ -726,8 +726,13 @@ TEST(aggregate_calls_and_spans_add_up_by_file_and_folder)
         splitter_new(&(struct conditions){.sched = true, .paths = true}, NULL);
     struct span slow = {.end = 9000, .call = {OP_READ, .result = 5, .path = COPY_TEXT("/a/x")}};
     CLEANUP(aggregate_batch_free) struct aggregate_batch batch = {0};
-    *PUSH(batch.groups) = (struct aggregated_calls){
-        {OP_READ, .result = -EIO, .path = COPY_TEXT("/a/y")}, 1, 20, 300, {3}};
+    *PUSH(batch.groups) =
+        (struct aggregated_calls){{OP_READ, .result = -EIO, .path = COPY_TEXT("/a/y")},
+                                  1,
+                                  20,
+                                  300,
+                                  {3},
+                                  .kind = AGGREGATE_QUICK};
     histogram_add_to_bucket(&batch.latency[OP_READ], histogram_bucket(100), 3);
     profile_free(&profile);
     splitter_add(splitter, &slow, &profile);
@@ -739,6 +744,55 @@ TEST(aggregate_calls_and_spans_add_up_by_file_and_folder)
     assert_true(reads->latency.sum == 9300 && split_total(&reads->split) == 9300);
     assert_true(equal(folder->name, "/a") && folder->tally.count == 4 && folder->bytes == 25);
     assert_int_equal(HASH_COUNT(profile.groups[BY_FILE].first), 2);
+}
+
+/* Each sampled call of 1000 ns slept for `asleep` of them, waiting for a disk. */
+static void add_sampled_read(struct splitter *splitter, uint64_t start, uint64_t asleep,
+                             uint16_t stands_for)
+{
+    uint64_t woken = start + asleep;
+    splitter_add(splitter,
+                 &(struct span){start, woken, 1, SPAN_SLEEP, .sleep = {SLEEP_IO, .woken = woken}},
+                 &profile);
+    splitter_add(
+        splitter,
+        &(struct span){start, start + 1000, 1, .call = {OP_READ, .stands_for = stands_for}},
+        &profile);
+}
+
+TEST(calls_that_were_left_out_get_the_weighted_split_of_a_recent_sample_of_their_kind)
+{
+    struct splitter *splitter = splitter_new(&(struct conditions){.sched = true}, NULL);
+    CLEANUP(aggregate_batch_free) struct aggregate_batch batch = {0};
+    *PUSH(batch.groups) =
+        (struct aggregated_calls){{OP_READ}, .ns = 8000, {8}, .kind = AGGREGATE_LEFT_OUT};
+    *PUSH(batch.groups) =
+        (struct aggregated_calls){{OP_STAT}, .ns = 500, {1}, .kind = AGGREGATE_LEFT_OUT};
+    add_sampled_read(splitter, 1000, 900, 0);
+    add_sampled_read(splitter, 3000, 800, 1);
+    add_sampled_read(splitter, 5000, 400, 3);
+    for (int second = 0; second < 3; second++) {
+        profile_free(&profile);
+        splitter_add_aggregates(splitter, &batch, 0, &profile);
+        const struct op_stats *reads = profile_op(&profile, 0, OP_READ);
+        assert_true(reads->left_out == 8 && !reads->local && split_total(&reads->split) == 8000);
+        assert_int_equal(reads->split.ns[CAUSE_DISK], second < 2 ? 4000 : 0);
+        assert_int_equal(reads->split.ns[CAUSE_UNEXPLAINED], second < 2 ? 0 : 8000);
+        assert_int_equal(profile_op(&profile, 0, OP_STAT)->split.ns[CAUSE_UNEXPLAINED], 500);
+    }
+    splitter_free(splitter);
+}
+
+TEST(sleeps_that_were_left_out_are_unknown)
+{
+    struct splitter *splitter = splitter_new(&(struct conditions){.sched = true}, NULL);
+    profile_free(&profile);
+    splitter_add(splitter,
+                 &(struct span){100, 700, 1, SPAN_SLEEP, .sleep = {SLEEP_LEFT_OUT, .woken = 700}},
+                 &profile);
+    splitter_add(splitter, &(struct span){0, 1000, 1, .call = {OP_READ}}, &profile);
+    splitter_free(splitter);
+    assert_int_equal(profile_op(&profile, 0, OP_READ)->split.ns[CAUSE_UNEXPLAINED], 600);
 }
 
 static void add_noisy_request(uint64_t *seed, uint32_t thread, uint64_t start, uint64_t end)
@@ -876,6 +930,8 @@ RUN(CASE(the_round_trip_decides_between_network_and_server),
     CASE(a_kernel_clients_callers_get_the_requests_that_fit_their_sleeps),
     CASE(a_kernel_clients_wait_that_no_reply_ends_is_unknown),
     CASE(aggregate_calls_and_spans_add_up_by_file_and_folder),
+    CASE(calls_that_were_left_out_get_the_weighted_split_of_a_recent_sample_of_their_kind),
+    CASE(sleeps_that_were_left_out_are_unknown),
     CASE(stretches_tile_each_call_whatever_the_evidence),
     CASE(time_whose_evidence_was_forgotten_is_unknown),
     CASE(every_rule_has_an_id_of_its_own_and_was_used_above))

@@ -7,6 +7,7 @@
 #define LEAST_NAMED_WAIT (50 * MILLISECOND)
 
 /* Every program looks names up. That is a cause once it takes this long, or each request does. */
+#define LEFT_OUT_DIVISOR 10
 #define LONG_LOOK_UPS SECOND
 #define SLOW_LOOK_UP (2 * MILLISECOND)
 
@@ -59,8 +60,20 @@ static bool is_on_network(enum trouble_kind kind)
            kind == TROUBLE_LINK_LIMIT || kind == TROUBLE_ROUND_TRIPS;
 }
 
+/* With many calls left out, the writes between two fsyncs may be among them. */
+static bool sees_habits(const struct examination *exam)
+{
+    return exam->total->left_out <= exam->total->latency.count / LEFT_OUT_DIVISOR;
+}
+
 void name_cause(struct examination *exam, struct diagnosis diagnosis)
 {
+    if (diagnosis.specificity == HABIT_CAUSE && !sees_habits(exam)) {
+        free(diagnosis.headline);
+        free(diagnosis.evidence);
+        free(diagnosis.culprit);
+        return;
+    }
     struct finding finding = {diagnosis.id,
                               .warning = diagnosis.specificity != NO_CAUSE,
                               .headline = diagnosis.headline,

@@ -69,6 +69,7 @@ bool misses_traffic(const struct run *run);
     X(still_waiting) \
     X(probes_missing) \
     X(lost_events) \
+    X(sampled) \
     X(agent_failed) \
     X(slow_client) \
     X(replay_flaws) \

@@ -16,6 +16,7 @@ sources += files(
   'probes_missing.c',
   'reads_cached.c',
   'replay_flaws.c',
+  'sampled.c',
   'slow_client.c',
   'still_waiting.c',
   'unexplained.c',

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from fslab import CLUSTERS, Lab
 from fslab.system import run, wait_for
 
-from .common import FSPRISM, print_table, run_ops
+from .common import FSPRISM, print_table, run_ops, spread
 
 THREADS = 8
 
@@ -100,8 +100,7 @@ def _row(load: Load, rounds: int) -> list[str]:
             own.append(agents)
 
     def ratios(column: int) -> str:
-        each = sorted(a[column] / b[column] for a, b in zip(bare, watched, strict=True))
-        return f"{median(each):.2f} ({each[len(each) // 4]:.2f} to {each[-1 - len(each) // 4]:.2f})"
+        return spread(a[column] / b[column] for a, b in zip(bare, watched, strict=True))
 
     daemon = f"{1e6 * median(cpu for _, cpu in bare):.0f}"
     return [load.name, daemon, ratios(1), ratios(0), f"{1e6 * median(own):.1f}", f"{memory:.0f}"]

@@ -5,10 +5,11 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, TypeVar
 
 from fslab import Lab
 from fslab.system import BUILD, run
@@ -16,6 +17,7 @@ from fslab.system import BUILD, run
 FSPRISM = Path(os.environ.get("FSPRISM", BUILD / "fsprism"))
 BENCH_OPS = BUILD / "tools/bench/bench-ops"
 Report = dict[str, Any]
+Sample = TypeVar("Sample")
 
 
 def fsprism_in(lab: Lab, *words: str | Path) -> list[str]:
@@ -92,6 +94,24 @@ def cpus_awake() -> Iterator[None]:
         for loop in loops:
             loop.kill()
             loop.wait()
+
+
+def in_turns(
+    names: Sequence[str], rounds: int, sample: Callable[[str], Sample]
+) -> dict[str, list[Sample]]:
+    """A sample of each in every round, with another one first each time."""
+    samples: dict[str, list[Sample]] = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in [*names[first:], *names[:first]]:
+            samples[name].append(sample(name))
+    return samples
+
+
+def spread(values: Iterable[float]) -> str:
+    """The median, and the quartiles."""
+    each = sorted(values)
+    return f"{median(each):.2f} ({each[len(each) // 4]:.2f} to {each[-1 - len(each) // 4]:.2f})"
 
 
 def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,20 +1,38 @@
 """What `trace` costs: time for each call beside a bpftrace script, lost events, and memory."""
 
+import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from fslab.system import run
 
-from .common import BENCH_OPS, mounted_filesystem, print_table, run_ops
-from .tracers import Trace, bpftrace, device_words
+from .common import (
+    BENCH_OPS,
+    in_turns,
+    mounted_filesystem,
+    print_table,
+    run_ops,
+    scratch_folder,
+    spread,
+)
+from .tracers import Trace, bpftrace, device_words, empty_programs
 
 CALLS = 10_000
 BURSTS = 60
 FILES = 1_000_000
+SYSCALL_HOOKS = ("sys_enter", "sys_exit")
+DISK_HOOKS = ("sched_switch", "sched_waking", "block_rq_issue", "block_rq_complete")
+DISK_PHASES = {"direct-read-4k": 5000, "direct-write-4k": 5000, "buffered-write-4k": 100_000}
+BUSY_PROCESSES = 6
+BUSY_LOADS = {
+    "one file each": [("cached-stat", 2_000_000)],
+    "distinct files": 5 * [("create", 30_000), *5 * [("stat", 30_000)], ("delete", 30_000)],
+}
 
 
 @contextmanager
@@ -40,6 +58,7 @@ def compare_probes(rounds: int) -> None:
         }
         tracers: dict[str, Callable[[], AbstractContextManager[object]]] = {
             "none": nullcontext,
+            "empty programs": lambda: empty_programs(*SYSCALL_HOOKS),
             "fsprism trace": lambda: Trace(traced),
             "latency.bt": lambda: bpftrace("latency.bt", *device_words(traced)),
         }
@@ -57,6 +76,52 @@ def compare_probes(rounds: int) -> None:
         for name, times in samples.items()
     ]
     print_table("Nanoseconds for each call, on tmpfs", ["", *calls], rows)
+
+
+def compare_on_disk(parent: Path, rounds: int) -> None:
+    with scratch_folder(parent) as folder:
+        tracers: dict[str, Callable[[], AbstractContextManager[object]]] = {
+            "none": nullcontext,
+            "empty programs": lambda: empty_programs(*SYSCALL_HOOKS, *DISK_HOOKS),
+            "fsprism trace": lambda: Trace(folder, "--record", folder / "recording"),
+        }
+
+        def sample(name: str) -> dict[str, float]:
+            (folder / "recording").unlink(missing_ok=True)
+            os.sync()
+            with tracers[name]():
+                return run_ops(folder, 1, DISK_PHASES)
+
+        run_ops(folder, 1, {"direct-write-1m": 64})
+        samples = in_turns(list(tracers), 4 * rounds, sample)
+    bare = samples.pop("none")
+    rows = [["no probes, microseconds", *(spread(s[p] * 1e6 for s in bare) for p in DISK_PHASES)]]
+    rows += [
+        [name, *(spread(a[p] / b[p] for a, b in zip(bare, own, strict=True)) for p in DISK_PHASES)]
+        for name, own in samples.items()
+    ]
+    title = "Rate as a share of the rate with no probes: the median, and the quartiles"
+    print_table(title, ["", *DISK_PHASES], rows)
+
+
+def overload() -> None:
+    """More calls than one thread can divide, from more processes than there are CPUs."""
+    rows = []
+    for name, phases in BUSY_LOADS.items():
+        words = [f"{phase}={count}" for phase, count in phases]
+        with _two_filesystems() as (traced, _):
+            folders = [Path(tempfile.mkdtemp(dir=traced)) for _ in range(BUSY_PROCESSES)]
+            with Trace(traced) as trace, ThreadPoolExecutor(BUSY_PROCESSES) as pool:
+                commands = [[BENCH_OPS, folder, "1", *words] for folder in folders]
+                list(pool.map(lambda command: run(command, timeout=300), commands))
+        (phase,) = trace.report["phases"]
+        stats = phase["ops"]["stat"]
+        made = BUSY_PROCESSES * sum(count for each, count in phases if each.endswith("stat"))
+        lost, left_out = trace.report["probes"]["lost_events"], stats.get("left_out_share", 0)
+        figures = (phase["iops"], made, stats["count"], lost)
+        rows.append([name, *(f"{figure:,.0f}" for figure in figures), f"{left_out:.0%}"])
+    headings = ["", "calls a second", "stats made", "stats counted", "lost events", "left out"]
+    print_table(f"{BUSY_PROCESSES} busy processes on tmpfs", headings, rows)
 
 
 def soak(minutes: float) -> None:

@@ -1,12 +1,14 @@
 """Tracers that run in the background while a benchmark or a test does its work."""
 
+import ctypes
 import json
 import os
 import signal
+import struct
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +16,8 @@ from fslab import LabError, Node
 from fslab.system import REPOSITORY, children_of, wait_for
 
 from .common import FSPRISM, Report
+
+RAW_TRACEPOINT = 17  # a type of BPF program
 
 
 def _read(path: Path) -> str:
@@ -107,15 +111,37 @@ class TraceOfAll:
 
 
 @contextmanager
-def bpftrace(script: str, *words: str) -> Iterator[list[str]]:
-    """Runs one of tools/bpftrace, and afterwards fills the list with its lines."""
+def empty_programs(*tracepoints: str) -> Iterator[None]:
+    """The least that any tracer costs: a BPF program that returns at once, on each of these."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    clear_and_exit = struct.pack("=B7xB7x", 0xB7, 0x95)
+    with ExitStack() as descriptors:
+        for name in tracepoints:
+            program = libbpf.bpf_prog_load(
+                RAW_TRACEPOINT, b"empty", b"GPL", clear_and_exit, ctypes.c_size_t(2), None
+            )
+            link = libbpf.bpf_raw_tracepoint_open(name.encode(), program)
+            if link < 0:
+                raise LabError(f"the kernel refuses a program on {name}")
+            descriptors.callback(os.close, program)
+            descriptors.callback(os.close, link)
+        yield
+
+
+def bpftrace(script: str, *words: str) -> AbstractContextManager[list[str]]:
+    """Runs one of tools/bpftrace."""
+    return bpftrace_program((REPOSITORY / "tools/bpftrace" / script).read_text(), *words)
+
+
+@contextmanager
+def bpftrace_program(program: str, *words: str) -> Iterator[list[str]]:
+    """Afterwards it fills the list with the program's lines."""
     with_tracefs = 'mount -t tracefs tracing /sys/kernel/tracing 2> /dev/null; exec "$@"'
     ready = 'interval:ms:50 /!@told/ { @told = 1; printf("ready\\n"); }'
-    program = (REPOSITORY / "tools/bpftrace" / script).read_text() + ready
     command = ["unshare", "--mount", "sh", "-c", with_tracefs, "sh", "bpftrace", "-B", "line"]
     lines: list[str] = []
     with subprocess.Popen(
-        [*command, "-e", program, *words],
+        [*command, "-e", program + ready, *words],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -126,7 +152,7 @@ def bpftrace(script: str, *words: str) -> Iterator[list[str]]:
                 if line == "ready\n":
                     break
             else:
-                raise LabError(f"{script} failed: {' '.join(lines)}")
+                raise LabError(f"bpftrace failed: {' '.join(lines)}")
             time.sleep(0.5)  # the rest of its probes
             yield lines
         finally:
