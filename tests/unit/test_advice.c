@@ -123,8 +123,9 @@ TEST(a_name_cannot_change_a_command)
                      "`ceph mds fail 'a'\\'';$(b)'`"));
     assert_true(says(&ceph, TROUBLE(TROUBLE_SERVER_FROZE, ROLE_METADATA, .daemon = "mds.--all"),
                      "`ceph mds fail RANK`"));
-    assert_true(says(&nfs, TROUBLE(TROUBLE_SLOW_SERVER, .host = "nas1"), "'ssh nas1 sudo"));
-    assert_true(says(&nfs, TROUBLE(TROUBLE_SLOW_SERVER, .host = "a;b"), "'ssh SERVER sudo"));
+    assert_true(
+        says(&nfs, TROUBLE(TROUBLE_SLOW_SERVER, .address = "10.0.0.7:2049"), "'ssh 10.0.0.7 sudo"));
+    assert_true(says(&nfs, TROUBLE(TROUBLE_SLOW_SERVER, .address = "a;b"), "'ssh SERVER sudo"));
 }
 
 TEST(an_option_that_is_set_is_not_advised)

@@ -2,9 +2,8 @@
 #include "analyze/causes/causes.h"
 
 #define SPELL_FACTOR 5
-#define SHORTEST_STARVED_WAIT                                                                      \
-    (5 * MILLISECOND) /* longer than another process's turn on the CPU                             \
-                       */
+/* Longer than another process's turn on the CPU. */
+#define SHORTEST_STARVED_WAIT (5 * MILLISECOND)
 
 /* Whether what the server does most is a fair part of what the peer does. */
 static bool does_like_work(const struct server_stats *server, const struct server_stats *peer)
@@ -144,11 +143,13 @@ static struct slowness judge_cpu(const struct examination *exam)
 }
 
 /* The metadata server's journal waits for a starved server too. */
-static uint64_t waited_for_its_journal(const struct examination *exam, const struct suspect *suspect)
+static uint64_t waited_for_its_journal(const struct examination *exam,
+                                       const struct suspect *suspect)
 {
     uint64_t ns = 0;
     FOR_EACH (row, exam->symptoms)
-        if (row->kind == SYMPTOM_JOURNAL && !row->object && equal(row->address ?: "", suspect->address ?: ""))
+        if (row->kind == SYMPTOM_JOURNAL && !row->object &&
+            equal(row->address ?: "", suspect->address ?: ""))
             ns += row->waited;
     return ns;
 }
