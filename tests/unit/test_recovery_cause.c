@@ -120,7 +120,27 @@ TEST(a_wait_for_the_object_itself_needs_no_heavy_work)
     assert_string_equal(verdict_id(&run), "recovery");
 }
 
-RUN(CASE(heavy_work_explains_the_slow_disk_and_a_trickle_does_not),
+TEST(another_daemon_of_the_cluster_is_not_blamed_for_a_queue)
+{
+    CLEANUP(run_free) struct run run = run_of_writes();
+    add_osd(&run, "osd.3", SECOND / 2);
+    struct daemon_load *daemon = run.profile.loads.items;
+    daemon->cpu = RUN_TIME;
+    symptoms_add(&run.profile.symptoms,
+                 &(struct symptom){SYMPTOM_QUEUE, .address = "10.0.0.3:6800", .daemon = "osd.3",
+                                   .host = "host", .calls = CALLS, .waited = 8 * SECOND,
+                                   .end = RUN_TIME});
+    struct client_load *other = PUSH(daemon->clients);
+    *other = (struct client_load){"builder7 (client.4312)", .requests = 9 * CALLS};
+    assert_string_equal(verdict_id(&run), "server-busy");
+    SET_TEXT(other->name, "mds.0 (10.0.0.1)");
+    assert_string_not_equal(verdict_id(&run), "server-busy");
+    SET_TEXT(other->name, "osd.1");
+    assert_string_not_equal(verdict_id(&run), "server-busy");
+}
+
+RUN(CASE(another_daemon_of_the_cluster_is_not_blamed_for_a_queue),
+    CASE(heavy_work_explains_the_slow_disk_and_a_trickle_does_not),
     CASE(many_small_objects_are_heavy_too),
     CASE(work_that_is_small_beside_the_clients_load_is_no_cause),
     CASE(a_disk_that_is_as_slow_without_the_work_is_to_blame),

@@ -24,13 +24,20 @@ static const struct client_load *busiest_client(const struct daemon_load *load)
     return busiest;
 }
 
+/* Such a daemon only passes on the work of the cluster's clients, and has no job to pause. */
+static bool is_part_of_cluster(const struct client_load *client)
+{
+    return starts_with(client->name, "mds.") || starts_with(client->name, "osd.");
+}
+
 static void name_with_agent(struct examination *exam, const struct symptom *queued)
 {
     struct suspect suspect = suspect_of(exam, queued);
     const struct daemon_load *load = load_of(exam, &suspect);
     const struct client_load *client = load ? busiest_client(load) : NULL;
-    if (!client || (double)(load->cpu + load->run_queue) <
-                       LEAST_BUSY_SHARE * (double)elapsed(queued->start, queued->end))
+    if (!client || is_part_of_cluster(client) ||
+        (double)(load->cpu + load->run_queue) <
+            LEAST_BUSY_SHARE * (double)elapsed(queued->start, queued->end))
         return;
     /* With one request at a time there is no queue: the server is just slow. */
     bool crowded = daemon_total(load).time >= 2 * elapsed(queued->start, queued->end);

@@ -111,12 +111,12 @@ def larger_mds_cache(trial: Trial) -> Outcome:
     """The second walk of a tree, by a new client."""
     lab = _ceph(trial)
     trial.fill("tree", 100, 10)
-    lab.ask("metadata0", "flush", "journal")
     timings = []
     for limit in ("200K", "4G"):
-        lab.ceph("config", "set", "mds", "mds_cache_memory_limit", limit)
+        lab.ask("metadata0", "config", "set", "mds_cache_memory_limit", limit)
         trial.do("ls -lR tree")
         lab.mount_again()
+        lab.ask("metadata0", "flush", "journal")  # which pins all that it mentions
         time.sleep(3)  # the MDS trims its cache each second
         lab.empty_caches_of_journal()  # as on a cluster whose metadata outgrows memory
         lab.set_faults(journal=10)
