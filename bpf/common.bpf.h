@@ -95,6 +95,7 @@ struct task_state {
     bool by_file;  /* and not by a path, which may cross several mounts */
     bool waited;   /* the call slept, or sent a request */
     bool for_disk; /* this sleep is the call's first wait, and for its own block request */
+    bool asked_layer; /* the call has sent it a request, and has not slept since */
     bool direct, create_sent;
     bool in_tree; /* of the processes that the filter chose */
 };

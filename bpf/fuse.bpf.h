@@ -38,7 +38,7 @@ static __always_inline void sent_to_layer(struct task_struct *task, const struct
         return;
     struct task_state *state = find_state(task);
     if (state) {
-        state->waited = true;
+        state->waited = state->asked_layer = true;
         note_request(task, state, request, ONLY_MOUNT);
     }
     if (settings.give_hints)

@@ -7,7 +7,7 @@
 
 #include "common.bpf.h"
 
-#define SAMPLING_STEPS 32 /* of a ring's size; each beyond the middle halves the sample */
+#define RING_STEPS 32 /* of a ring's size; each beyond the middle halves the sample */
 
 struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -32,9 +32,15 @@ static __always_inline __u32 ring_of(__u32 thread)
     return thread & (settings.thread_rings - 1) & (MOST_THREAD_RINGS - 1);
 }
 
-/* User space comes by on a timer. Waking it for each event would disturb what is measured. */
-static __always_inline void put_in_ring(void *ring, void *event, __u64 size, bool wakes)
+/*
+ * User space comes by on a timer, since waking it for each event would disturb what is measured.
+ * Beyond an eighth of the ring, it is woken once for each further step.
+ */
+static __always_inline void put_in_ring(void *ring, void *event, __u64 size, __u64 used,
+                                        __u32 ring_bytes, bool rouses)
 {
+    __u32 step = ring_bytes / RING_STEPS;
+    bool wakes = rouses || (used >= ring_bytes / 8 && (used & (step - 1)) + size + 2 * BPF_RINGBUF_HDR_SZ > step);
     if (bpf_ringbuf_output(ring, event, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         count_loss();
 }
@@ -43,7 +49,7 @@ static __always_inline void put_in_ring(void *ring, void *event, __u64 size, boo
 static __always_inline void emit(void *event, __u64 size)
 {
     __u64 used = bpf_ringbuf_query(&traffic_ring, BPF_RB_AVAIL_DATA);
-    put_in_ring(&traffic_ring, event, size, used > settings.traffic_ring_bytes / 8);
+    put_in_ring(&traffic_ring, event, size, used, settings.traffic_ring_bytes, false);
 }
 
 /* The last eighth of a ring is kept for calls, since a count matters more than its evidence. */
@@ -54,18 +60,18 @@ static __always_inline void emit_of_thread(void *bytes, __u64 size)
     void *ring = bpf_map_lookup_elem(&thread_rings, &(__u32){index});
     if (!ring)
         return;
-    __u64 step =
-        bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) / (settings.thread_ring_bytes / SAMPLING_STEPS);
-    __s64 beyond = (__s64)step + 1 - SAMPLING_STEPS / 2;
+    __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    __u64 step = used / (settings.thread_ring_bytes / RING_STEPS);
+    __s64 beyond = (__s64)step + 1 - RING_STEPS / 2;
     __u8 shift = beyond & ~(beyond >> 63);
     if (sampling_shifts[index] != shift)
         sampling_shifts[index] = shift;
-    if (step >= SAMPLING_STEPS * 7 / 8 && kind > EVENT_DETAIL) {
+    if (step >= RING_STEPS * 7 / 8 && kind > EVENT_DETAIL) {
         count_loss();
         return;
     }
     bool rouses = settings.all_mounts && reader_dozes && (kind == EVENT_CALL || kind == EVENT_FUSE);
     if (rouses)
         reader_dozes = false;
-    put_in_ring(ring, bytes, size, step >= SAMPLING_STEPS / 8 || rouses);
+    put_in_ring(ring, bytes, size, used, settings.thread_ring_bytes, rouses);
 }

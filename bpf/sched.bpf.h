@@ -24,7 +24,7 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
         return SLEEP_MUTEX;
     if (spec && spec->class == SYSCALL_FILE && spec->path == NO_ARGUMENT) {
         const struct file *file = file_of(task, syscall_argument(regs, 0));
-        if (BPF_CORE_READ(file, f_inode, i_rdev) == FUSE_DEVICE)
+        if (READ(file, f_inode, i_rdev) == FUSE_DEVICE)
             return SLEEP_IDLE;
     }
     return SLEEP_BLOCKED;
@@ -47,11 +47,28 @@ static __always_inline enum sleep_reason io_sleep_reason(struct task_state *stat
     return throttled ? SLEEP_THROTTLED : SLEEP_IO;
 }
 
+/*
+ * The split gives the layer all of a call that its workers do not account for, so the wait for its
+ * reply needs no event. Only a read, write or fsync may have done without the workers.
+ */
+static __always_inline bool waits_for_layer(struct task_struct *task, struct task_state *state)
+{
+    bool asked = state->asked_layer;
+    state->asked_layer = false;
+    return asked && state->call_start && state->placed && task->__state == TASK_INTERRUPTIBLE &&
+           !op_moves_bytes(state->op) && state->op != OP_FSYNC;
+}
+
 static __always_inline void falls_asleep(struct task_struct *task, bool preempted)
 {
     struct task_state *state = find_state(task);
     if (!state)
         return;
+    if (!settings.all_mounts && waits_for_layer(task, state)) {
+        if (!caller_slept)
+            caller_slept = true;
+        return;
+    }
     __u32 daemon = client_of(task, state);
     /* The layer's workers make the application's calls for it, so their sleeps are evidence too.
      * So are those of the generator's page faults. */
@@ -152,7 +169,7 @@ static __always_inline bool is_replying(struct task_struct *daemon)
     if (!spec || !spec->replies)
         return false;
     const struct file *file = file_of(daemon, syscall_argument(regs, spec->descriptor));
-    return BPF_CORE_READ(file, f_inode, i_rdev) == FUSE_DEVICE;
+    return READ(file, f_inode, i_rdev) == FUSE_DEVICE;
 }
 
 /* Whatever the target's own daemon wakes was waiting for the target, however it got there. */

@@ -60,7 +60,7 @@ static __always_inline struct task_state *prepare_call(struct task_struct *task,
     }
     state->syscall = number;
     state->op = op;
-    state->create_sent = state->waited = state->for_disk = false;
+    state->create_sent = state->waited = state->for_disk = state->asked_layer = false;
     state->issued = state->fault_start = state->seen_from = 0;
     state->weight = state->held.event.kind = 0;
     state->placed = mount_of_target(file);

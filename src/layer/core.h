@@ -78,6 +78,7 @@ struct worker {
     mode_t umask;
     char *scratch; /* LAYER_MAX_WRITE bytes, aligned for O_DIRECT */
     bool receives; /* it holds the pool's right to wait for the next request */
+    uint64_t receives_since, taken_before; /* the time then, and the pool's count of requests */
     /* The request in hand: */
     union hint hint;
     struct span backing; /* the time that it spends on the source */

@@ -11,12 +11,16 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #define MAX_WORKERS 4096 /* each blocked lock waiter keeps one */
 #define MAX_IDLE_WORKERS 64
 #define HEADROOM (16U << 20) /* of address space, which more workers must leave for the heap */
 #define POLL_FOR (50 * MICROSECOND)
-#define YIELD_EVERY 16
+#define LATE (500 * MICROSECOND) /* a receiver that takes this long has lost its CPU */
+#define LATENESS_DIVISOR 16      /* of all time, which late receivers may cost the callers */
+#define LATENESS_MEMORY (100 * MILLISECOND)
+#define PRIORITY_RAISE 10
 #define TICK_MS 2
 #define QUIET_TICKS 10
 #define REST_AFTER_MS 1000
@@ -33,20 +37,27 @@ struct pool {
     pthread_t supervisor;
     int standby;                /* the epoll set in which idle workers sleep */
     int alarm, stopping, ended; /* eventfds: for the supervisor, the workers and the owner */
+    int backlog;                /* another, which wakes one idle worker */
     bool polls;
     unsigned most_running; /* more workers than CPUs help only those that block */
-    atomic_bool has_receiver, on_call, supervisor_sleeps, stopped;
-    atomic_uint workers, idle, waiting;
+    atomic_bool has_receiver, on_call, help_is_coming, supervisor_sleeps, stopped;
+    atomic_uint workers, idle, waiting, polling;
     atomic_uint failed_starts;
     unsigned most_workers; /* that there have been at once */
     sem_t started;
     int start_result;
     atomic_uint_fast64_t taken;
+    atomic_uint_fast64_t polls_from; /* the time until which lateness has stopped all polling */
 };
 
 static void signal_event(int fd)
 {
     eventfd_write(fd, 1);
+}
+
+static unsigned running(const struct pool *pool)
+{
+    return (unsigned)elapsed(pool->idle, pool->workers);
 }
 
 /* Has the next request wake one idle worker. Always safe: at worst one wakes in vain. */
@@ -67,6 +78,8 @@ static bool become_receiver(struct worker *worker)
     struct pool *pool = worker->layer->pool;
     if (!worker->receives && !pool->has_receiver && !atomic_exchange(&pool->has_receiver, true)) {
         worker->receives = true;
+        worker->receives_since = clock_now();
+        worker->taken_before = pool->taken;
         if (pool->on_call && atomic_exchange(&pool->on_call, false))
             epoll_ctl(pool->standby, EPOLL_CTL_DEL, pool->layer->device_fd, NULL);
     }
@@ -79,9 +92,25 @@ static void stop_receiving(struct worker *worker)
     worker->layer->pool->has_receiver = false;
 }
 
+static bool may_poll(const struct pool *pool)
+{
+    return pool->polls && clock_now() >= pool->polls_from;
+}
+
+/* The receiver has found a request, which may have waited all this while with nobody on call. */
+static void note_lateness(struct worker *worker)
+{
+    struct pool *pool = worker->layer->pool;
+    uint64_t now = clock_now(), late = now - worker->receives_since;
+    if (late >= LATE && pool->taken == worker->taken_before)
+        pool->polls_from = MAX(pool->polls_from, elapsed(LATENESS_MEMORY, now)) +
+                           MIN(late * LATENESS_DIVISOR, 2 * LATENESS_MEMORY);
+}
+
 void pool_replying(struct worker *worker)
 {
-    become_receiver(worker);
+    if (may_poll(worker->layer->pool))
+        become_receiver(worker);
 }
 
 /* The size of a request, 0 if none is waiting, or a negative errno when the connection is over. */
@@ -91,15 +120,17 @@ static long try_receive(struct worker *worker)
     return size == -EAGAIN || size == -EINTR || size == -ENOENT ? 0 : size;
 }
 
+/* Any thread that can run on this CPU goes first, and its request may be the next. */
 static long poll_briefly(struct worker *worker)
 {
+    struct pool *pool = worker->layer->pool;
     long size = 0;
-    uint64_t until = clock_now() + POLL_FOR;
-    for (unsigned turn = 0; size == 0 && clock_now() < until; turn++) {
-        if (turn % YIELD_EVERY == 0)
-            sched_yield(); /* the caller may be waiting for this very CPU */
+    pool->polling++;
+    for (uint64_t until = clock_now() + POLL_FOR; size == 0 && clock_now() < until;) {
+        sched_yield();
         size = try_receive(worker);
     }
+    pool->polling--;
     return size;
 }
 
@@ -110,7 +141,16 @@ static bool stand_by(struct pool *pool)
     pool->idle++;
     epoll_wait(pool->standby, &(struct epoll_event){0}, 1, -1);
     pool->idle--;
+    pool->help_is_coming = false;
     return !pool->stopped;
+}
+
+/* Several callers' requests are queueing, and a CPU has no worker. */
+static void call_for_help(struct pool *pool)
+{
+    if (!pool->polling && pool->idle && running(pool) < pool->most_running &&
+        !pool->help_is_coming && !atomic_exchange(&pool->help_is_coming, true))
+        signal_event(pool->backlog);
 }
 
 /* `queued` tells that the request was there already. 0 means that this worker should end. */
@@ -120,10 +160,13 @@ static long receive(struct worker *worker, bool *queued)
     for (*queued = true;; *queued = false) {
         bool receives = become_receiver(worker);
         long size = try_receive(worker);
-        if (size == 0 && receives && pool->polls) {
+        bool has_cpu = !worker->layer->options.remote && running(pool) <= pool->most_running;
+        if (size == 0 && (receives || has_cpu) && may_poll(pool)) {
             *queued = false;
             size = poll_briefly(worker);
         }
+        if (receives && size)
+            note_lateness(worker);
         if (receives)
             stop_receiving(worker);
         if (size)
@@ -147,9 +190,10 @@ static void serve(struct worker *worker)
         bool blocks = may_block(worker->layer, worker->request);
         last_caller = caller ?: last_caller;
         pool->taken++;
-        if ((blocks || (crowded && pool->workers - pool->idle < pool->most_running)) &&
-            !pool->has_receiver)
+        if ((blocks || (pool->polls && !may_poll(pool))) && !pool->has_receiver)
             put_on_call(pool);
+        else if (crowded)
+            call_for_help(pool);
         if ((blocks && !pool->idle) ||
             (pool->supervisor_sleeps && atomic_exchange(&pool->supervisor_sleeps, false)))
             signal_event(pool->alarm);
@@ -320,6 +364,9 @@ static void *run_supervisor(void *argument)
 {
     struct pool *pool = argument;
     pthread_setname_np(pthread_self(), "fsprism-layer");
+    /* The workers inherit this. One does many callers' work, and with only one caller's share of
+     * its CPU, each reply would cost it that CPU. Without the right to, they stay as they are. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - PRIORITY_RAISE);
     int result = pool->start_result = guard_start(pool->layer) ?: keep_one_idle(pool);
     sem_post(&pool->started);
     if (result == 0)
@@ -344,10 +391,13 @@ int pool_start(struct layer *layer)
     pool->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pool->stopping = eventfd(0, EFD_CLOEXEC);
     pool->ended = eventfd(0, EFD_CLOEXEC);
+    pool->backlog = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     layer->pool = pool;
     if (pool->alarm < 0 || pool->ended < 0 ||
         epoll_ctl(pool->standby, EPOLL_CTL_ADD, pool->stopping,
                   &(struct epoll_event){.events = EPOLLIN}) < 0 ||
+        epoll_ctl(pool->standby, EPOLL_CTL_ADD, pool->backlog,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0 ||
         fcntl(layer->device_fd, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
     sigset_t all, before;
@@ -378,6 +428,7 @@ void pool_free(struct pool *pool)
         pthread_join(pool->supervisor, NULL);
     close_fd(&pool->standby);
     close_fd(&pool->alarm);
+    close_fd(&pool->backlog);
     close_fd(&pool->stopping);
     close_fd(&pool->ended);
     free(pool);

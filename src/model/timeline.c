@@ -69,7 +69,7 @@ static void add_operations(struct timeline *timeline, const struct profile *seco
                                   work_of(elapsed(stats->local, latency->count), stats->wire_bytes),
                                   (uint16_t)op, (uint16_t)phase});
         }
-    uint64_t trouble = time_in_trouble(&second->symptoms);
+    uint64_t trouble = time_in_trouble(&second->symptoms) + MIN(second->client_throttled, own_time);
     if (own_calls)
         timeline_add_row(timeline, (struct timeline_row){own_time, 0, work_of(own_calls, own_bytes),
                                                          OP_OTHER, ON_THIS_HOST});

@@ -154,6 +154,8 @@ static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsig
         }
         bpf_program__set_autoload(program_of(object, row), chosen);
     }
+    if (!settings->client_device && !settings->all_mounts) /* the layer times its own requests */
+        bpf_program__set_autoload(object->progs.fuse_request_ends, false);
     if (!adopts_blocked_calls(settings))
         bpf_program__set_autoload(object->progs.adopt_blocked, false);
     bpf_program__set_autoload(object->progs.find_kernel_client,

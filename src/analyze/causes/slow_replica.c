@@ -6,7 +6,7 @@
 void find_slow_replica(struct examination *exam)
 {
     struct symptom all = sum_of(exam, COPYING), worst = worst_of(exam, COPYING, TEXT_ADDRESS);
-    if (all.calls < FEWEST_SUFFERERS || !is_worth_naming(exam, all.waited))
+    if ((all.calls < FEWEST_SUFFERERS && all.waited < SECOND) || !is_worth_naming(exam, all.waited))
         return;
     bool on_link = worst.kind == SYMPTOM_BACK_LINK;
     const char *sender = worst.host;
