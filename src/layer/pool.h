@@ -5,14 +5,22 @@
  * another should be served by one worker that never sleeps. A worker is in one of three states:
  *
  *   serving    It has a request.
- *   receiving  It polls /dev/fuse for 50 us, if there are several CPUs. There is at most one
- *              receiver, as a rule the worker that has just replied.
+ *   receiving  It polls /dev/fuse for 50 us, if there are several CPUs, and lets any other thread
+ *              have its CPU. One worker is "the receiver", as a rule the one that has just replied.
  *   idle       It sleeps in an epoll set. The idle workers are "on call" while /dev/fuse is in
  *              that set, so that the next request wakes one. A receiver takes them off call.
  *
  * The danger is a request that blocks while nobody receives and nobody is on call: all others would
  * wait behind it. So a worker that takes a request that may block first puts the rest on call. When
  * a request blocks that was not expected to, the supervisor does so within two ticks of 2 ms.
+ *
+ * When requests of several callers queue, another worker is woken, up to one for each CPU. Over a
+ * local source those poll too, so that a CPU has a worker at hand whenever its callers have all
+ * gone to sleep.
+ *
+ * A receiver that gives its CPU to a busy program does not get it back for a whole time slice,
+ * whereas a thread that is woken does at once. So once that has cost the callers a sixteenth of the
+ * time, nobody polls for a while, and the idle workers stay on call.
  *
  * The supervisor also keeps one worker idle at all times. Only it starts workers, because a thread
  * inherits the identity of the one that starts it. A worker ends when the connection does, when 64
