@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "totals.bpf.h"
+#include "report.bpf.h"
 
 #define FAULT_RUNS_AT_MOST_NS 10000000
 #define SAME_READ_AHEAD_NS 100000
@@ -77,5 +77,5 @@ static __always_inline void fault_resumes(const struct task_struct *task, struct
     scratch->call.inode = BPF_CORE_READ(inode, i_ino);
     state->fault_start = 0;
     if (is_long_enough(&scratch->call))
-        report_by_lot(scratch, &place, 0);
+        emit_call(scratch, add_names(scratch, &place, 0));
 }

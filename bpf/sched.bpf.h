@@ -3,6 +3,7 @@
 
 #include "faults.bpf.h"
 #include "other_waits.bpf.h"
+#include "sampling.bpf.h"
 
 #define ANSWER_TO_WAKE_NS 1000000
 #define CHECK_TO_PAUSE_NS 1000000

@@ -181,7 +181,7 @@ static __always_inline struct outcome outcome_of_lot(struct call_event *call, __
     return (struct outcome){weight == LEFT_OUT ? AGGREGATE_LEFT_OUT : AGGREGATE_NONE};
 }
 
-/* For an asynchronous call or a page fault, whose evidence has been sent already. */
+/* For an asynchronous call, whose evidence has been sent already. */
 static __always_inline void report_by_lot(struct scratch *scratch, const struct place *place,
                                           long given)
 {
