@@ -16,6 +16,7 @@
 #define LAST_EVIDENCE (300 * MILLISECOND) /* may come this long after a mount's last call */
 #define LOADS_MATTER_FOR (10 * SECOND)    /* after an agent last knew a mount's request */
 #define TRIM_EVERY (30 * SECOND)
+#define TRIM_EVERY_AS_MOUNTS_GO (5 * SECOND)
 #define SPARE_HEAP (8 << 20)
 
 struct host_collector {
@@ -27,7 +28,7 @@ struct host_collector {
     pthread_mutex_t lock;
     int wake;
     atomic_bool stopping;
-    bool busy, may_trim;
+    bool busy, may_trim, mount_went;
     uint64_t origin, last_close, last_trim;
 };
 
@@ -82,7 +83,7 @@ static void hand_back(struct host_collector *host, struct collected_mount *mount
     host_probes_remove(host->parts.probes, &mount->probed);
     if (listener->left)
         listener->left(listener->context, mount->session.parts.each_second.context);
-    mount->ended = true;
+    mount->ended = host->mount_went = true;
     eventfd_write(host->parts.ended, 1);
 }
 
@@ -149,9 +150,10 @@ static void wait_for_tick(struct host_collector *host)
 /* Mounts come and go, and what they free lies between what others keep. */
 static void give_back_memory(struct host_collector *host, uint64_t now)
 {
-    if (!host->may_trim || elapsed(host->last_trim, now) < TRIM_EVERY)
+    uint64_t pause = host->mount_went ? TRIM_EVERY_AS_MOUNTS_GO : TRIM_EVERY;
+    if (!host->may_trim || elapsed(host->last_trim, now) < pause)
         return;
-    host->may_trim = false;
+    host->may_trim = host->mount_went = false;
     host->last_trim = now;
     malloc_trim(0);
 }

@@ -14,7 +14,10 @@ struct slow_call slow_call_copy(const struct slow_call *slow)
     struct slow_call copy = *slow;
     copy.path = slow->path ? COPY_TEXT(slow->path) : NULL;
     copy.workload = slow->workload ? COPY_TEXT(slow->workload) : NULL;
-    memset(&copy.steps, 0, sizeof(copy.steps));
+    /* Steps are large, and most calls have one, so the list gets no room to spare. */
+    size_t steps = slow->steps.count;
+    copy.steps =
+        (__typeof__(copy.steps)){steps ? must(calloc(steps, sizeof(struct step))) : NULL, 0, steps};
     FOR_EACH (step, slow->steps)
         *PUSH(copy.steps) = step_copy(step);
     memset(&copy.stretches, 0, sizeof(copy.stretches));

@@ -38,7 +38,6 @@ struct habits {
     uint32_t name_slots;
     uint32_t new_names; /* since `counted_from` */
     uint64_t counted_from;
-    struct known_file files[FILE_SLOTS];
     struct known_process processes[PROCESS_SLOTS];
     struct known_name names[];
 };
@@ -75,10 +74,13 @@ static struct known_name *find_name(struct habits *habits, const char *path, siz
     return name;
 }
 
-static struct known_file *find_file(struct habits *habits, const struct call *call)
+static struct known_file *find_file(struct examiner *examiner)
 {
+    const struct call *call = examiner->call;
+    if (!examiner->files)
+        examiner->files = must(calloc(FILE_SLOTS, sizeof(struct known_file)));
     uint64_t key = map_key(call->pid, call->path, strlen(call->path));
-    struct known_file *file = &habits->files[key % FILE_SLOTS];
+    struct known_file *file = &examiner->files[key % FILE_SLOTS];
     if (file->key != key)
         *file = (struct known_file){key};
     return file;
@@ -204,7 +206,7 @@ static bool is_needlessly_small(const struct examiner *examiner, struct known_fi
 static void note_transfer(struct examiner *examiner, struct known_process *process)
 {
     const struct call *call = examiner->call;
-    struct known_file *file = find_file(examiner->habits, call);
+    struct known_file *file = find_file(examiner);
     process->other_work += !file->transfers++;
     file->bytes += (uint64_t)call->result;
     file->unsynced += call->op == OP_WRITE ? (uint64_t)call->result : 0;
@@ -235,7 +237,7 @@ void note_habits(struct examiner *examiner)
     else if (op_changes_folder(call->op))
         process->other_work++;
     else if (call->op == OP_FSYNC)
-        note_sync(examiner, find_file(examiner->habits, call));
+        note_sync(examiner, find_file(examiner));
     else if ((call->op == OP_READ || call->op == OP_WRITE) && call->result > 0)
         note_transfer(examiner, process);
 }

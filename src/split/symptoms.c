@@ -110,5 +110,6 @@ void examiner_free(struct examiner *examiner)
 {
     symptoms_free(&examiner->last_stall);
     free(examiner->habits);
+    free(examiner->files);
     free(examiner->lock_users);
 }

@@ -20,6 +20,7 @@ struct examiner {
     /* The latest stall, for the calls that queued behind the one which met it. */
     struct symptoms last_stall;
     struct habits *habits;
+    struct known_file *files; /* for habits.c too; NULL until a call reads or writes */
     struct lock_user *lock_users;
 };
 
