@@ -145,9 +145,11 @@ int sum_captures(const struct call_source *source, struct resplit_options option
     int result = 0;
     FOR_EACH (file, source->files) {
         struct window_sum own = {0};
+        /* The evidence of a stall may begin with seconds that the last one's has too. */
+        uint64_t from = MAX(source->window.from, sum->range.to);
         options.choice = source->choice;
-        options.window = (struct range){shifted(source->window.from, -file->shift),
-                                        shifted(source->window.to, -file->shift)};
+        options.window =
+            (struct range){shifted(from, -file->shift), shifted(source->window.to, -file->shift)};
         int outcome = resplit_window(file->path, &options, &own, error);
         if (outcome == 0 && own.range.to)
             add_excerpt(sum, &own, file);

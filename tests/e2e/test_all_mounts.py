@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import time
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from fslab.lab import HOME
 from fslab.node import id_in_node
 from fslab.system import wait_for
 from support import assert_parts_add_up, count_of, fsprism, ops_of, report_of, share, stopped
+from terminal import Terminal
 from timing import timing
 
 pytestmark = pytest.mark.alone
@@ -209,6 +211,15 @@ def test_top_lists_the_worst_mount_first_and_shows_it(moosefs, node, folder):
     assert str(busy) in last.split("\nMOUNT")[0]
     assert mounts.index("/busy") < mounts.index("/a-idle")
     assert "mkdir" in operations
+
+    terminal, command = Terminal(folder), shlex.join(node.inside([FSPRISM, "top", "--all"]))
+    terminal("new-session", "-d", "-x", "120", "-y", "24", f"{command}; echo status $?; read line")
+    try:
+        terminal.shows(r"MOUNT.*/busy.*/a-idle.*mkdir")
+        terminal("send-keys", "q")
+        terminal.shows("status 0")
+    finally:
+        terminal("kill-server")
 
 
 @pytest.mark.parametrize(

@@ -348,6 +348,25 @@ def test_the_evidence_of_a_stall_explains_it_as_the_live_run_did(lab, kept):
         assert reports[-1]["verdict"]["id"] == "server-stalled"
 
 
+@pytest.mark.long_on("moosefs")
+def test_stalls_whose_evidence_overlaps_are_each_counted_once(lab, kept):
+    words = (lab.mount, "--record", kept, "--retain", "24h")
+    names = [lab.mount / f"stalled{number}" for number in range(2)]
+    with Trace(*words, prefix=lab.network.inside("wire", [])):
+        for name in names:
+            with stopped(lab.pid("metadata0")):
+                stalled = subprocess.Popen(["mkdir", name])
+                time.sleep(1.2)
+            assert stalled.wait() == 0
+            for _ in range(16):
+                work(lab.mount, 1)
+                time.sleep(0.2)
+    chosen = report_of("report", kept, "--explain", "--path", lab.mount, "--min-latency", "1us")
+    stalls = [call["path"] for call in chosen["slowest"] if "stalled" in call["path"]]
+    assert len(stalls) == len(set(stalls)) >= 1
+    assert count_of(chosen, "mkdir") <= count_of(report_of("report", kept), "mkdir")
+
+
 def test_a_folder_of_the_first_release_still_opens():
     report = report_of("report", REPOSITORY / "tests/recordings/version-3-folder", "--explain")
     slowest = report["slowest"][0]

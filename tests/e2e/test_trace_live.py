@@ -7,14 +7,15 @@ import re
 import shlex
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
 from fsbench.common import FSPRISM, run_ops
 from fsbench.tracers import Trace, thread_names
-from fslab.system import LabError, run, wait_for
+from fslab.system import run, wait_for
 from support import Mount, count_of, fsprism, groups_of, ops_of, report_of, share
+from terminal import Terminal
 from timing import timing
 
 ODD_NAME = 'é"\\\x1b[31m\nx'
@@ -71,21 +72,6 @@ def test_top_tells_what_is_blocked_and_judges_more_than_the_last_second(memory, 
             )
             text = fsprism("top", memory, "--duration", "2").stdout
     assert "\n[last 2s] " in text and f"lock {memory}/held by flock" in " ".join(text.split())
-
-
-class Terminal:
-    def __init__(self, folder):
-        self.tmux = ["env", "LC_ALL=C.UTF-8", "tmux", "-S", folder / "tmux", "-f", "/dev/null"]
-
-    def __call__(self, *words):
-        return run([*self.tmux, *words])
-
-    def shows(self, pattern):
-        with suppress(LabError):
-            wait_for(pattern, lambda: re.search(pattern, self("capture-pane", "-p"), re.DOTALL), 9)
-        screen = self("capture-pane", "-p")
-        assert re.search(pattern, screen, re.DOTALL), screen
-        return screen
 
 
 @contextmanager
