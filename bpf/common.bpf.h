@@ -91,10 +91,10 @@ struct task_state {
     __u16 syscall;
     __u16 weight; /* of the call, from draw_weight(); or 0 until that matters */
     __u8 op, sleep_reason, waker;
-    __u8 reported; /* calls sent whole, up to a few */
-    bool by_file;  /* and not by a path, which may cross several mounts */
-    bool waited;   /* the call slept, or sent a request */
-    bool for_disk; /* this sleep is the call's first wait, and for its own block request */
+    __u8 reported;    /* calls sent whole, up to a few */
+    bool by_file;     /* and not by a path, which may cross several mounts */
+    bool waited;      /* the call slept, or sent a request */
+    bool for_disk;    /* this sleep is the call's first wait, and for its own block request */
     bool asked_layer; /* the call has sent it a request, and has not slept since */
     bool direct, create_sent;
     bool in_tree; /* of the processes that the filter chose */

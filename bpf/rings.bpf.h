@@ -40,7 +40,8 @@ static __always_inline void put_in_ring(void *ring, void *event, __u64 size, __u
                                         __u32 ring_bytes, bool rouses)
 {
     __u32 step = ring_bytes / RING_STEPS;
-    bool wakes = rouses || (used >= ring_bytes / 8 && (used & (step - 1)) + size + 2 * BPF_RINGBUF_HDR_SZ > step);
+    bool wakes = rouses || (used >= ring_bytes / 8 &&
+                            (used & (step - 1)) + size + 2ULL * BPF_RINGBUF_HDR_SZ > step);
     if (bpf_ringbuf_output(ring, event, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         count_loss();
 }

@@ -50,7 +50,7 @@ static __always_inline bool hold_sleep(const struct task_struct *task, struct ta
 {
     struct sleep_event *held = &state->held;
     __u64 length = sleep->event.end - state->call_start;
-    if (state->for_disk && !held->event.kind && length < QUICK_DISK_LIMIT) {
+    if (state->for_disk && !held->event.kind && length < DISK_WAIT_LIMIT) {
         *held = *sleep;
         state->waited = false;
         return true;

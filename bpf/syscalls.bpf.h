@@ -166,11 +166,11 @@ static __always_inline struct outcome outcome_of(const struct task_struct *task,
 {
     const struct sleep_event *held = &state->held;
     __u64 length = call->event.end - call->event.start;
-    struct outcome outcome = {AGGREGATE_QUICK};
+    struct outcome outcome = {AGGREGATE_ON_CPU};
     if (held->event.kind)
         outcome = (struct outcome){AGGREGATE_DISK, held->woken - held->event.start,
                                    held->event.end - held->woken};
-    if (may_add_up(state, call->mount, length) && length - outcome.disk_ns < QUICK_CALL_LIMIT)
+    if (may_add_up(state, call->mount, length) && length - outcome.disk_ns < ON_CPU_LIMIT)
         return outcome;
     return outcome_of_lot(call, weight_of_call(task, state, length));
 }
@@ -205,7 +205,7 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
     scratch->call.result = result;
     scratch->call.mount = mount;
     struct outcome outcome = outcome_of(task, state, &scratch->call);
-    if (outcome.kind != AGGREGATE_QUICK && spec->path == NO_ARGUMENT)
+    if (outcome.kind != AGGREGATE_ON_CPU && spec->path == NO_ARGUMENT)
         scratch->call.inode = inode_at(&state->place);
     if (settings.give_details)
         report_details(task, state, regs, start, result);

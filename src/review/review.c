@@ -58,7 +58,7 @@ static uint64_t longest_added_up(const struct run *run)
     FOR_OPS (op, stats, &run->profile, 0)
         if (stats->sampled)
             return AGGREGATE_LIMIT;
-    return QUICK_CALL_LIMIT + (run->probes[PROBE_BLOCK].attached ? QUICK_DISK_LIMIT : 0);
+    return ON_CPU_LIMIT + (run->probes[PROBE_BLOCK].attached ? DISK_WAIT_LIMIT : 0);
 }
 
 static int take_from_captures(struct subject *subject, struct error *error)

@@ -3,7 +3,7 @@
 
 enum aggregate_kind {
     AGGREGATE_NONE,     /* the call is sent whole */
-    AGGREGATE_QUICK,    /* they waited for nothing */
+    AGGREGATE_ON_CPU,   /* they waited for nothing */
     AGGREGATE_DISK,     /* each waited once, for its own block request */
     AGGREGATE_LEFT_OUT, /* of the sample that is divided under overload */
 };

@@ -11,8 +11,8 @@
 /* The kernel may add up a call that ran for less than the first, and waited for its own block
  * request for less than the second. Under overload it may add up any that is shorter than the last.
  */
-#define QUICK_CALL_LIMIT (1U << 17)
-#define QUICK_DISK_LIMIT (1U << 20)
+#define ON_CPU_LIMIT (1U << 17)
+#define DISK_WAIT_LIMIT (1U << 20)
 #define AGGREGATE_LIMIT (1U << 25)
 #define AGGREGATE_BUCKETS (20ULL * HISTOGRAM_ROW)
 #define AGGREGATE_SKETCH_BUCKETS 76

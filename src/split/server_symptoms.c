@@ -80,11 +80,11 @@ static void note_silence(struct examiner *examiner, const struct span *span,
     /* A data server answers a write only when the servers with the other copies have. */
     bool passed_on = request->role == ROLE_DATA && !starts_with(request->type, "read");
     bool behind_master = request->role == ROLE_METADATA && of_data > of_metadata;
-    note_stall(
-        examiner,
-        (struct symptom){confirmed || passed_on || behind_master ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL,
-                         .address = behind_master ? NULL : address_of(examiner, request->server),
-                         .waited = of_metadata + of_data});
+    note_stall(examiner,
+               (struct symptom){
+                   confirmed || passed_on || behind_master ? SYMPTOM_STALL_OR_WAIT : SYMPTOM_STALL,
+                   .address = behind_master ? NULL : address_of(examiner, request->server),
+                   .waited = of_metadata + of_data});
 }
 
 static void note_lag(struct examiner *examiner, const struct entry *entry, uint64_t inside)

@@ -732,7 +732,7 @@ TEST(aggregate_calls_and_spans_add_up_by_file_and_folder)
                                   20,
                                   300,
                                   {3},
-                                  .kind = AGGREGATE_QUICK};
+                                  .kind = AGGREGATE_ON_CPU};
     histogram_add_to_bucket(&batch.latency[OP_READ], histogram_bucket(100), 3);
     profile_free(&profile);
     splitter_add(splitter, &slow, &profile);
