@@ -45,8 +45,27 @@ static bool takes_place_of(const struct server_log *log, uint32_t answering, uin
            (servers[down].host == servers[answering].host || role == ROLE_METADATA);
 }
 
+static void note_late_reply(struct server_log *log, const struct span *request)
+{
+    while (log->backlogs.count <= request->request.server)
+        PUSH(log->backlogs);
+    struct backlog *backlog = &log->backlogs.items[request->request.server];
+    if (elapsed(backlog->last_reply, request->end) >= SHORTEST_FREEZE / 2)
+        backlog->since = request->end;
+    backlog->last_reply = request->end;
+}
+
+bool server_kept_answering(const struct server_log *log, const struct span *request)
+{
+    uint32_t server = request->request.server;
+    return server < log->backlogs.count && log->backlogs.items[server].last_reply >= request->end &&
+           elapsed(request->start, log->backlogs.items[server].since) < SHORTEST_FREEZE / 2;
+}
+
 void server_log_reply(struct server_log *log, const struct span *request)
 {
+    if (span_length(request) >= SHORTEST_FREEZE / 2)
+        note_late_reply(log, request);
     size_t kept = 0;
     log->work += log->down.count;
     FOR_EACH (outage, log->down)
@@ -63,6 +82,7 @@ void server_log_reply(struct server_log *log, const struct span *request)
 void server_log_free(struct server_log *log)
 {
     free(log->roles.items);
+    free(log->backlogs.items);
     free(log->down.items);
     history_free(&log->outages);
 }

@@ -16,9 +16,15 @@ struct shown_roles {
     } list[ROLES_KEPT];
 };
 
+/* A time in which a server kept giving late replies, as one does that has a long queue. */
+struct backlog {
+    uint64_t since, last_reply;
+};
+
 struct server_log {
     const struct servers *servers;
     VECTOR(struct shown_roles) roles; /* by server */
+    VECTOR(struct backlog) backlogs;  /* the latest, by server */
     VECTOR(struct span) down;         /* outages that go on, and so end at UINT64_MAX */
     struct history outages;           /* those that have ended */
     uint64_t work;                    /* the steps of searches through `down` */
@@ -38,5 +44,8 @@ enum role server_role_at(const struct server_log *log, uint32_t server, uint64_t
  */
 void server_log_refusal(struct server_log *log, const struct span *refusal);
 void server_log_reply(struct server_log *log, const struct span *request);
+
+/* Whether its server was working through a backlog for all of the request's life. */
+bool server_kept_answering(const struct server_log *log, const struct span *request);
 
 void server_log_free(struct server_log *log);

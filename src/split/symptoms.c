@@ -9,6 +9,7 @@ uint64_t time_in_requests(const struct split *split)
 bool stood_still(struct evidence *evidence, const struct span *request)
 {
     return span_length(request) >= SHORTEST_FREEZE &&
+           !server_kept_answering(&evidence->log, request) &&
            elapsed(request->start, heard_since(evidence, request)) >= SHORTEST_FREEZE;
 }
 

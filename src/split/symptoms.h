@@ -35,6 +35,7 @@ void note_stall(struct examiner *examiner, struct symptom symptom);
 /*
  * Whether a request lasted long, and its server answered nothing else for that file meanwhile. The
  * last of many writes to a slow server also lasts long, but behind others that are being answered.
+ * So does each request to a server with a long queue, whatever its file.
  */
 bool stood_still(struct evidence *evidence, const struct span *request);
 

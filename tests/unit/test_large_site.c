@@ -7,7 +7,7 @@
 struct outcome {
     struct site_truth truth;
     struct split split;
-    uint64_t calls, servers;
+    uint64_t calls, servers, stalled;
     double steps; /* for each event */
 };
 
@@ -36,6 +36,9 @@ static struct outcome split_site(struct site_shape shape)
         split_add(&outcome.split, &stats->split);
         outcome.calls += stats->latency.count;
     }
+    FOR_EACH (row, sum.symptoms)
+        if (row->kind == SYMPTOM_STALL || row->kind == SYMPTOM_STALL_OR_WAIT)
+            outcome.stalled += row->waited;
     pipeline_free(pipeline);
     return outcome;
 }
@@ -86,7 +89,15 @@ TEST(round_trips_stay_known_while_each_of_many_hosts_waits_long_for_its_echo)
     assert_right(&outcome);
 }
 
-RUN(CASE(ten_thousand_threads_on_a_large_site_take_no_more_steps),
+/* Only its first requests, before any reply, look like a stall. */
+TEST(a_server_that_works_through_a_long_queue_has_not_stalled)
+{
+    struct outcome outcome = split_site((struct site_shape){CEPH_FUSE, 4, 500, 2, 500, 20});
+    assert_in_range(outcome.stalled, 0, split_total(&outcome.split) / 10);
+}
+
+RUN(CASE(a_server_that_works_through_a_long_queue_has_not_stalled),
+    CASE(ten_thousand_threads_on_a_large_site_take_no_more_steps),
     CASE(a_long_fuse_queue_goes_to_what_the_handlers_wait_for),
     CASE(the_order_in_which_cpus_report_changes_nothing),
     CASE(round_trips_stay_known_while_each_of_many_hosts_waits_long_for_its_echo))
