@@ -248,6 +248,8 @@ def test_calls_that_hang_before_the_trace_are_listed_and_finished(moosefs):
 
     # The look-up of the folder, by the trace that gave up on it, has hung too.
     slowest = [call for call in after.report["slowest"] if call["process"] != "fsprism"]
+    # So does any monitor of the host that looks at the callers' working folders.
+    slowest = [call for call in slowest if not (call["path"] or "").endswith("/cwd")]
     slowest = [call for call in slowest if call["latency_us"] > 2e6]
     assert {(call["op"], call["path"], call["pid"]) for call in slowest} == expected
     assert after.report["waiting"] == []
