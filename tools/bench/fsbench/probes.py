@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
+from fslab import disks
 from fslab.system import run
 
 from .common import (
@@ -78,16 +79,30 @@ def compare_probes(rounds: int) -> None:
     print_table("Nanoseconds for each call, on tmpfs", ["", *calls], rows)
 
 
+@contextmanager
+def _own_disk(scratch: Path) -> Iterator[Path]:
+    """A trace covers a whole filesystem, so the host's own would bring in other people's calls."""
+    image = scratch / "image"
+    run(["dd", "if=/dev/zero", f"of={image}", "bs=1M", "count=512", "oflag=direct"])
+    try:
+        device = disks.attach(image)
+        run(["mkfs.ext4", "-q", "-E", "nodiscard,lazy_itable_init=0,lazy_journal_init=0", device])
+        with mounted_filesystem(device, scratch / "disk") as disk:
+            yield disk
+    finally:
+        disks.detach_all(scratch)
+
+
 def compare_on_disk(parent: Path, rounds: int) -> None:
-    with scratch_folder(parent) as folder:
+    with scratch_folder(parent) as scratch, _own_disk(scratch) as folder:
         tracers: dict[str, Callable[[], AbstractContextManager[object]]] = {
             "none": nullcontext,
             "empty programs": lambda: empty_programs(*SYSCALL_HOOKS, *DISK_HOOKS),
-            "fsprism trace": lambda: Trace(folder, "--record", folder / "recording"),
+            "fsprism trace": lambda: Trace(folder, "--record", scratch / "recording"),
         }
 
         def sample(name: str) -> dict[str, float]:
-            (folder / "recording").unlink(missing_ok=True)
+            (scratch / "recording").unlink(missing_ok=True)
             os.sync()
             with tracers[name]():
                 return run_ops(folder, 1, DISK_PHASES)
