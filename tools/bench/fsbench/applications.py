@@ -6,6 +6,7 @@ import random
 import shlex
 import tarfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 from fslab import CephFS, Lab, MooseFS
@@ -13,12 +14,14 @@ from fslab.system import run
 
 from . import programs
 from .common import agents_on, fsprism_in, in_turns, print_table, scratch_folder, spread
+from .tracers import empty_programs
 
 # Each sample unpacks another part of the tree. Ten rounds of four make as many files as Linux has.
 FILES_IN_A_PART = 2000
 FILES_IN_A_FOLDER = 16
 MEAN_FILE_BYTES = 6000
 TRANSACTIONS = 400
+HOOKS = ("sys_enter", "sys_exit", "sched_switch", "sched_waking")
 
 Command = list[str]
 # Prepares a folder. It is given a wrapper for the script to time, and gives the command.
@@ -73,6 +76,7 @@ def _row(lab: Lab, name: str, scratch: Path, rounds: int) -> list[str]:
     recorded = ("--record", scratch / "recording")
     ways = {
         "alone": lab.network.inside("wire", []),
+        "empty programs": lab.network.inside("wire", []),
         "trace": fsprism_in(lab, "trace", lab.mount, *recorded, "--"),
         "agents": fsprism_in(lab, "trace", lab.mount, *recorded, *agents_on(lab), "--"),
         "layer": fsprism_in(lab, "run", folder, *recorded, "--"),
@@ -81,7 +85,8 @@ def _row(lab: Lab, name: str, scratch: Path, rounds: int) -> list[str]:
     def seconds(way: str) -> float:
         os.truncate(stamps, 0)
         (scratch / "recording").unlink(missing_ok=True)
-        run([*ways[way], *command], timeout=300)
+        with empty_programs(*HOOKS) if way == "empty programs" else nullcontext():
+            run([*ways[way], *command], timeout=300)
         start, end = map(float, stamps.read_text().split())
         return end - start
 
@@ -97,5 +102,5 @@ def compare_applications(rounds: int) -> None:
         with kind("no-proxy") as lab, scratch_folder() as scratch:
             lab.set_faults(network=0.2)
             rows += [_row(lab, name, scratch, 2 * rounds) for name in APPLICATIONS]
-    headings = ["", "seconds alone", "trace", "trace with agents", "the layer"]
+    headings = ["", "seconds alone", "empty programs", "trace", "trace with agents", "the layer"]
     print_table("Time as a multiple of that alone: the median, and the quartiles", headings, rows)
