@@ -9,7 +9,7 @@
 
 #define SHARDS 8
 #define SHARD_LIMIT 262144
-#define PATIENT_LIMIT 8192
+#define PATIENT_LIMIT 4096
 
 struct shard {
     pthread_mutex_t lock;

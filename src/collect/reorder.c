@@ -1,7 +1,8 @@
 #include "collect/reorder.h"
 
 #define SMALL 256
-#define SWING 6 /* under a steady load, the capacity can be this many times what is queued */
+#define LARGE 65536 /* spans, beyond which memory matters more than copying */
+#define SWING 6     /* under a steady load, the capacity can be this many times what is queued */
 
 /* Of two spans that end together, evidence comes before the call that it explains. */
 static bool comes_before(struct sort_key first, struct sort_key second)
@@ -86,7 +87,7 @@ void reorder_release(struct reorder_queue *queue, uint64_t time, const struct sp
         put_in_order(queue);
     while (queue->released < queue->ordered && queue->keys.items[queue->released].end <= time)
         sink_put(to, &queue->spans.items[queue->keys.items[queue->released++].place]);
-    if (queue->released > queue->ordered / 2)
+    if (queue->released > queue->ordered / (queue->ordered < LARGE ? 2 : 6))
         drop_released(queue);
 }
 
