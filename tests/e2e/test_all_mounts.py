@@ -55,6 +55,7 @@ def requests_of(run, name):
 def test_two_filesystems_get_their_own_calls_requests_and_delays(labs, folder):
     cephfs = labs.get("cephfs")
     first, second = folder / "ceph", folder / "moose"
+    (cephfs.mount / (fresh := folder.name)).mkdir()  # a mkdir of what is there needs no request
     with MooseFS(folder=HOME / f"second-{os.getpid()}") as moosefs, Node() as node:
         node.mount(cephfs, first)
         with TraceOfAll(node, folder) as trace:
@@ -69,7 +70,7 @@ def test_two_filesystems_get_their_own_calls_requests_and_delays(labs, folder):
             assert [each.wait() for each in work] == [0, 0]
             cephfs.set_faults()
             moosefs.set_faults()
-            node.run(BENCH_OPS, first, "1", "cached-read=30000")
+            node.run(BENCH_OPS, first / fresh, "1", "cached-read=30000")
             node.run(BENCH_OPS, second, "1", "cached-read=20000")
     assert list(trace.runs) == [str(first), str(second)]
     ceph, moose = trace.runs.values()
@@ -143,7 +144,8 @@ def test_a_frozen_mount_holds_up_neither_the_start_nor_the_others(moosefs, node,
             node.unmount(healthy)
     assert list(trace.runs) == [str(frozen), str(healthy)]
     stuck, well = trace.runs.values()
-    assert [call["op"] for call in stuck["waiting"]] == ["mkdir"]
+    # mfsmount looks at its own mount point as it starts, and may be stopped in that call.
+    assert [call["op"] for call in stuck["waiting"] if call["process"] != "mfsmount"] == ["mkdir"]
     assert (count_of(well, "mkdir"), well["waiting"]) == (20, [])
 
 

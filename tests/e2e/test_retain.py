@@ -17,6 +17,7 @@ from support import NOBODY, Mount, count_of, fsprism, long, report_of, stopped
 from timing import timing
 
 YEAR = 365 * 24 * 3600
+HEADROOM = 96 << 10  # what fsprism leaves free, and the blocks of the folder itself
 OLD = "20200101T000000Z-00000001-{}.fsprism"
 
 
@@ -178,11 +179,15 @@ def test_the_folder_never_exceeds_its_size(memory, folder, kind):
     with mounted_filesystem("-o", "loop", folder / "image", folder / "disk") as disk:
         old_folder(disk / "kept", 8, 240_000)
         (disk / "kept/notes").touch()
-        sizes, done = [], threading.Event()
+        sizes, file_sizes, done = [], set(), threading.Event()
 
         def watch():
             while not done.wait(0.001):
                 sizes.append(disk_usage(disk / "kept"))
+                with suppress(FileNotFoundError):
+                    file_sizes.update(
+                        512 * each.stat().st_blocks for each in segments(disk / "kept")
+                    )
 
         with recording(memory, disk / "kept", "2M", "--events"):
             watcher = threading.Thread(target=watch)
@@ -194,7 +199,9 @@ def test_the_folder_never_exceeds_its_size(memory, folder, kind):
             finally:
                 done.set()
                 watcher.join()
-        assert max(sizes) <= 2 << 20 and disk_usage(disk / "kept") > 1 << 20
+        assert max(sizes) <= 2 << 20
+        # No segment went that would have fitted. How large they are depends on the machine's speed.
+        assert disk_usage(disk / "kept") + max(file_sizes) > (2 << 20) - HEADROOM
         assert (disk / "kept/notes").exists()
 
 
