@@ -16,7 +16,7 @@ from . import programs
 from .common import agents_on, fsprism_in, in_turns, print_table, scratch_folder, spread
 from .tracers import empty_programs
 
-# Each sample unpacks another part of the tree. Ten rounds of four make as many files as Linux has.
+# Each sample unpacks another part of the tree. Together they make one of a kernel's size.
 FILES_IN_A_PART = 2000
 FILES_IN_A_FOLDER = 16
 MEAN_FILE_BYTES = 6000
