@@ -95,6 +95,7 @@ enum {
 enum {
     MDS_LOOKUP = 0x0100,
     MDS_GETATTR = 0x0101,
+    MDS_READDIR = 0x0305,
     MDS_SETFILELOCK = 0x1109,
     MDS_OP_WRITES = 0x1000,
     MDS_MKDIR = 0x1220,
@@ -106,6 +107,8 @@ enum { CAP_GRANT = 0, CAP_REVOKE = 1, CAP_IMPORT = 4, CAP_FLUSH_ACK = 8, CAP_FLU
 /* Transaction ids of different kinds run side by side on one connection. */
 #define SESSION_KEY (UINT64_C(1) << 63)
 #define FLUSH_KEY (UINT64_C(1) << 62)
+/* With a folder's inode, the memo's key for the transaction id of its latest readdir. */
+#define LISTING_KEY (UINT64_C(1) << 63)
 
 static const struct request_name mds_names[] = {
     {0x0100, "lookup"},      {0x0101, "getattr"},   {0x0103, "lookupparent"},
@@ -173,7 +176,7 @@ static bool waits_for_lock(const struct envelope *envelope)
 
 /* Before the operation come the map's epoch, flags, and counts of retries, forwards and releases.
  */
-static struct meaning mds_request(const struct envelope *envelope)
+static struct meaning mds_request(const struct decoding *decoding, const struct envelope *envelope)
 {
     if (envelope->front_size < 32)
         return (struct meaning){0};
@@ -189,6 +192,8 @@ static struct meaning mds_request(const struct envelope *envelope)
     size_t path = mds_path_at(envelope);
     if (path)
         meaning.request.inode = little64(envelope->front + path + 1);
+    if (path && op == MDS_READDIR)
+        memo_put(decoding->memo, LISTING_KEY | meaning.request.inode, envelope->tid);
     return meaning;
 }
 
@@ -258,6 +263,16 @@ static struct meaning mds_reply(const struct decoding *decoding, const struct en
     return safe ? notice("commit", REQUEST_CROWDED, envelope->tid, 0) : (struct meaning){0};
 }
 
+/*
+ * A client that makes names in a folder of its own gets exclusive capabilities for it. The MDS
+ * takes those back to list the folder, and the shared ones for the next new name.
+ */
+static struct recall recall_of(const struct decoding *decoding, uint64_t inode)
+{
+    uint64_t listing = memo_get(decoding->memo, LISTING_KEY | inode);
+    return (struct recall){inode, listing && decoding->pending(decoding->connection, listing)};
+}
+
 static struct meaning capabilities(const struct decoding *decoding, const struct envelope *envelope)
 {
     if (envelope->front_size < 12)
@@ -275,8 +290,10 @@ static struct meaning capabilities(const struct decoding *decoding, const struct
     }
     if (op == CAP_FLUSH_ACK || op == CAP_FLUSHSNAP_ACK)
         return reply(FLUSH_KEY | envelope->tid);
+    if (op == CAP_REVOKE)
+        return (struct meaning){.recall = recall_of(decoding, inode)};
     if (op != CAP_GRANT && op != CAP_IMPORT)
-        return (struct meaning){.recalled = op == CAP_REVOKE ? inode : 0};
+        return (struct meaning){0};
     struct meaning grant = notice("grant", REQUEST_GRANT, inode, inode);
     grant.asked = memo_get(decoding->memo, inode);
     return grant;
@@ -289,7 +306,7 @@ static struct meaning decode_envelope(const struct decoding *decoding)
         return (struct meaning){0};
     switch (envelope.type) {
     case CEPH_MDS_REQUEST:
-        return mds_request(&envelope);
+        return mds_request(decoding, &envelope);
     case CEPH_OSD_REQUEST:
         return osd_request(&envelope);
     case STATFS:

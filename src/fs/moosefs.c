@@ -266,7 +266,7 @@ static struct meaning decode(const struct decoding *decoding)
     if (outbound && (type == MFS_READ || type == MFS_WRITE || type == MFS_WRITE_DATA))
         return chunk_request(decoding, type);
     if (!outbound && (type == CHUNK_HAS_CHANGED || type == LENGTH_HAS_CHANGED))
-        return (struct meaning){.recalled = big32(message->head + MFS_HEADER + 4)};
+        return (struct meaning){.recall.inode = big32(message->head + MFS_HEADER + 4)};
     if (!outbound && type == MFS_READ_STATUS)
         return (struct meaning){.kind = MEANS_REPLY, .key = READ_KEY};
     if (!outbound && type == MFS_WRITE_STATUS)

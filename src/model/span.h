@@ -30,7 +30,7 @@ enum span_kind {
     SPAN_OUTAGE, /* a server's host ended or refused a connection; the split extends it to a reply
                   */
     SPAN_HOLD, /* the client may have kept a request back; it starts at 0 if its start is unknown */
-    SPAN_RECALL, /* a server showed that another client wants an inode, or has changed it */
+    SPAN_RECALL, /* a server took an inode back, or said that another client has changed it */
     SPAN_STALL,  /* a copy of a long SPAN_REQUEST, which the split gets ahead of its turn */
 };
 
@@ -189,6 +189,11 @@ struct request_hold {
     enum hold_reason reason;
 };
 
+struct recall {
+    uint64_t inode;
+    bool own; /* for this client's own request, which shows that it had the inode to itself */
+};
+
 struct span {
     uint64_t start, end;
     uint32_t thread;
@@ -204,7 +209,7 @@ struct span {
         struct server_role role;
         struct outage outage;
         struct request_hold hold;
-        uint64_t recalled; /* the inode */
+        struct recall recall;
     };
 };
 

@@ -45,10 +45,11 @@ static void note_recall(struct evidence *evidence, const struct span *span)
 {
     if (!evidence->contests)
         evidence->contests = must(calloc(CONTEST_SLOTS, sizeof(struct contest)));
-    struct contest *contest = &evidence->contests[span->recalled % CONTEST_SLOTS];
-    bool goes_on =
-        contest->inode == span->recalled && elapsed(contest->last, span->end) <= LONGEST_TRUCE;
-    *contest = (struct contest){span->recalled, span->end, goes_on ? contest->recalls + 1 : 1};
+    uint64_t inode = span->recall.inode;
+    struct contest *contest = &evidence->contests[inode % CONTEST_SLOTS];
+    bool goes_on = contest->inode == inode && elapsed(contest->last, span->end) <= LONGEST_TRUCE;
+    uint64_t recalls = goes_on ? contest->recalls + 1 : 1;
+    *contest = (struct contest){inode, span->end, span->recall.own ? 0 : recalls};
 }
 
 bool is_contested(const struct evidence *evidence, uint64_t inode, uint64_t time)

@@ -308,11 +308,11 @@ static void take_notice(struct connection *connection, const struct meaning *mea
 }
 
 /* A server also takes capabilities back for the client's own requests. */
-static void take_recall(struct connection *connection, uint64_t inode, uint64_t time)
+static void take_recall(struct connection *connection, struct recall recall, uint64_t time)
 {
-    if (!connection->changing)
+    if (recall.own || !connection->changing)
         sink_put(&connection->wire->sink,
-                 &(struct span){time, time, .kind = SPAN_RECALL, .recalled = inode});
+                 &(struct span){time, time, .kind = SPAN_RECALL, .recall = recall});
 }
 
 static void decode(struct connection *connection, const struct message *message, uint64_t time)
@@ -326,8 +326,8 @@ static void decode(struct connection *connection, const struct message *message,
                  meaning.server.kind, meaning.server.number);
     if (message->direction == INBOUND)
         liveness_heard(&connection->liveness, time, connection->flow.in.late);
-    if (meaning.recalled)
-        take_recall(connection, meaning.recalled, time);
+    if (meaning.recall.inode)
+        take_recall(connection, meaning.recall, time);
     if (meaning.kind == MEANS_MAP)
         connection->wire->maps.arrived = time;
     if (meaning.kind == MEANS_BACKOFF)

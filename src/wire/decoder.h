@@ -40,7 +40,7 @@ struct meaning {
     enum hold_reason held; /* if a request is a further try: HOLD_RESENT or HOLD_REFUSED */
     uint64_t held_since;   /* when the last try was refused, or 0 */
     uint32_t pool;         /* that a request is for, or 0 */
-    uint64_t recalled;     /* an inode that the server takes back, or says has changed; or 0 */
+    struct recall recall;  /* of an inode that the server takes back, or says has changed */
 };
 
 /* Forgetful tables, shared by a mount's connections: a collision costs one link, never an error. */

@@ -310,7 +310,7 @@ static void stat_with_recalls(uint64_t inode)
 {
     begin_run("cephfs", PROMPT);
     for (int i = 0; i < 40; i++) {
-        add((struct span){lab.now, lab.now, .kind = SPAN_RECALL, .recalled = inode});
+        add((struct span){lab.now, lab.now, .kind = SPAN_RECALL, .recall = {inode}});
         perform((struct act){OP_STAT, .service = 10 * MS});
     }
 }
@@ -320,6 +320,16 @@ TEST(another_client_is_blamed_only_for_the_file_that_goes_back_and_forth)
     stat_with_recalls(INODE);
     assert_verdict("other-client", "/mnt/a/file");
     stat_with_recalls(INODE + 1);
+    assert_no_verdict();
+}
+
+TEST(a_folder_that_is_taken_back_for_our_own_listings_shows_no_other_client)
+{
+    begin_run("cephfs", PROMPT);
+    for (int i = 0; i < 40; i++) {
+        add((struct span){lab.now, lab.now, .kind = SPAN_RECALL, .recall = {INODE, i % 3 == 0}});
+        perform((struct act){OP_STAT, .service = 10 * MS});
+    }
     assert_no_verdict();
 }
 
@@ -374,5 +384,6 @@ RUN(RUN_CASE(a_stall_is_told_by_the_call_that_met_it),
     RUN_CASE(syncs_are_a_habit_only_after_small_writes),
     RUN_CASE(scattered_pages_are_not_too_small),
     RUN_CASE(another_client_is_blamed_only_for_the_file_that_goes_back_and_forth),
+    RUN_CASE(a_folder_that_is_taken_back_for_our_own_listings_shows_no_other_client),
     RUN_CASE(a_call_that_has_not_returned_blames_a_server_only_if_its_host_has_the_request),
     RUN_CASE(trimming_symptoms_loses_names_but_no_time))

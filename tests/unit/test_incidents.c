@@ -216,7 +216,7 @@ TEST(a_request_was_ignored_if_not_even_its_acknowledgement_came_for_long)
     assert_true(is_ignored(2990));
 }
 
-TEST(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending)
+static void revoke_inode(uint64_t time)
 {
     const struct front revoke = {{1, [4] = INODE}};
     struct message message = {.length = MSGR2_FRONT + sizeof(revoke),
@@ -224,13 +224,38 @@ TEST(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending)
                               .direction = INBOUND,
                               .head = {MSGR2_MESSAGE, [32 + 16] = 0x10, 0x03}};
     memcpy(message.head + MSGR2_FRONT, &revoke, sizeof(revoke));
+    pass("cephfs", METADATA, time, message);
+}
+
+TEST(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending)
+{
     dial("cephfs");
     ceph(METADATA, 0, MDS_REQUEST, 1, (struct front){{1, [22] = 0x08, 0x11}}); /* setattr */
-    pass("cephfs", METADATA, 1, message);
+    revoke_inode(1);
     assert_int_equal(count_of(SPAN_RECALL), 0);
     ceph(METADATA, 2, MDS_REPLY, 1, (struct front){0});
-    pass("cephfs", METADATA, 3, message);
-    assert_int_equal(last(SPAN_RECALL)->recalled, INODE);
+    revoke_inode(3);
+    assert_int_equal(last(SPAN_RECALL)->recall.inode, INODE);
+    assert_false(last(SPAN_RECALL)->recall.own);
+}
+
+static void list_folder(uint64_t time, uint8_t tid, uint8_t inode)
+{
+    ceph(METADATA, time, MDS_REQUEST, tid, (struct front){{1, [22] = 0x05, 0x03, [98] = 1, inode}});
+}
+
+TEST(a_revocation_is_our_own_only_while_we_list_that_very_folder)
+{
+    dial("cephfs");
+    list_folder(0, 1, INODE + 1);
+    revoke_inode(1);
+    assert_false(last(SPAN_RECALL)->recall.own);
+    list_folder(2, 2, INODE);
+    revoke_inode(3);
+    assert_true(last(SPAN_RECALL)->recall.own);
+    ceph(METADATA, 4, MDS_REPLY, 2, (struct front){0});
+    revoke_inode(5);
+    assert_false(last(SPAN_RECALL)->recall.own);
 }
 
 /* MooseFS */
@@ -357,6 +382,7 @@ RUN(CASE(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives)
     CASE(a_master_has_stopped_while_its_nops_or_its_other_replies_are_missing),
     CASE(a_request_was_ignored_if_not_even_its_acknowledgement_came_for_long),
     CASE(a_revocation_shows_another_client_unless_a_change_of_our_own_is_pending),
+    CASE(a_revocation_is_our_own_only_while_we_list_that_very_folder),
     CASE(a_read_whose_status_went_unseen_ends_with_its_last_data),
     CASE(a_nop_that_the_network_held_up_was_not_missing),
     CASE(a_masters_headers_show_what_a_request_may_wait_for),
