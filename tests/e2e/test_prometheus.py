@@ -102,8 +102,9 @@ class Prometheus:
 
 
 def working_in(mount):
-    loop = "while :; do echo data > file; sync file; rm file; sleep 0.05; done"
-    return background("sh", "-c", loop, cwd=tempfile.mkdtemp(dir=mount))
+    """Not from within it, or a monitor of the host that looks at /proc/PID/cwd would hang too."""
+    loop = 'while :; do echo data > "$0"; sync "$0"; rm "$0"; sleep 0.05; done'
+    return background("sh", "-c", loop, f"{tempfile.mkdtemp(dir=mount)}/file")
 
 
 @contextmanager
