@@ -88,6 +88,12 @@ void keep_only_descriptors(int *fds, size_t count)
         close_range((unsigned)(i ? fds[i - 1] : STDERR_FILENO) + 1, (unsigned)fds[i] - 1, 0);
 }
 
+void reserve_descriptors(int fd, size_t count)
+{
+    int highest = fcntl(fd, F_DUPFD_CLOEXEC, (int)MIN(count, (size_t)getdtablesize()) - 1);
+    close_fd(&highest);
+}
+
 void forget_cached(int fd)
 {
     sync_file_range(

@@ -26,6 +26,13 @@ int empty_folder(int parent, const char *name); /* the same, but the folder stay
  */
 void keep_only_descriptors(int *fds, size_t count);
 
+/*
+ * Makes the table of descriptors this large now, as far as the limit allows. Each time that a
+ * shared table doubles, the open that caused it waits some 10 ms for an RCU grace period, which
+ * would pass for the filesystem's time. `fd` is any open descriptor.
+ */
+void reserve_descriptors(int fd, size_t count);
+
 /* Takes a file's pages out of the cache. Dirty ones are written first, or they would stay. */
 void forget_cached(int fd);
 

@@ -191,6 +191,7 @@ static int prepare(struct layer *layer, char **options, struct error *error)
     layer->needs_syncfs =
         !ends_up_set(*options, "ro", "rw") && sync_add(&layer->filesystems, source, false);
     struct store_options store = {raise_descriptor_limit(), !layer->options.remote, open_name};
+    reserve_descriptors(source, 2UL * SPARE_DESCRIPTORS); /* as many again for open files */
     layer->store = store_new(take_fd(&source), &store);
     return layer->store ? 0 : fail(error, -ENOMEM, "out of memory");
 }

@@ -6,8 +6,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define SPARE_DESCRIPTORS 64
-
 static int read_original(struct playback *playback, const char *path, struct run *original,
                          struct error *error)
 {
@@ -71,8 +69,7 @@ static int check_limits(const struct replay_needs *needs, uint64_t copies, struc
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    uint64_t descriptors =
-        (needs->open_files + 3 * needs->threads + 1) * copies + SPARE_DESCRIPTORS;
+    uint64_t descriptors = replay_descriptors(needs, copies);
     if (needs->threads * copies > REPLAY_MAX_THREADS)
         return fail(error, -E2BIG,
                     "the replay would run %" PRIu64

@@ -13,6 +13,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#define SPARE_DESCRIPTORS 64
 #define READ_AHEAD 32768 /* calls */
 #define DEALT_AT_ONCE 1024
 
@@ -212,6 +213,11 @@ static int play_all(struct replay *replay, struct error *error)
     return result;
 }
 
+uint64_t replay_descriptors(const struct replay_needs *needs, uint64_t copies)
+{
+    return (needs->open_files + 3 * needs->threads + 1) * copies + SPARE_DESCRIPTORS;
+}
+
 static void *coordinate(void *argument)
 {
     struct replay *replay = argument;
@@ -219,6 +225,8 @@ static void *coordinate(void *argument)
     int needed[] = {replay->done, replay->state.options.top, replay->state.options.backing,
                     replay->state.options.sink_fd};
     keep_only_descriptors(needed, LENGTH(needed));
+    reserve_descriptors(replay->done,
+                        replay_descriptors(&replay->needs, replay->state.options.copies));
     int result = play_all(replay, &error);
     if (result < 0)
         replay_fail(&replay->state, result, &error);

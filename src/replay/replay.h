@@ -26,6 +26,9 @@ struct replay_needs {
     double space;
 };
 
+/* The most that it has open at once. */
+uint64_t replay_descriptors(const struct replay_needs *needs, uint64_t copies);
+
 /*
  * Reads the recording once. `outcome->original` is its run, whose profile is made anew. The size
  * of its file limits how much it may describe. Call replay_free() even if it fails.

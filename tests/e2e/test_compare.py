@@ -86,16 +86,11 @@ def test_traces_of_a_set_length_are_compared_by_latency(memory, folder):
 def test_the_layers_time_in_a_comparison_is_warned_of_in_every_format(source, memory, folder):
     words = ("--phases", "stat", "--files", "50", "--samples", "1", "--no-probes")
     study = study_of("bench", memory, source, *words, "--record", folder / "r")
-    matters = share(ops_of(study["runs"][0], "stat")["stat"], "layer") >= 0.1
     with timing():  # one preemption inside a stat of the tmpfs outweighs all 50 calls
-        assert matters
-    finding = findings_of(study["runs"][0]).get("layer-in-comparison", {"advice": ""})
-    assert ("--via direct" in finding["advice"]) == matters
+        assert share(ops_of(study["runs"][0], "stat")["stat"], "layer") > 0.1
+    assert "--via direct" in findings_of(study["runs"][0])["layer-in-comparison"]["advice"]
     for form, said in (("text", "own mount"), ("html", "own mount"), ("csv", "layer-in-comp")):
-        assert (
-            said in words_of(fsprism("report", folder / "r", "--format", form).stdout)
-            or not matters
-        )
+        assert said in words_of(fsprism("report", folder / "r", "--format", form).stdout)
 
 
 def test_a_condition_does_not_pass_on_a_trace_that_lost_calls(memory, folder):

@@ -11,6 +11,7 @@ import stat
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,18 @@ def test_racing_opens_in_different_modes(layer):
     for thread in threads:
         thread.join()
     assert failures == []
+
+
+def test_the_table_of_descriptors_does_not_grow_inside_a_call(layer):
+    """The kernel would hold that call up for some 10 ms, and the source would get the blame."""
+
+    def slots():
+        return Path(f"/proc/{layer.daemon.pid}/status").read_text().split("FDSize:")[1].split()[0]
+
+    before = slots()
+    for number in range(600):
+        (layer.point / str(number)).touch()
+    assert len(os.listdir(f"/proc/{layer.daemon.pid}/fd")) > 600 and slots() == before
 
 
 def test_a_source_on_overlayfs(folder, point, passthrough):
