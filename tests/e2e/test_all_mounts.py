@@ -59,10 +59,10 @@ def test_two_filesystems_get_their_own_calls_requests_and_delays(labs, folder):
     with MooseFS(folder=HOME / f"second-{os.getpid()}") as moosefs, Node() as node:
         node.mount(cephfs, first)
         with TraceOfAll(node, folder) as trace:
+            moosefs.set_faults(network=10)  # from the first, since the split lags behind a step
             node.mount(moosefs, second)
             trace.wait_for(f"following {second} (moosefs)")
             cephfs.set_faults(metadata=20)
-            moosefs.set_faults(network=10)
             work = [
                 subprocess.Popen(node.inside(command))
                 for command in (make_folders(first, 60), make_folders(second, 25))
