@@ -14,14 +14,14 @@ from fslab.system import run
 
 from . import programs
 from .common import agents_on, fsprism_in, in_turns, print_table, scratch_folder, spread
-from .tracers import empty_programs
+from .tracers import SCHEDULER_HOOKS, SYSCALL_HOOKS, empty_programs
 
 # Each sample unpacks another part of the tree. Together they make one of a kernel's size.
 FILES_IN_A_PART = 2000
 FILES_IN_A_FOLDER = 16
 MEAN_FILE_BYTES = 6000
 TRANSACTIONS = 400
-HOOKS = ("sys_enter", "sys_exit", "sched_switch", "sched_waking")
+HOOKS = (*SYSCALL_HOOKS, *SCHEDULER_HOOKS)
 
 Command = list[str]
 # Prepares a folder. It is given a wrapper for the script to time, and gives the command.

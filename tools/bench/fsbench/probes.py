@@ -21,13 +21,12 @@ from .common import (
     scratch_folder,
     spread,
 )
-from .tracers import Trace, bpftrace, device_words, empty_programs
+from .tracers import SCHEDULER_HOOKS, SYSCALL_HOOKS, Trace, bpftrace, device_words, empty_programs
 
 CALLS = 10_000
 BURSTS = 60
 FILES = 1_000_000
-SYSCALL_HOOKS = ("sys_enter", "sys_exit")
-DISK_HOOKS = ("sched_switch", "sched_waking", "block_rq_issue", "block_rq_complete")
+DISK_HOOKS = (*SCHEDULER_HOOKS, "block_rq_issue", "block_rq_complete")
 DISK_PHASES = {"direct-read-4k": 5000, "direct-write-4k": 5000, "buffered-write-4k": 100_000}
 BUSY_PROCESSES = 6
 BUSY_LOADS = {
@@ -86,6 +85,7 @@ def _own_disk(scratch: Path) -> Iterator[Path]:
     run(["dd", "if=/dev/zero", f"of={image}", "bs=1M", "count=512", "oflag=direct"])
     try:
         device = disks.attach(image)
+        # A discard would punch the image's blocks out again, and writes would have to allocate.
         run(["mkfs.ext4", "-q", "-E", "nodiscard,lazy_itable_init=0,lazy_journal_init=0", device])
         with mounted_filesystem(device, scratch / "disk") as disk:
             yield disk

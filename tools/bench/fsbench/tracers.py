@@ -18,6 +18,8 @@ from fslab.system import REPOSITORY, children_of, wait_for
 from .common import FSPRISM, Report
 
 RAW_TRACEPOINT = 17  # a type of BPF program
+SYSCALL_HOOKS = ("sys_enter", "sys_exit")
+SCHEDULER_HOOKS = ("sched_switch", "sched_waking")
 
 
 def _read(path: Path) -> str:
