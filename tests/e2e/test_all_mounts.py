@@ -263,7 +263,8 @@ def test_a_kernel_client_whose_module_is_loaded_later(labs, cluster, request_typ
             told = f"$(grep -c ': following {vm.mount} ' /run/log)"
             vm.shell(f"until [ {told} = {times} ]; do sleep 1; done")
             vm.run(["touch", vm.mount / f"first-{time.time_ns()}"])
-            lab.set_faults(metadata=300)
+            # The lab's one NFS server counts as a data server.
+            lab.set_faults(**{"data" if cluster == "nfs" else "metadata": 300})
             vm.run(make_folders(vm.mount, count))
         vm.shell("kill $(cat /run/pid); while kill -0 $(cat /run/pid); do sleep 1; done")
         runs = json.loads(vm.run(["cat", "/run/report"]))["runs"]
