@@ -333,6 +333,15 @@ TEST(a_folder_that_is_taken_back_for_our_own_listings_shows_no_other_client)
     assert_no_verdict();
 }
 
+TEST(a_stat_of_a_shared_folder_is_not_put_down_to_a_writer_of_files)
+{
+    stat_with_recalls(INODE);
+    perform((struct act){OP_READDIR, .service = 10 * MS});
+    assert_verdict("other-client", "/mnt/a/file");
+    CLEANUP(verdict_free) struct verdict found = verdict_of(&lab.run, &lab.list);
+    assert_non_null(strstr(found.headline, "using the same folder"));
+}
+
 static void leave_unanswered(bool delivered)
 {
     begin_run("moosefs", PROMPT);
@@ -385,5 +394,6 @@ RUN(RUN_CASE(a_stall_is_told_by_the_call_that_met_it),
     RUN_CASE(scattered_pages_are_not_too_small),
     RUN_CASE(another_client_is_blamed_only_for_the_file_that_goes_back_and_forth),
     RUN_CASE(a_folder_that_is_taken_back_for_our_own_listings_shows_no_other_client),
+    RUN_CASE(a_stat_of_a_shared_folder_is_not_put_down_to_a_writer_of_files),
     RUN_CASE(a_call_that_has_not_returned_blames_a_server_only_if_its_host_has_the_request),
     RUN_CASE(trimming_symptoms_loses_names_but_no_time))

@@ -14,10 +14,18 @@ static const struct {
     {SYMPTOM_SHARED_FOLDER, TROUBLE_SHARED_FOLDER, "another client is using the same folder"},
 };
 
+/* A stat of a folder in which names come and go waits for those, and for no file's writer. */
+static bool is_size_of_shared_folder(const struct examination *exam)
+{
+    const char *examined = worst_of(exam, OF(SHARED_SIZE), TEXT_OBJECT).object;
+    const char *folder = worst_of(exam, OF(SHARED_FOLDER), TEXT_OBJECT).object;
+    return examined && folder && equal(examined, folder);
+}
+
 static size_t commonest_way(const struct examination *exam)
 {
-    size_t best = 0;
-    for (size_t i = 1; i < LENGTH(ways); i++)
+    size_t best = is_size_of_shared_folder(exam) ? 1 : 0; /* which skips the row for sizes */
+    for (size_t i = best + 1; i < LENGTH(ways); i++)
         if (sum_of(exam, (symptom_set)1 << ways[i].symptom).waited >
             sum_of(exam, (symptom_set)1 << ways[best].symptom).waited)
             best = i;
