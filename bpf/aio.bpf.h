@@ -8,7 +8,11 @@
 
 #include <linux/aio_abi.h>
 
+#ifdef BEFORE_5_17
+#define MAX_BATCH 1024
+#else
 #define MAX_BATCH 65536
+#endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct kioctx_table {
@@ -31,8 +35,8 @@ struct aio_kiocb {
 };
 #pragma clang attribute pop
 
-bool aio_in_use, aio_watched; /* user space answers the first with the second */
-__u64 aio_cache;              /* the slab cache of those records, once it is known */
+bool aio_in_use = false, aio_watched = false; /* user space answers the first with the second */
+__u64 aio_cache = 0; /* the slab cache of those records, once it is known */
 
 /*
  * An application can reap a call and use its control block again before the kernel has freed the
@@ -106,7 +110,7 @@ static __always_inline struct block_use *make_use(__u64 context, __u64 control_b
 /* True if no other record of the block is left. One may be older than the count. */
 static __always_inline bool drop_record(struct block_use *use)
 {
-    return use->records <= 0 || __sync_fetch_and_add(&use->records, -1) <= 1;
+    return use->records <= 0 || fetch_and_add(&use->records, -1) <= 1;
 }
 
 /* The call before was reaped without a system call, and is taken to have done all it was asked. */
@@ -121,14 +125,17 @@ static __always_inline void finish_unseen(__u64 key)
 
 static long submit_one(__u32 index, struct batch *batch)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct task_struct *task = current_task();
     struct scratch *scratch = scratch_for(SCRATCH_ENTRY);
     __u64 address = control_block_at(batch, index);
-    struct iocb block;
-    if (!scratch || bpf_probe_read_user(&block, sizeof(block), (const void *)address))
+    if (!scratch)
         return 1;
-    enum op op = op_of_command(block.aio_lio_opcode);
-    const struct file *file = target_file(task, block.aio_fildes);
+    struct iocb *block = (void *)scratch->control_block;
+    _Static_assert(sizeof(*block) == sizeof(scratch->control_block), "its size is ABI");
+    if (bpf_probe_read_user(block, sizeof(*block), (const void *)address))
+        return 1;
+    enum op op = op_of_command(block->aio_lio_opcode);
+    const struct file *file = target_file(task, block->aio_fildes);
     if (op == OP_NONE || !file || !is_chosen_op(op))
         return 0;
     struct block_use *use = make_use(batch->context, address);
@@ -137,17 +144,17 @@ static long submit_one(__u32 index, struct batch *batch)
         return 0;
     }
     finish_unseen(use->call);
-    struct pending_call *pending = begin_pending(scratch, task, op, block.aio_offset);
+    struct pending_call *pending = begin_pending(scratch, task, op, block->aio_offset);
     place_pending(pending, file);
-    pending->call.estimated = !aio_watched || __sync_fetch_and_add(&use->records, 1) > 0;
-    if (block.aio_lio_opcode == IOCB_CMD_PREAD || block.aio_lio_opcode == IOCB_CMD_PWRITE)
-        pending->call.result = (__s64)block.aio_nbytes;
-    check_asynchronous_call(file, op, block.aio_rw_flags, block.aio_offset + block.aio_nbytes);
+    pending->call.estimated = !aio_watched || fetch_and_add(&use->records, 1) > 0;
+    if (block->aio_lio_opcode == IOCB_CMD_PREAD || block->aio_lio_opcode == IOCB_CMD_PWRITE)
+        pending->call.result = (__s64)block->aio_nbytes;
+    check_asynchronous_call(file, op, block->aio_rw_flags, block->aio_offset + block->aio_nbytes);
     keep_pending(++use->call, pending);
     struct detail_scratch *more = begin_detail(SCRATCH_ENTRY, pending->call.event.thread,
                                                pending->call.event.start, DETAIL_LIBAIO);
     if (more) {
-        __builtin_memcpy(more->detail.peeked, &block, sizeof(block));
+        __builtin_memcpy(more->detail.peeked, block, sizeof(*block));
         learn_facts(more->detail.files, file);
         emit_detail(more, 0);
     }
@@ -156,18 +163,34 @@ static long submit_one(__u32 index, struct batch *batch)
     return 0;
 }
 
-static __always_inline void for_batch(void *step, const struct task_struct *task,
-                                      const struct pt_regs *regs, __u64 list, __u64 count)
-{
-    struct batch batch = {context_of(task, regs), (const char *)list};
-    bpf_loop(count < MAX_BATCH ? count : MAX_BATCH, step, &batch, 0);
-}
+#ifdef BEFORE_5_17
+#define BATCH_STEP(step)                                                                           \
+    static __always_inline long step##_of(__u32 index, __u64 context, __u64 list, __u64 c,         \
+                                          __u64 d)                                                 \
+    {                                                                                              \
+        return step(index, &(struct batch){context, (const char *)list});                          \
+    }                                                                                              \
+    DEFINE_LOOP(step##_loop, step##_of, __u64, MAX_BATCH)
+#define REPEAT_FOR(batch, count, step)                                                             \
+    step##_loop((batch).context, (__u64)(batch).list, 0, 0, count)
+#else
+#define BATCH_STEP(step)
+#define REPEAT_FOR(batch, count, step)                                                             \
+    REPEAT((count) < MAX_BATCH ? (count) : MAX_BATCH, step, &(batch))
+#endif
+
+BATCH_STEP(submit_one)
 
 static __always_inline void aio_submitting(const struct task_struct *task,
                                            const struct pt_regs *regs)
 {
-    if (settings.follow_aio)
-        for_batch(submit_one, task, regs, syscall_argument(regs, 2), syscall_argument(regs, 1));
+    if (!settings.follow_aio)
+        return;
+    struct batch batch = {context_of(task, regs), (const char *)syscall_argument(regs, 2)};
+    __u64 count = syscall_argument(regs, 1);
+    if (count > MAX_BATCH)
+        count_loss();
+    REPEAT_FOR(batch, count, submit_one);
 }
 
 static long withdraw_one(__u32 index, struct batch *batch)
@@ -192,23 +215,31 @@ static long reap_one(__u32 index, struct batch *batch)
     return 0;
 }
 
+BATCH_STEP(withdraw_one)
+BATCH_STEP(reap_one)
+
 static __always_inline void aio_returning(const struct task_struct *task,
                                           const struct pt_regs *regs, __u8 class, long result)
 {
     if (!settings.follow_aio || !aio_in_use)
         return;
     __u64 done = result > 0 ? result : 0, asked = syscall_argument(regs, 1);
-    if (class == SYSCALL_AIO_REAP)
-        for_batch(reap_one, task, regs, syscall_argument(regs, 3), done);
-    else if (done < asked)
-        for_batch(withdraw_one, task, regs, syscall_argument(regs, 2) + done * sizeof(__u64),
-                  asked - done);
+    if (class == SYSCALL_AIO_REAP) {
+        struct batch events = {context_of(task, regs), (const char *)syscall_argument(regs, 3)};
+        REPEAT_FOR(events, done, reap_one);
+    } else if (done < asked) {
+        struct batch refused = {context_of(task, regs),
+                                (const char *)syscall_argument(regs, 2) + done * sizeof(__u64)};
+        REPEAT_FOR(refused, asked - done, withdraw_one);
+    }
 }
 
 SEC("raw_tp/kmem_cache_free")
 int aio_record_freed(struct bpf_raw_tracepoint_args *context)
 {
-    __u64 cache = context->args[2];
+    __u64 cache = 0;
+    if (settings.free_names_cache)
+        cache = *(volatile __u64 *)&context->args[2];
     if (!aio_in_use || (aio_cache && aio_cache != cache))
         return 0;
     const struct aio_kiocb *record = (const void *)context->args[1];

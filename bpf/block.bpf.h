@@ -33,7 +33,7 @@ static __always_inline bool is_path_to_target(const struct gendisk *path)
 
 static __always_inline bool is_target_disk(const struct request *request)
 {
-    const struct gendisk *disk = request->q->disk;
+    const struct gendisk *disk = disk_of_request(request);
     return is_listed_disk(disk->major, disk->first_minor) ||
            (settings.nvme_multipath && is_path_to_target(disk));
 }
@@ -42,17 +42,17 @@ SEC("tp_btf/block_rq_issue")
 int disk_request_begins(__u64 *context)
 {
     const struct request *request = ARGUMENT(struct request *, 0);
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct task_state *state = find_state(task);
     /* A call that waits for its own requests needs no event for them: its sleep starts here. */
     if (state && state->call_start) {
         state->issued = state->issued ?: bpf_ktime_get_ns();
         return 0;
     }
-    bool by_kernel = task->flags & PF_KTHREAD;
+    bool by_kernel = MEMBER(task, flags) & PF_KTHREAD;
     /* Any other request to the target's disks may be an asynchronous call's. */
     bool wanted = by_kernel || settings.report_calls;
-    if ((__u32)task->tgid != layer_process && !(wanted && is_target_disk(request)))
+    if ((__u32)MEMBER(task, tgid) != layer_process && !(wanted && is_target_disk(request)))
         return 0;
     struct disk_event disk = {};
     disk.event = (struct event){EVENT_DISK, thread_id(task), bpf_ktime_get_ns(), 0};

@@ -38,7 +38,7 @@ static __always_inline __u64 switch_count(const struct task_struct *task)
 
 static __always_inline bool is_asleep(const struct task_struct *task)
 {
-    return BPF_CORE_READ(task, __state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE);
+    return run_state(task) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE);
 }
 
 /* The descriptor of a close no longer names its file, so that call is left to other_waits.bpf.h. */
@@ -56,7 +56,7 @@ int adopt_blocked(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct task_state *state = task ? find_state(task) : 0;
-    if (!task || task->flags & (PF_KTHREAD | PF_IO_WORKER) || !is_other_application(task))
+    if (!task || MEMBER(task, flags) & (PF_KTHREAD | PF_IO_WORKER) || !is_other_application(task))
         return 0;
     __u64 switches = switch_count(task), now = bpf_ktime_get_ns();
     if (!is_asleep(task) || (state && (state->call_start || state->slept)))
@@ -78,9 +78,9 @@ int adopt_blocked(struct bpf_iter__task *context)
     if (is_asleep(task) && switch_count(task) == switches)
         return 0;
     /* It ran meanwhile, and may have left the call. */
-    __sync_val_compare_and_swap(&state->call_start, since, 0);
-    __sync_val_compare_and_swap(&state->other_start, since, 0);
-    __sync_val_compare_and_swap(&state->slept, since, 0);
+    clear_if_still(&state->call_start, since);
+    clear_if_still(&state->other_start, since);
+    clear_if_still(&state->slept, since);
     state->seen_from = 0;
     return 0;
 }

@@ -13,7 +13,7 @@ struct {
     __type(value, struct cgroup_path);
 } cgroup_paths SEC(".maps");
 
-struct cgroup_path no_cgroup_path;
+struct cgroup_path no_cgroup_path = {};
 
 static __always_inline int keep_cgroup_path(const struct cgroup *group, const char *path)
 {

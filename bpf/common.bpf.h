@@ -11,6 +11,9 @@
 
 const volatile struct probe_settings settings = {};
 
+#ifdef BEFORE_5_17
+#define READ MEMBER
+#else
 /*
  * Follows a pointer whose type the verifier does not know. From Linux 6.2 it can be told, and a
  * plain load then does what a helper takes 25 ns for.
@@ -26,13 +29,14 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
                   __VA_ARGS__)                                                                     \
             : BPF_CORE_READ(from, __VA_ARGS__);                                                    \
     })
+#endif
 
 static __always_inline struct file *file_of(const struct task_struct *task, __u64 descriptor)
 {
-    const struct fdtable *table = task->files->fdt;
+    const struct fdtable *table = MEMBER(task, files, fdt);
     /* A slot is read as some kernel type that starts with a pointer to a file. */
-    struct kiocb *slot = (void *)(table->fd + (__u32)descriptor);
-    return (__u32)descriptor < table->max_fds ? READ(slot, ki_filp) : 0;
+    struct kiocb *slot = (void *)(MEMBER(table, fd) + (__u32)descriptor);
+    return (__u32)descriptor < MEMBER(table, max_fds) ? READ(slot, ki_filp) : 0;
 }
 
 /* For the programs that user space runs itself. */
@@ -45,17 +49,18 @@ static __always_inline const struct file *own_file(int descriptor)
 }
 
 /* Process ids here are the kernel's own. The programs that start the probes fill them in. */
-__u32 own_process, layer_process, client_process, recorder_process;
+__u32 own_process = 0, layer_process = 0, client_process = 0, recorder_process = 0;
 
 /* User space changes these while the probes run. */
-__u32 target_device; /* where the application's calls go: the layer, or the backing mount */
-__u32 layer_device;
-bool stopped; /* no new call is counted, but those under way are still known as the target's */
-__u64 slow_threshold;
-__u64 hints[HINT_SLOTS];
+__u32 target_device = 0; /* where the application's calls go: the layer, or the backing mount */
+__u32 layer_device = 0;
+bool stopped =
+    false; /* no new call is counted, but those under way are still known as the target's */
+__u64 slow_threshold = 0;
+__u64 hints[HINT_SLOTS] = {};
 
-__u64 lost_events;
-bool caller_slept; /* since user space last looked for blocked calls */
+__u64 lost_events = 0;
+bool caller_slept = false; /* since user space last looked for blocked calls */
 
 /* The layout of the kernel's struct path. */
 struct place {
@@ -100,6 +105,39 @@ struct task_state {
     bool in_tree; /* of the processes that the filter chose */
 };
 
+char new_state[sizeof(struct task_state)] = {}; /* zeros, too many for the stack */
+
+#ifdef BEFORE_5_17
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 32768);
+    __type(key, __u64); /* the task's address */
+    __type(value, struct task_state);
+} task_states SEC(".maps");
+
+static __always_inline struct task_state *find_state(struct task_struct *task)
+{
+    return bpf_map_lookup_elem(&task_states, &task);
+}
+
+static __always_inline struct task_state *make_state(struct task_struct *task)
+{
+    struct task_state *state = find_state(task);
+    if (state)
+        return state;
+    bpf_map_update_elem(&task_states, &task, new_state, BPF_NOEXIST);
+    return find_state(task);
+}
+
+/* When a task has ended, and when a new one may have the address of one whose end went unseen. */
+static __always_inline void forget_state(struct task_struct *task)
+{
+    bpf_map_delete_elem(&task_states, &task);
+}
+
+#else
+
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -121,6 +159,13 @@ static __always_inline struct task_state *make_state(struct task_struct *task)
     return bpf_task_storage_get(&task_states, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
+/* The kernel frees it with the task. */
+static __always_inline void forget_state(struct task_struct *task)
+{
+}
+
+#endif
+
 static __always_inline bool is_counting(void)
 {
     return (settings.all_mounts || target_device) && !stopped;
@@ -134,12 +179,12 @@ static __always_inline void count_loss(void)
 /* Quicker, for a task whose type the verifier knows. */
 static __always_inline __u32 thread_id(const struct task_struct *task)
 {
-    return namespace_level ? id_in_namespace(task) : task->pid;
+    return namespace_level ? id_in_namespace(task) : MEMBER(task, pid);
 }
 
 static __always_inline __u32 process_id(const struct task_struct *task)
 {
-    return thread_id(task->group_leader);
+    return thread_id(MEMBER(task, group_leader));
 }
 
 static __always_inline const volatile struct syscall_spec *spec_of(long number)
@@ -192,36 +237,4 @@ static __always_inline __u64 stir(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0xbf58476d1ce4e5b9ULL;
     return (hash ^ hash >> 29) * 0x94d049bb133111ebULL + settings.hash_key;
-}
-
-/* Room that the stack lacks. One program can interrupt another, so each has its own. */
-enum scratch_owner {
-    SCRATCH_ENTRY,
-    SCRATCH_EXIT,
-    SCRATCH_ITERATOR,
-    SCRATCH_AIO,
-    SCRATCH_SUBMISSION,
-    SCRATCH_COMPLETION,
-    SCRATCH_SCHEDULER,
-    SCRATCH_COUNT,
-};
-
-struct scratch {
-    struct aggregate_totals totals; /* these three are laid out as an aggregate_entry */
-    struct call_event call;
-    char names[2 * PATH_BYTES];
-    struct place root; /* the caller's, where its paths start */
-    struct route route;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SCRATCH_COUNT);
-    __type(key, __u32);
-    __type(value, struct scratch);
-} scratches SEC(".maps");
-
-static __always_inline struct scratch *scratch_for(__u32 owner)
-{
-    return bpf_map_lookup_elem(&scratches, &owner);
 }

@@ -3,18 +3,6 @@
 
 #include "totals.bpf.h"
 
-struct detail_scratch {
-    struct detail_event detail;
-    char names[2 * PATH_BYTES];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SCRATCH_COUNT);
-    __type(key, __u32);
-    __type(value, struct detail_scratch);
-} detail_scratches SEC(".maps");
-
 /* `file` is on the target, or NULL. */
 static __always_inline void learn_facts(struct open_file_facts *facts, const struct file *file)
 {
@@ -34,8 +22,7 @@ static __always_inline void learn_facts(struct open_file_facts *facts, const str
 static __always_inline struct detail_scratch *begin_detail(__u32 owner, __u32 thread, __u64 start,
                                                            __u32 syscall)
 {
-    struct detail_scratch *scratch =
-        settings.give_details ? bpf_map_lookup_elem(&detail_scratches, &owner) : 0;
+    struct detail_scratch *scratch = settings.give_details ? detail_scratch_for(owner) : 0;
     if (!scratch)
         return 0;
     __builtin_memset(&scratch->detail, 0, sizeof(scratch->detail));
@@ -52,9 +39,9 @@ static __always_inline long add_other_text(struct detail_scratch *scratch, __u64
 static __always_inline __u64 add_other_path(struct detail_scratch *scratch,
                                             const struct task_struct *task, int folder, long given)
 {
-    struct place place, root = {task->fs->root.mnt, task->fs->root.dentry};
+    struct place place, root = {MEMBER(task, fs, root.mnt), MEMBER(task, fs, root.dentry)};
     place_of_folder(&place, task, folder);
-    return complete_path(scratch->names, &root, &place, given);
+    return complete_path(scratch->names, scratch->number, &root, &place, given);
 }
 
 static __always_inline void emit_detail(struct detail_scratch *scratch, __u64 name_bytes)

@@ -12,8 +12,8 @@
 static __always_inline void fault_touches(const struct address_space *mapping, __u64 page,
                                           __u64 same_fault_ns)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (task->flags & PF_KTHREAD || in_syscall(task_regs(task)))
+    struct task_struct *task = current_task();
+    if (MEMBER(task, flags) & PF_KTHREAD || in_syscall(task_regs(task)))
         return;
     const struct inode *inode = BPF_CORE_READ(mapping, host);
     __u32 mount = mount_on(BPF_CORE_READ(inode, i_sb, s_dev));
@@ -43,7 +43,11 @@ SEC("raw_tp/mm_filemap_add_to_page_cache")
 int fault_begins_before_6_12(struct bpf_raw_tracepoint_args *context)
 {
     const struct folio *folio = (const void *)context->args[0];
-    fault_touches(BPF_CORE_READ(folio, mapping), BPF_CORE_READ(folio, index), SAME_READ_AHEAD_NS);
+    const struct page *page = (const void *)folio;
+    bool is_folio = bpf_core_type_exists(struct folio);
+    fault_touches(is_folio ? BPF_CORE_READ(folio, mapping) : BPF_CORE_READ(page, mapping),
+                  is_folio ? BPF_CORE_READ(folio, index) : BPF_CORE_READ(page, index),
+                  SAME_READ_AHEAD_NS);
     return 0;
 }
 

@@ -5,7 +5,7 @@
 
 #define DEEPEST_CGROUP 32
 
-__u32 chosen_process;
+__u32 chosen_process = 0;
 
 struct {
     __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
@@ -40,7 +40,7 @@ static __always_inline void add_to_tree(struct task_struct *task)
 /* Either other processes are the application, or our generator is. */
 static __always_inline bool is_chosen_process(struct task_struct *task)
 {
-    __u32 process = task->tgid;
+    __u32 process = MEMBER(task, tgid);
     if (!settings.report_calls)
         return process == own_process ||
                (settings.has_teammates &&
@@ -75,9 +75,9 @@ static __always_inline bool is_other_application(struct task_struct *task)
 /* The scheduler's probes cannot make a state, so each thread that they may time gets it early. */
 static __always_inline void prepare_state(struct task_struct *task)
 {
-    __u32 process = task->tgid;
+    __u32 process = MEMBER(task, tgid);
     bool timed = process == client_process || process == layer_process ||
-                 (settings.count_other_waits && !(task->flags & PF_KTHREAD));
+                 (settings.count_other_waits && !(MEMBER(task, flags) & PF_KTHREAD));
     if (timed && !make_state(task))
         count_loss();
 }
@@ -89,11 +89,12 @@ static __always_inline bool is_chosen_op(__u8 op)
 
 static __always_inline void inherit(struct task_struct *parent, struct task_struct *child)
 {
-    if (is_in_tree(parent) || (settings.filter.own_children && (__u32)parent->tgid == own_process))
+    if (is_in_tree(parent) ||
+        (settings.filter.own_children && (__u32)MEMBER(parent, tgid) == own_process))
         add_to_tree(child);
     const struct task_state *own = settings.all_mounts ? find_state(parent) : 0;
     struct task_state *its =
-        own && own->client && parent->tgid == child->tgid ? make_state(child) : 0;
+        own && own->client && MEMBER(parent, tgid) == MEMBER(child, tgid) ? make_state(child) : 0;
     if (its) {
         its->client = own->client;
         its->served = own->served;
@@ -104,7 +105,8 @@ static __always_inline void inherit(struct task_struct *parent, struct task_stru
 SEC("tp_btf/task_newtask")
 int task_begins(__u64 *context)
 {
-    inherit(bpf_get_current_task_btf(), ARGUMENT(struct task_struct *, 0));
+    forget_state(ARGUMENT(struct task_struct *, 0));
+    inherit(current_task(), ARGUMENT(struct task_struct *, 0));
     prepare_state(ARGUMENT(struct task_struct *, 0));
     return 0;
 }

@@ -14,9 +14,9 @@ struct {
 } followed_mounts SEC(".maps");
 
 /* User space changes these while the probes run. */
-struct followed_client followed_clients[MOST_MOUNTS];
-__u64 slow_thresholds[MOST_MOUNTS];
-bool follows_kernel_clients;
+struct followed_client followed_clients[MOST_MOUNTS] = {};
+__u64 slow_thresholds[MOST_MOUNTS] = {};
+bool follows_kernel_clients = false;
 
 /* This may read freed memory, which is safe in a probe. */
 static __always_inline bool is_alive(const struct followed_mount *mount, __u32 device)
@@ -54,7 +54,7 @@ static __always_inline __u32 client_of(const struct task_struct *task,
                                        const struct task_state *state)
 {
     if (!settings.all_mounts)
-        return client_process && (__u32)task->tgid == client_process ? ONLY_MOUNT : 0;
+        return client_process && (__u32)MEMBER(task, tgid) == client_process ? ONLY_MOUNT : 0;
     return state && client_numbered(state->client) ? state->client : 0;
 }
 

@@ -78,9 +78,9 @@ int fuse_request_begins(__u64 *context)
     __u32 device = fuse_request_device(request);
     __u32 mount = settings.all_mounts ? mount_on(device) : device == settings.client_device;
     if (device == layer_device)
-        sent_to_layer(bpf_get_current_task_btf(), request);
+        sent_to_layer(current_task(), request);
     else if (mount)
-        sent_to_client(bpf_get_current_task_btf(), request, mount);
+        sent_to_client(current_task(), request, mount);
     return 0;
 }
 
@@ -94,7 +94,7 @@ int fuse_request_ends(__u64 *context)
     struct fuse_event *fuse = bpf_map_lookup_elem(&fuse_requests, &key);
     if (!fuse)
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     fuse->event.end = bpf_ktime_get_ns();
     fuse->handler = thread_id(task);
     struct task_state *state = make_state(task);

@@ -17,7 +17,7 @@ struct {
 } path_scratch SEC(".maps");
 
 /* Set by user space when nothing can be stacked on the layer, and so make lookups of its own. */
-bool layer_is_topmost;
+bool layer_is_topmost = false;
 
 /* Only for the last name of an open that may create does the kernel lock the folder for writing. */
 static __always_inline bool is_creating(const struct task_struct *task)

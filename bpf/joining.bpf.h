@@ -8,7 +8,7 @@
 
 #define SUPERBLOCKS_A_RUN 256
 
-struct joining joining;
+struct joining joining = {};
 
 static __always_inline void find_owner(const struct super_block *superblock)
 {
@@ -73,7 +73,7 @@ int mark_daemon(struct bpf_iter__task *context)
         count_loss();
         return 0;
     }
-    followed_clients[slot_of(joining.client)].process = task->tgid;
+    followed_clients[slot_of(joining.client)].process = MEMBER(task, tgid);
     state->served = joining.shares_client ? 0 : joining.mount.number;
     state->client = joining.client;
     return 0;

@@ -132,6 +132,10 @@ struct folio {
     struct address_space *mapping;
     unsigned long index;
 };
+struct page {
+    struct address_space *mapping; /* these two are a folio's from Linux 5.16 */
+    unsigned long index;
+};
 struct vfsmount {
     struct dentry *mnt_root;
     struct super_block *mnt_sb;
@@ -157,8 +161,16 @@ struct file {
 struct backing_file {
     struct path user_path;
 };
+struct rb_node {
+    struct rb_node *rb_left, *rb_right;
+};
+struct rb_root {
+    struct rb_node *rb_node;
+};
 struct vm_area_struct {
     struct file *vm_file;
+    unsigned long vm_start, vm_end;
+    struct rb_node vm_rb; /* before Linux 6.1 */
 };
 struct kiocb {
     struct file *ki_filp;
@@ -226,6 +238,7 @@ struct css_set {
 };
 
 struct mm_struct {
+    struct rb_root mm_rb; /* before Linux 6.1 */
     struct file *exe_file;
     struct kioctx_table *ioctx_table;
 };
@@ -259,6 +272,9 @@ struct task_struct {
     struct nameidata *nameidata;
     struct fs_struct *fs;
     struct files_struct *files;
+};
+struct task_struct___before_5_14 {
+    long state;
 };
 
 struct fuse_conn {
@@ -307,11 +323,13 @@ struct bvec_iter {
 struct bio {
     struct bio *bi_next;
     struct block_device *bi_bdev;
+    struct gendisk *bi_disk; /* before Linux 5.12 */
     unsigned int bi_opf;
     struct bvec_iter bi_iter;
 };
 struct request {
     struct request_queue *q;
+    struct gendisk *rq_disk; /* before Linux 5.17 */
     struct bio *bio;
 };
 
@@ -366,75 +384,16 @@ struct bpf_iter__task_file {
 /* A tp_btf program's arguments come as an array of words. */
 #define ARGUMENT(type, index) ((type)context[index])
 
-static __always_inline long syscall_number(const struct pt_regs *regs)
-{
-#if defined(TARGET_x86_64)
-    return (long)regs->orig_ax;
-#else
-    return regs->syscallno;
-#endif
-}
-
-static __always_inline __u64 syscall_argument(const struct pt_regs *regs, unsigned index)
-{
-#if defined(TARGET_x86_64)
-    __u64 all[] = {regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9};
-#else
-    __u64 all[] = {regs->orig_x0, regs->regs[1], regs->regs[2],
-                   regs->regs[3], regs->regs[4], regs->regs[5]};
-#endif
-    return index < 6 ? all[index] : 0;
-}
-
-/* Of a function in user space, at its first instruction. These are the first three. */
-static __always_inline __u64 function_argument(const struct pt_regs *regs, unsigned index)
-{
-#if defined(TARGET_x86_64)
-    return index == 0 ? BPF_CORE_READ(regs, di)
-                      : (index == 1 ? BPF_CORE_READ(regs, si) : BPF_CORE_READ(regs, dx));
-#else
-    return BPF_CORE_READ(regs, regs[index]);
-#endif
-}
-
-/* A task that is stopped or frozen on its way out of a call still has the call's number. */
-static __always_inline bool syscall_has_returned(const struct pt_regs *regs)
-{
-#if defined(TARGET_x86_64)
-    return regs->ax != (unsigned long)-ENOSYS;
-#else
-    return regs->regs[0] != regs->orig_x0;
-#endif
-}
-
-/* Of a task that is off the CPU. */
-static __always_inline __u64 saved_stack_pointer(const struct task_struct *task)
-{
-#if defined(TARGET_x86_64)
-    return BPF_CORE_READ(task, thread.sp);
-#else
-    return BPF_CORE_READ(task, thread.cpu_context.sp);
-#endif
-}
-
-/* 32-bit programs number their system calls differently. */
-static __always_inline bool in_compat_syscall(const struct task_struct *task)
-{
-#if defined(TARGET_x86_64)
-    return task->thread_info.status & 2;
-#else
-    return task->thread_info.flags & 1UL << 22;
-#endif
-}
-
-/* Outside one, a task is in the kernel for a fault or an interrupt. */
-static __always_inline bool in_syscall(const struct pt_regs *regs)
-{
-    return syscall_number(regs) >= 0;
-}
-
 #define OFFSET_OF(type, member)                                                                    \
     __builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)
+
+/* The verifier allows arithmetic only on a pointer whose type it has lost sight of. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
 
 static __always_inline struct mount *mount_of(const struct vfsmount *vfsmount)
 {
@@ -449,14 +408,15 @@ static __always_inline struct dentry *first_dentry_of(const struct inode *inode)
     return (void *)(alias - OFFSET_OF(struct dentry, d_alias));
 }
 
-static __always_inline __u64 cgroup_id(const struct task_struct *task)
+static __always_inline const struct gendisk *disk_of_request(const struct request *request)
 {
-    return task->cgroups->dfl_cgrp->kn->id;
+    return bpf_core_field_exists(request->rq_disk) ? request->rq_disk : request->q->disk;
 }
 
-static __always_inline struct pt_regs *task_regs(struct task_struct *task)
+static __always_inline const struct gendisk *disk_of_bio(const struct bio *bio)
 {
-    return (struct pt_regs *)bpf_task_pt_regs(task);
+    return bpf_core_field_exists(bio->bi_disk) ? BPF_CORE_READ(bio, bi_disk)
+                                               : BPF_CORE_READ(bio, bi_bdev, bd_disk);
 }
 
 static __always_inline __u32 fuse_request_device(const struct fuse_req *request)

@@ -46,18 +46,18 @@ struct nfs_server {
 #pragma clang attribute pop
 
 /* What its sockets have in common, or 0 if the client was not found. */
-__u64 kernel_client_mark;
-__u32 kernel_client_namespace;
+__u64 kernel_client_mark = 0;
+__u32 kernel_client_namespace = 0;
 
 /*
  * Where the mark lies in a socket's owner. Only the program that fills these in names a module's
  * types, since looking for them takes CAP_SYS_ADMIN.
  */
-__u32 pointer_at, address_at;
+__u32 pointer_at = 0, address_at = 0;
 
 /* The head of the list of an NFS mount's transports, or 0, and where each is linked into it. */
-__u64 transport_list;
-__u32 link_at;
+__u64 transport_list = 0;
+__u32 link_at = 0;
 
 #define MAX_TRANSPORTS 32 /* nconnect and max_connect allow 16 each */
 
@@ -116,7 +116,7 @@ int find_kernel_client(void *context)
 }
 
 /* With --all. User space fills in the layout when it first meets a client of either kind. */
-struct kernel_client_layout kernel_client_layout;
+struct kernel_client_layout kernel_client_layout = {};
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

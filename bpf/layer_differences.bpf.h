@@ -23,7 +23,7 @@
 #define FILE_IOCTLS 'f'     /* chattr, FIEMAP and encryption */
 #define REFLINK_IOCTLS 0x94 /* FICLONE and its kin */
 
-__u64 layer_differences[DIFFERS_COUNT];
+__u64 layer_differences[DIFFERS_COUNT] = {};
 
 static __always_inline void count_if(bool differs, enum layer_difference difference)
 {

@@ -6,14 +6,14 @@
 
 #include "common.bpf.h"
 
-const struct mount *traced_mount;
-const struct super_block *traced_filesystem;
-int traced_mount_id;
+const struct mount *traced_mount = 0;
+const struct super_block *traced_filesystem = 0;
+int traced_mount_id = 0;
 
 /* User space sets the first and reads the others. */
-__s32 traced_fd;
-__u64 unmounted_at;
-__u32 mount_changes;
+__s32 traced_fd = 0;
+__u64 unmounted_at = 0;
+__u32 mount_changes = 0;
 
 /* Run once by user space, which then closes the descriptor so as not to keep the mount busy. */
 SEC("raw_tp")

@@ -29,7 +29,7 @@ static __always_inline bool awaits_fuse_reply(const struct task_state *state)
 static __always_inline const volatile struct syscall_spec *current_spec(struct task_struct *task)
 {
     const struct pt_regs *regs = task_regs(task);
-    if (task->flags & PF_EXITING || in_compat_syscall(task) || syscall_has_returned(regs))
+    if (MEMBER(task, flags) & PF_EXITING || in_compat_syscall(task) || syscall_has_returned(regs))
         return 0;
     return spec_of(syscall_number(regs));
 }
@@ -38,14 +38,14 @@ static __always_inline const volatile struct syscall_spec *current_spec(struct t
 static __always_inline bool is_closing_files(struct task_struct *task)
 {
     const volatile struct syscall_spec *spec = current_spec(task);
-    return task->flags & PF_EXITING ||
-           (spec && (spec->op == OP_CLOSE || (spec->op == OP_EXEC && !task->nameidata)));
+    return MEMBER(task, flags) & PF_EXITING ||
+           (spec && (spec->op == OP_CLOSE || (spec->op == OP_EXEC && !MEMBER(task, nameidata))));
 }
 
 /* An exec of a program that lies elsewhere is not the target's call, though it may flush there. */
 static __always_inline bool is_in_own_call(struct task_struct *task, const struct task_state *state)
 {
-    return state->call_start && (state->placed || state->op != OP_EXEC || task->nameidata);
+    return state->call_start && (state->placed || state->op != OP_EXEC || MEMBER(task, nameidata));
 }
 
 /*
@@ -56,12 +56,12 @@ static __always_inline bool may_wait_for_client(struct task_struct *task,
                                                 const struct task_state *state)
 {
     const volatile struct syscall_spec *spec = current_spec(task);
-    __u32 sleep = task->__state;
-    if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || sleep & (TASK_DEAD | TASK_NOLOAD) ||
+    __u32 sleep = run_state(task);
+    if (MEMBER(task, flags) & (PF_KTHREAD | PF_IO_WORKER) || sleep & (TASK_DEAD | TASK_NOLOAD) ||
         (spec && serves_asynchronous_calls(spec->class)))
         return false;
     return awaits_fuse_reply(state) || sleep & TASK_UNINTERRUPTIBLE ||
-           (sleep & TASK_INTERRUPTIBLE && (task->nameidata || is_closing_files(task)));
+           (sleep & TASK_INTERRUPTIBLE && (MEMBER(task, nameidata) || is_closing_files(task)));
 }
 
 /* Asked as a task falls asleep. The sleeps of one FUSE request make one wait. */
@@ -75,7 +75,7 @@ static __always_inline bool suspect_other_wait(struct task_struct *task, struct 
     bool asked = awaits_fuse_reply(state);
     if (!asked || !state->other_start)
         state->other_start = bpf_ktime_get_ns();
-    state->other_mount = asked ? state->request.mount : task->__state ? mount_of_walk(task) : 0;
+    state->other_mount = asked ? state->request.mount : run_state(task) ? mount_of_walk(task) : 0;
     return true;
 }
 
@@ -104,7 +104,7 @@ static __always_inline __u64 describe_other_wait(struct scratch *scratch, struct
     scratch->call.op = op_of_other_wait(task);
     scratch->call.mount = state->other_mount;
     scratch->call.seen_from = state->seen_from;
-    if (task->nameidata) {
+    if (MEMBER(task, nameidata)) {
         place_of_folder(&place, task, BPF_CORE_READ(task, nameidata, dfd));
         return add_names(scratch, &place, read_walked_path(scratch, task));
     }

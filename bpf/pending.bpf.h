@@ -10,6 +10,7 @@ struct pending_call {
     char given[NAME_BYTES];
     struct place place, root;
     __u32 placed;
+    const void *request; /* io_uring's own */
     __u32 flags, length; /* of io_uring's reads and writes, until their file is known */
 };
 

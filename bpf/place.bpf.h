@@ -5,10 +5,11 @@
 #pragma once
 
 #include "followed.bpf.h"
+#include "scratch.bpf.h"
 
 #define MAX_LEADING_DOTS 16
 
-bool routes_lead_out; /* another filesystem is mounted within the target */
+bool routes_lead_out = false; /* another filesystem is mounted within the target */
 
 struct {
     __uint(type, BPF_MAP_TYPE_LPM_TRIE);
@@ -50,7 +51,7 @@ static __always_inline void place_of_folder(struct place *place, const struct ta
                                             int descriptor)
 {
     if (descriptor == AT_FDCWD)
-        *place = (struct place){task->fs->pwd.mnt, task->fs->pwd.dentry};
+        *place = (struct place){MEMBER(task, fs, pwd.mnt), MEMBER(task, fs, pwd.dentry)};
     else
         place_of_file(place, file_of(task, descriptor));
 }
@@ -83,6 +84,7 @@ struct dots {
 static long follow_dots(__u32 step, struct dots *dots)
 {
     char start[4] = {};
+    forget_bounds(&dots->skipped);
     bpf_probe_read_kernel_str(start, sizeof(start), dots->path + dots->skipped % GIVEN_BYTES);
     if (start[0] == '.' && start[1] == '/') {
         dots->skipped += 2;
@@ -108,10 +110,11 @@ static __always_inline __u32 mount_of_path(const struct task_struct *task, struc
                                            const char *path, struct route *route)
 {
     if (path[0] == '/') {
-        base = (struct place){task->fs->root.mnt, task->fs->root.dentry};
+        base = (struct place){MEMBER(task, fs, root.mnt), MEMBER(task, fs, root.dentry)};
     } else if (path[0] == '.') {
         struct dots dots = {base, path};
-        bpf_loop(MAX_LEADING_DOTS, follow_dots, &dots, 0);
+        REPEAT(MAX_LEADING_DOTS, follow_dots, &dots);
+        forget_bounds(&dots.skipped);
         base = dots.place;
         path += dots.skipped % GIVEN_BYTES;
     } else if (!routes_lead_out) {
@@ -154,7 +157,9 @@ static __always_inline long read_walked_path(struct scratch *scratch,
 
 static __always_inline __u32 mount_of_walk(const struct task_struct *task)
 {
-    return task->nameidata ? mount_on(BPF_CORE_READ(task, nameidata, path.dentry, d_sb, s_dev)) : 0;
+    return MEMBER(task, nameidata)
+               ? mount_on(BPF_CORE_READ(task, nameidata, path.dentry, d_sb, s_dev))
+               : 0;
 }
 
 /* Reading a path is dear, so it waits for the call's end, unless the call falls asleep first. */
@@ -164,7 +169,7 @@ static __always_inline void place_sleeper(struct task_struct *task, struct task_
         return;
     const volatile struct syscall_spec *spec = spec_of(state->syscall);
     struct scratch *scratch = scratch_for(SCRATCH_SCHEDULER);
-    if (task->__state)
+    if (run_state(task))
         state->placed = mount_of_walk(task);
     if (!state->placed && spec && scratch && read_path(scratch, task_regs(task), spec->path) > 0)
         state->placed = mount_of_path(task, state->place, scratch->names, &scratch->route);

@@ -22,10 +22,11 @@ struct {
     __array(values, struct ring);
 } thread_rings SEC(".maps");
 
-bool reader_dozes; /* with --all and no mount in use, so that the next call has to wake it */
+bool reader_dozes =
+    false; /* with --all and no mount in use, so that the next call has to wake it */
 
 /* One call in 2 ^ this is sent. User space sets it back to 0 when it has emptied the ring. */
-__u8 sampling_shifts[MOST_THREAD_RINGS];
+__u8 sampling_shifts[MOST_THREAD_RINGS] = {};
 
 static __always_inline __u32 ring_of(__u32 thread)
 {

@@ -13,7 +13,7 @@
 
 static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct *task, __u32 client)
 {
-    if (task->__state & STOPPED_OR_TRACED)
+    if (run_state(task) & STOPPED_OR_TRACED)
         return SLEEP_STOPPED;
     const struct pt_regs *regs = task_regs(task);
     const volatile struct syscall_spec *spec = spec_of(syscall_number(regs));
@@ -35,7 +35,7 @@ static __always_inline enum sleep_reason daemon_sleep_reason(struct task_struct 
 SEC("raw_tp/balance_dirty_pages")
 int writer_is_throttled(void *context)
 {
-    struct task_state *state = find_state(bpf_get_current_task_btf());
+    struct task_state *state = find_state(current_task());
     if (state)
         state->throttled = bpf_ktime_get_ns();
     return 0;
@@ -56,7 +56,7 @@ static __always_inline bool waits_for_layer(struct task_struct *task, struct tas
 {
     bool asked = state->asked_layer;
     state->asked_layer = false;
-    return asked && state->call_start && state->placed && task->__state == TASK_INTERRUPTIBLE &&
+    return asked && state->call_start && state->placed && run_state(task) == TASK_INTERRUPTIBLE &&
            !op_moves_bytes(state->op) && state->op != OP_FSYNC;
 }
 
@@ -65,6 +65,10 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     struct task_state *state = find_state(task);
     if (!state)
         return;
+    if (run_state(task) & TASK_DEAD) {
+        forget_state(task);
+        return;
+    }
     if (!settings.all_mounts && waits_for_layer(task, state)) {
         if (!caller_slept)
             caller_slept = true;
@@ -74,7 +78,7 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     /* The layer's workers make the application's calls for it, so their sleeps are evidence too.
      * So are those of the generator's page faults. */
     bool watched =
-        daemon || (!settings.all_mounts && (__u32)task->tgid == layer_process &&
+        daemon || (!settings.all_mounts && (__u32)MEMBER(task, tgid) == layer_process &&
                    (is_in_file_call(task) || (!preempted && !in_syscall(task_regs(task)))));
     place_sleeper(task, state);
     if (watched || is_in_own_call(task, state) || is_still_in_fault(task, state))
@@ -86,9 +90,9 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     state->slept = bpf_ktime_get_ns();
     state->woken = state->woken_node = state->answered = 0;
     state->waker = WAKER_OTHER;
-    if (preempted || !task->__state)
+    if (preempted || !run_state(task))
         state->sleep_reason = SLEEP_PREEMPTED;
-    else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+    else if (BITFIELD(task, in_iowait))
         state->sleep_reason = io_sleep_reason(state);
     else
         state->sleep_reason = daemon ? daemon_sleep_reason(task, daemon) : SLEEP_BLOCKED;
@@ -128,7 +132,7 @@ static __always_inline void runs_again(struct task_struct *task)
     struct task_state *state = find_state(task);
     if (!state || !state->slept)
         return;
-    __u32 process = task->tgid;
+    __u32 process = MEMBER(task, tgid);
     __u64 now = bpf_ktime_get_ns();
     if (state->seen_from == SEEN_FROM_WAKING)
         state->seen_from = now;
@@ -191,19 +195,20 @@ int task_wakes(__u64 *context)
     if (!state || !state->slept || state->sleep_reason == SLEEP_PREEMPTED)
         return 0;
     state->woken = bpf_ktime_get_ns();
-    struct task_struct *waker = bpf_get_current_task_btf();
-    __u32 process = waker->tgid;
+    struct task_struct *waker = current_task();
+    __u32 process = MEMBER(waker, tgid);
     /* A kernel client hands out replies from a work queue. Other callers hand over only locks. */
     bool kernel_client = has_kernel_client(awaited_mount(state)) && !client_of(task, state);
-    if (kernel_client && waker->flags & PF_WQ_WORKER)
+    if (kernel_client && MEMBER(waker, flags) & PF_WQ_WORKER)
         state->woken_node = WOKEN_BY_CLIENT;
-    else if (kernel_client && !(waker->flags & PF_KTHREAD) &&
+    else if (kernel_client && !(MEMBER(waker, flags) & PF_KTHREAD) &&
              state->sleep_reason == SLEEP_BLOCKED && is_in_file_call(waker))
         state->sleep_reason = SLEEP_MUTEX;
-    if (waker->flags & PF_KTHREAD || !process || is_in_interrupt(waker, context))
+    if (MEMBER(waker, flags) & PF_KTHREAD || !process || is_in_interrupt(waker, context))
         return 0;
-    state->waker = process == (__u32)task->tgid ? WAKER_SIBLING : WAKER_PROCESS;
-    if (settings.all_mounts ? process == (__u32)task->tgid : (__u32)task->tgid == client_process)
+    state->waker = process == (__u32)MEMBER(task, tgid) ? WAKER_SIBLING : WAKER_PROCESS;
+    if (settings.all_mounts ? process == (__u32)MEMBER(task, tgid)
+                            : (__u32)MEMBER(task, tgid) == client_process)
         return 0;
     const struct task_state *daemon =
         settings.all_mounts || process == client_process ? find_state(waker) : 0;

@@ -10,9 +10,9 @@
 
 #define RING_BYTES (4 << 20)
 
-struct daemon_settings daemon_settings[MAX_DAEMONS];
-__u64 lost_events;
-__u64 introduced_at;
+struct daemon_settings daemon_settings[MAX_DAEMONS] = {};
+__u64 lost_events = 0;
+__u64 introduced_at = 0;
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -73,7 +73,7 @@ static __always_inline void emit(void *event, __u64 size)
 SEC("raw_tp")
 int introduce(void *context)
 {
-    note_own_namespace((void *)bpf_get_current_task());
+    note_own_task((void *)bpf_get_current_task());
     introduced_at = bpf_ktime_get_ns();
     return 0;
 }

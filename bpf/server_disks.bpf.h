@@ -24,26 +24,31 @@ struct {
     __type(value, bool);
 } used_disks SEC(".maps");
 
+const volatile bool bio_is_second = false; /* among the arguments, before Linux 5.11 */
+
 SEC("tp_btf/block_bio_queue")
 int bio_begins(__u64 *context)
 {
-    const struct bio *bio = ARGUMENT(struct bio *, 0);
-    __u64 key = context[0], disk = (__u64)BPF_CORE_READ(bio, bi_bdev, bd_disk);
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u16 daemon = server_of(task->tgid);
+    __u64 key = context[0];
+    if (bio_is_second)
+        key = *(volatile __u64 *)&context[1];
+    const struct bio *bio = (const void *)key;
+    __u64 disk = (__u64)disk_of_bio(bio);
+    struct task_struct *task = current_task();
+    __u16 daemon = server_of(MEMBER(task, tgid));
     bool used = bpf_map_lookup_elem(&used_disks, &disk);
     if (daemon && !used)
         bpf_map_update_elem(&used_disks, &disk, &(bool){true}, BPF_ANY);
-    if (!daemon && !(used && task->flags & PF_KTHREAD)) {
+    if (!daemon && !(used && MEMBER(task, flags) & PF_KTHREAD)) {
         if (used) /* in case the end of the last bio at this address went unseen */
             bpf_map_delete_elem(&bios, &key);
         return 0;
     }
     struct block_event event = {};
-    event.event = (struct event){EVENT_BLOCK_REQUEST, task->pid, bpf_ktime_get_ns(), 0};
+    event.event = (struct event){EVENT_BLOCK_REQUEST, MEMBER(task, pid), bpf_ktime_get_ns(), 0};
     event.daemon = daemon;
-    if ((bio->bi_opf & REQ_OP_MASK) == REQ_OP_READ)
-        event.bytes_read = bio->bi_iter.bi_size;
+    if ((MEMBER(bio, bi_opf) & REQ_OP_MASK) == REQ_OP_READ)
+        event.bytes_read = MEMBER(bio, bi_iter.bi_size);
     bpf_map_update_elem(&bios, &key, &event, BPF_ANY);
     return 0;
 }
@@ -79,9 +84,8 @@ SEC("tp_btf/block_rq_complete")
 int request_ends(__u64 *context)
 {
     const struct request *request = ARGUMENT(struct request *, 0);
-    struct completion_of completion = {BPF_CORE_READ(request, bio),
-                                       BPF_CORE_READ(request, q, disk)};
-    bpf_loop(MOST_BIOS_IN_A_REQUEST, end_next_bio, &completion, 0);
+    struct completion_of completion = {BPF_CORE_READ(request, bio), disk_of_request(request)};
+    REPEAT(MOST_BIOS_IN_A_REQUEST, end_next_bio, &completion);
     return 0;
 }
 
@@ -90,6 +94,9 @@ SEC("tp_btf/block_bio_complete")
 int bio_ends(__u64 *context)
 {
     const struct request_queue *queue = ARGUMENT(struct request_queue *, 0);
-    end_bio(context[1], BPF_CORE_READ(queue, disk), true);
+    end_bio(context[1],
+            bpf_core_field_exists(queue->disk) ? BPF_CORE_READ(queue, disk)
+                                               : disk_of_bio(ARGUMENT(struct bio *, 1)),
+            true);
     return 0;
 }

@@ -53,6 +53,33 @@ static long try_next_place(__u32 index, struct search *search)
                      (index % HEADER_PLACES + 1) * WORD);
 }
 
+#ifdef BEFORE_5_17
+
+static __always_inline long try_next_place_of(__u32 index, __u64 operation, __u64 b, __u64 c,
+                                              __u64 d)
+{
+    struct search search = {operation};
+    return try_next_place(index, &search) ? index + 1 : 0;
+}
+
+DEFINE_LOOP(try_places, try_next_place_of, __u64, OPERATION_WORDS *HEADER_PLACES)
+
+static __always_inline void try_each_place(struct search *search)
+{
+    long tried = try_places(search->operation, 0, 0, 0, OPERATION_WORDS * HEADER_PLACES);
+    if (tried)
+        try_next_place(tried - 1, search);
+}
+
+#else
+
+static __always_inline void try_each_place(struct search *search)
+{
+    REPEAT(OPERATION_WORDS * HEADER_PLACES, try_next_place, search);
+}
+
+#endif
+
 /* Its arguments are the operation, and the length and the address of the event's name. */
 SEC("uprobe")
 int operation_is_marked(struct pt_regs *regs)
@@ -68,7 +95,7 @@ int operation_is_marked(struct pt_regs *regs)
     if (settings->message_at)
         try_place(&search, settings->message_at, settings->header_at);
     else
-        bpf_loop(OPERATION_WORDS * HEADER_PLACES, try_next_place, &search, 0);
+        try_each_place(&search);
     if (!search.found)
         return 0;
     __u64 length = function_argument(regs, 1);

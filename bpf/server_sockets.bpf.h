@@ -23,7 +23,7 @@ struct {
     __type(value, __u16); /* the daemon's number */
 } callers SEC(".maps");
 
-bool listeners_known; /* user space runs find_sockets() without this, and then with it */
+bool listeners_known = false; /* user space runs find_sockets() without this, and then with it */
 
 static __always_inline __u32 protocol_of(const struct socket_state *state)
 {
@@ -100,13 +100,12 @@ int find_sockets(struct bpf_iter__task_file *context)
 {
     const struct task_struct *task = context->task;
     struct file *file = context->file;
-    const struct socket *socket = file ? bpf_sock_from_file(file) : 0;
-    struct sock *inner = socket ? socket->sk : 0;
+    struct sock *inner = file ? socket_of_file(file) : 0;
     if (!task || !inner || !is_tcp(inner))
         return 0;
-    __u16 daemon = daemon_of(task->tgid);
-    bool connected = inner->__sk_common.skc_state == BPF_TCP_ESTABLISHED && listeners_known;
-    if (daemon && inner->__sk_common.skc_state == BPF_TCP_LISTEN)
+    __u16 daemon = daemon_of(MEMBER(task, tgid));
+    bool connected = MEMBER(inner, __sk_common.skc_state) == BPF_TCP_ESTABLISHED && listeners_known;
+    if (daemon && MEMBER(inner, __sk_common.skc_state) == BPF_TCP_LISTEN)
         note_listener(inner, daemon);
     else if (daemon && connected)
         adopt(inner, daemon, accepting_daemon(inner) == daemon);
@@ -191,6 +190,7 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     reading.payload.buffer = buffer;
     if (!read_headers(&reading.payload, packet) || !packet->length || packet->opens)
         return;
+    reading.socket = tcp;
     reading.state = state;
     reading.event.socket = state->id;
     packet->time = bpf_ktime_get_ns();

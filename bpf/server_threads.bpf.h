@@ -19,14 +19,14 @@ struct {
 
 static __always_inline struct off_cpu_event *state_of(const struct task_struct *task)
 {
-    return bpf_map_lookup_elem(&threads, &(__u32){task->pid});
+    return bpf_map_lookup_elem(&threads, &(__u32){MEMBER(task, pid)});
 }
 
 static __always_inline void follow_thread(const struct task_struct *task, __u16 daemon,
                                           __u64 asleep_since, __u32 waker)
 {
     struct off_cpu_event state = {};
-    state.event = (struct event){EVENT_OFF_CPU, task->pid, asleep_since, 0};
+    state.event = (struct event){EVENT_OFF_CPU, MEMBER(task, pid), asleep_since, 0};
     state.woken = waker ? bpf_ktime_get_ns() : 0;
     state.waker = waker;
     state.daemon = daemon;
@@ -41,14 +41,14 @@ int find_daemons(struct bpf_iter__task *context)
     struct task_struct *task = context->task;
     if (!task)
         return 0;
-    __u32 process = id_in_namespace(task->group_leader);
+    __u32 process = id_in_namespace(MEMBER(task, group_leader));
     const __u16 *daemon = bpf_map_lookup_elem(&wanted, &process);
-    if (!daemon || task->flags & PF_EXITING)
+    if (!daemon || MEMBER(task, flags) & PF_EXITING)
         return 0;
-    bpf_map_update_elem(&processes, &(__u32){task->tgid}, daemon, BPF_ANY);
-    settings_of(*daemon)->process = task->tgid;
+    bpf_map_update_elem(&processes, &(__u32){MEMBER(task, tgid)}, daemon, BPF_ANY);
+    settings_of(*daemon)->process = MEMBER(task, tgid);
     if (!settings_of(*daemon)->is_proxy)
-        follow_thread(task, *daemon, task->__state ? bpf_ktime_get_ns() : 0, 0);
+        follow_thread(task, *daemon, run_state(task) ? bpf_ktime_get_ns() : 0, 0);
     return 0;
 }
 
@@ -57,7 +57,7 @@ SEC("tp_btf/sched_wakeup_new")
 int thread_begins(__u64 *context)
 {
     const struct task_struct *task = ARGUMENT(struct task_struct *, 0);
-    __u16 daemon = server_of(task->tgid);
+    __u16 daemon = server_of(MEMBER(task, tgid));
     if (daemon)
         follow_thread(task, daemon, 1, current_thread());
     return 0;
@@ -80,12 +80,12 @@ static __always_inline void begin_sleep(struct off_cpu_event *state, struct task
         state->uninterruptible = state->for_io = false;
         end_sleep(state, now);
     }
-    bool runnable = preempted || !task->__state;
+    bool runnable = preempted || !run_state(task);
     state->event.start = now;
     state->woken = runnable ? now : 0;
     state->waker = 0;
-    state->uninterruptible = !runnable && task->__state & TASK_UNINTERRUPTIBLE;
-    state->for_io = !runnable && BPF_CORE_READ_BITFIELD(task, in_iowait);
+    state->uninterruptible = !runnable && run_state(task) & TASK_UNINTERRUPTIBLE;
+    state->for_io = !runnable && BITFIELD(task, in_iowait);
 }
 
 SEC("tp_btf/sched_switch")
@@ -93,12 +93,12 @@ int thread_switches(__u64 *context)
 {
     struct task_struct *from = ARGUMENT(struct task_struct *, 1),
                        *to = ARGUMENT(struct task_struct *, 2);
-    struct off_cpu_event *leaving = from->pid ? state_of(from) : 0;
-    if (leaving && from->__state & TASK_DEAD)
-        bpf_map_delete_elem(&threads, &(__u32){from->pid});
+    struct off_cpu_event *leaving = MEMBER(from, pid) ? state_of(from) : 0;
+    if (leaving && run_state(from) & TASK_DEAD)
+        bpf_map_delete_elem(&threads, &(__u32){MEMBER(from, pid)});
     else if (leaving)
         begin_sleep(leaving, from, ARGUMENT(__u8, 0), bpf_ktime_get_ns());
-    struct off_cpu_event *coming = to->pid ? state_of(to) : 0;
+    struct off_cpu_event *coming = MEMBER(to, pid) ? state_of(to) : 0;
     if (coming && coming->event.start)
         end_sleep(coming, bpf_ktime_get_ns());
     return 0;
@@ -111,9 +111,9 @@ int thread_wakes(__u64 *context)
     struct off_cpu_event *state = state_of(task);
     if (!state || !state->event.start || state->woken)
         return 0;
-    struct task_struct *waker = bpf_get_current_task_btf();
+    struct task_struct *waker = current_task();
     state->woken = bpf_ktime_get_ns();
-    if (waker->tgid == task->tgid && !is_in_interrupt(waker, context))
-        state->waker = waker->pid;
+    if (MEMBER(waker, tgid) == MEMBER(task, tgid) && !is_in_interrupt(waker, context))
+        state->waker = MEMBER(waker, pid);
     return 0;
 }

@@ -49,12 +49,41 @@ static long try_stack_word(__u32 index, struct stack_search *search)
            (search->any_filesystem && (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFREG);
 }
 
+#ifdef BEFORE_5_17
+
+/* Gives the file, or else 0 to go on and 1 to stop. */
+static __always_inline long try_stack_word_of(__u32 index, __u64 from, __u64 to, __u64 slab_object,
+                                              __u64 any_filesystem)
+{
+    struct stack_search search = {from, to, slab_object, any_filesystem};
+    long stops = try_stack_word(index, &search);
+    return search.found ? (long)search.found : stops;
+}
+
+DEFINE_LOOP(try_stack_words, try_stack_word_of, __u64, MOST_STACK_WORDS)
+
+static __always_inline void try_each_word(struct stack_search *search)
+{
+    long found = try_stack_words(search->from, search->to, search->slab_object,
+                                 search->any_filesystem, MOST_STACK_WORDS);
+    search->found = (const void *)(found & ~1L);
+}
+
+#else
+
+static __always_inline void try_each_word(struct stack_search *search)
+{
+    REPEAT(MOST_STACK_WORDS, try_stack_word, search);
+}
+
+#endif
+
 static __always_inline const struct file *search_stack(struct task_struct *task,
                                                        bool any_filesystem)
 {
     struct stack_search search = {saved_stack_pointer(task), address_of(task_regs(task)),
                                   address_of(task), any_filesystem};
-    bpf_loop(MOST_STACK_WORDS, try_stack_word, &search, 0);
+    try_each_word(&search);
     return search.found;
 }
 

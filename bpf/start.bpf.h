@@ -9,7 +9,7 @@ SEC("raw_tp")
 int introduce(void *context)
 {
     const struct task_struct *task = (void *)bpf_get_current_task();
-    note_own_namespace(task);
+    note_own_task(task);
     own_process = layer_process = BPF_CORE_READ(task, tgid);
     return 0;
 }
@@ -32,13 +32,13 @@ int find_processes(struct bpf_iter__task *context)
     if (!thread)
         return 0;
     if (thread == settings.client_pid)
-        client_process = task->tgid;
+        client_process = MEMBER(task, tgid);
     if (thread == settings.layer_pid)
-        layer_process = task->tgid;
+        layer_process = MEMBER(task, tgid);
     if (thread == settings.recorder_pid)
-        recorder_process = task->tgid;
+        recorder_process = MEMBER(task, tgid);
     if (thread == settings.filter.process)
-        chosen_process = task->tgid;
+        chosen_process = MEMBER(task, tgid);
     if (settings.filter.tree && descends_from(task, settings.filter.tree))
         add_to_tree(task);
     return 0;

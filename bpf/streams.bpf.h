@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kernel.h"
+#include "versions.bpf.h"
 
 #include "fs/protocols.h"
 #include "shared/events.h"
@@ -13,7 +13,6 @@
 #include "shared/ip.h"
 
 #define PASS 1
-#define MAX_MESSAGES_PER_PACKET 8192
 #define TCP_FLAG_FIN 0x01
 #define TCP_FLAG_SYN 0x02
 #define TCP_FLAG_RST 0x04
@@ -49,7 +48,7 @@ struct {
     __type(value, struct socket_state);
 } sockets SEC(".maps");
 
-char new_socket[sizeof(struct socket_state)]; /* zeros, too many for the stack */
+char new_socket[sizeof(struct socket_state)] = {}; /* zeros, too many for the stack */
 
 static __always_inline void map_ipv4(__u32 *address, __be32 ipv4)
 {
@@ -59,23 +58,23 @@ static __always_inline void map_ipv4(__u32 *address, __be32 ipv4)
 
 static __always_inline bool is_tcp(const struct sock *socket)
 {
-    __u16 family = socket->__sk_common.skc_family;
-    return socket->sk_protocol == IPPROTO_TCP && (family == AF_INET || family == AF_INET6);
+    __u16 family = MEMBER(socket, __sk_common.skc_family);
+    return MEMBER(socket, sk_protocol) == IPPROTO_TCP && (family == AF_INET || family == AF_INET6);
 }
 
 static __always_inline void describe_socket(struct sock *socket, struct socket_event *event)
 {
     const struct sock_common *common = &socket->__sk_common;
     event->event.kind = EVENT_SOCKET;
-    event->network_namespace = common->skc_net.net->ns.inum;
-    event->interface = common->skc_bound_dev_if;
-    event->local_port = common->skc_num;
-    event->peer_port = bpf_ntohs(common->skc_dport);
-    event->listening = common->skc_state == BPF_TCP_LISTEN;
-    event->established = common->skc_state == BPF_TCP_ESTABLISHED;
-    if (common->skc_family == AF_INET) {
-        map_ipv4(event->local, common->skc_rcv_saddr);
-        map_ipv4(event->peer, common->skc_daddr);
+    event->network_namespace = MEMBER(common, skc_net.net, ns.inum);
+    event->interface = MEMBER(common, skc_bound_dev_if);
+    event->local_port = MEMBER(common, skc_num);
+    event->peer_port = bpf_ntohs(MEMBER(common, skc_dport));
+    event->listening = MEMBER(common, skc_state) == BPF_TCP_LISTEN;
+    event->established = MEMBER(common, skc_state) == BPF_TCP_ESTABLISHED;
+    if (MEMBER(common, skc_family) == AF_INET) {
+        map_ipv4(event->local, MEMBER(common, skc_rcv_saddr));
+        map_ipv4(event->peer, MEMBER(common, skc_daddr));
     } else if (bpf_core_field_exists(common->skc_v6_daddr)) {
         bpf_core_read(event->local, sizeof(event->local), &common->skc_v6_rcv_saddr);
         bpf_core_read(event->peer, sizeof(event->peer), &common->skc_v6_daddr);
@@ -143,6 +142,7 @@ static __always_inline enum framing frame_message(const __u8 *head, __u32 have, 
 struct reading {
     struct payload payload;
     struct packet_event event;
+    const void *socket; /* the key of `state` */
     struct socket_state *state;
     struct cursor *cursor;
     struct message_event *scratch;
@@ -167,6 +167,50 @@ static long read_message(__u32 index, struct reading *reading)
     return 0;
 }
 
+#ifdef BEFORE_5_17
+
+#define MAX_MESSAGES_PER_PACKET 2048
+
+static __always_inline long read_message_anew(__u32 index, struct __sk_buff *buffer, __u64 socket,
+                                              __u64 extent, __u64 place)
+{
+    struct socket_state *state = bpf_map_lookup_elem(&sockets, &socket);
+    if (!state)
+        return 1;
+    __auto_type own = place & 1 ? &state->directions[1] : &state->directions[0];
+    struct reading reading;
+    reading.payload = (struct payload){buffer, place >> 2};
+    reading.event.packet.sequence = extent >> 32;
+    reading.event.packet.length = extent;
+    reading.state = state;
+    reading.cursor = place & 2 ? &own->stream.repair : &own->stream.main;
+    reading.scratch = &own->scratch;
+    return read_message(index, &reading);
+}
+
+DEFINE_LOOP(read_messages_anew, read_message_anew, struct __sk_buff *, MAX_MESSAGES_PER_PACKET)
+
+static __always_inline void read_each_message(struct reading *reading, enum direction direction)
+{
+    const struct packet *packet = &reading->event.packet;
+    bool repairs = reading->cursor == &reading->state->directions[direction].stream.repair;
+    read_messages_anew(reading->payload.buffer, address_of(reading->socket),
+                       (__u64)packet->sequence << 32 | packet->length,
+                       reading->payload.offset << 2 | repairs << 1 | direction,
+                       MAX_MESSAGES_PER_PACKET);
+}
+
+#else
+
+#define MAX_MESSAGES_PER_PACKET 8192
+
+static __always_inline void read_each_message(struct reading *reading, enum direction direction)
+{
+    REPEAT(MAX_MESSAGES_PER_PACKET, read_message, reading);
+}
+
+#endif
+
 static __always_inline void read_messages(struct reading *reading, enum direction direction)
 {
     struct packet *packet = &reading->event.packet;
@@ -180,7 +224,7 @@ static __always_inline void read_messages(struct reading *reading, enum directio
         scratch->message.direction = direction;
         scratch->message.thread = direction == OUTBOUND ? sending_thread(reading->state) : 0;
         reading->scratch = scratch;
-        bpf_loop(MAX_MESSAGES_PER_PACKET, read_message, reading, 0);
+        read_each_message(reading, direction);
         follow_end(stream);
     }
     packet->framed = stream->main.synced;

@@ -14,19 +14,11 @@ static __always_inline struct file *file_argument(const struct task_struct *task
     return argument == NO_ARGUMENT ? 0 : target_file(task, syscall_argument(regs, argument));
 }
 
-static long take_mapped_file(struct task_struct *task, struct vm_area_struct *area,
-                             struct file **file)
-{
-    *file = BPF_CORE_READ(area, vm_file);
-    return 0;
-}
-
 /* With kernel passthrough, a mapping holds the backing file, which has the layer's path too. */
 static __always_inline struct file *find_mapped_file(struct task_struct *task, __u64 address,
                                                      struct place *place)
 {
-    struct file *file = 0;
-    bpf_find_vma(task, address, take_mapped_file, &file, 0);
+    struct file *file = file_mapped_at(task, address);
     const struct backing_file *backing = (void *)file;
     place_of_file(place, file);
     if (layer_device && !mount_of_file(file) && bpf_core_field_exists(backing->user_path))
@@ -83,6 +75,16 @@ static __always_inline struct task_state *prepare_call(struct task_struct *task,
     return state;
 }
 
+static OWN_FRAME void begin_call(struct task_struct *task, const struct pt_regs *regs,
+                                 const volatile struct syscall_spec *spec, long number)
+{
+    if (layer_device && spec->layer_check && settings.report_calls)
+        check_call_on_layer(task, regs, spec);
+    struct task_state *state = prepare_call(task, regs, spec, number);
+    if (state)
+        state->call_start = bpf_ktime_get_ns();
+}
+
 SEC("tp_btf/sys_enter")
 int call_begins(__u64 *context)
 {
@@ -94,18 +96,13 @@ int call_begins(__u64 *context)
         check_traced_mount();
     if (!spec || (class != SYSCALL_FILE && class != SYSCALL_AIO_SUBMIT))
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     if (!is_counting() || !is_application(task) || in_compat_syscall(task))
         return 0;
-    if (class == SYSCALL_AIO_SUBMIT) {
+    if (class == SYSCALL_AIO_SUBMIT)
         aio_submitting(task, regs);
-        return 0;
-    }
-    if (layer_device && spec->layer_check && settings.report_calls)
-        check_call_on_layer(task, regs, spec);
-    struct task_state *state = prepare_call(task, regs, spec, number);
-    if (state)
-        state->call_start = bpf_ktime_get_ns();
+    else
+        begin_call(task, regs, spec, number);
     return 0;
 }
 
@@ -122,7 +119,7 @@ static __always_inline __u32 place_by_result(const struct task_struct *task,
     if (result >= 0 && (state->op == OP_OPEN || state->op == OP_CREATE))
         return mount_of_file(file_of(task, result));
     if (result == 0 && state->op == OP_EXEC)
-        return mount_of_file(task->mm->exe_file);
+        return mount_of_file(MEMBER(task, mm, exe_file));
     /* From a folder of the target's the path will most likely be needed anyway. */
     if (result == 0 && state->op == OP_STAT && settings.stat_shows_device &&
         !mount_of_place(&state->place))
@@ -188,7 +185,7 @@ static __always_inline void report_syscall(const struct task_struct *task, struc
         return;
     long given = 0;
     if (state->op == OP_EXEC && result == 0) /* the path went with the old program */
-        place_of_file(&state->place, task->mm->exe_file);
+        place_of_file(&state->place, MEMBER(task, mm, exe_file));
     else if (spec->path != NO_ARGUMENT)
         given = read_path(scratch, regs, spec->path);
     else if (state->op == OP_OPEN && result >= 0) /* by a handle */
@@ -224,6 +221,21 @@ static __always_inline void note_unslept_request(const struct task_struct *task,
         emit_of_thread(&disk, sizeof(disk));
 }
 
+static OWN_FRAME void end_call(struct task_struct *task, const struct pt_regs *regs,
+                               const volatile struct syscall_spec *spec, long result)
+{
+    struct task_state *state = find_state(task);
+    __u64 start = state ? state->call_start : 0;
+    if (!start)
+        return;
+    if (state->issued && state->direct)
+        note_unslept_request(task, state);
+    state->issued = state->call_start = 0;
+    if (settings.report_calls)
+        report_syscall(task, state, spec, regs, start, result);
+    state->seen_from = 0;
+}
+
 SEC("tp_btf/sys_exit")
 int call_ends(__u64 *context)
 {
@@ -238,20 +250,10 @@ int call_ends(__u64 *context)
     if (!spec ||
         (class != SYSCALL_FILE && class != SYSCALL_AIO_SUBMIT && class != SYSCALL_AIO_REAP))
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (class != SYSCALL_FILE) {
+    struct task_struct *task = current_task();
+    if (class == SYSCALL_FILE)
+        end_call(task, regs, spec, result);
+    else
         aio_returning(task, regs, class, result);
-        return 0;
-    }
-    struct task_state *state = find_state(task);
-    __u64 start = state ? state->call_start : 0;
-    if (!start)
-        return 0;
-    if (state->issued && state->direct)
-        note_unslept_request(task, state);
-    state->issued = state->call_start = 0;
-    if (settings.report_calls)
-        report_syscall(task, state, spec, regs, start, result);
-    state->seen_from = 0;
     return 0;
 }

@@ -1,10 +1,10 @@
 /* What both the client's probes and the agent's need to know of a task. */
 #pragma once
 
-#include "kernel.h"
+#include "registers.bpf.h"
 
-__u32 namespace_level;
-__u64 own_namespace;
+__u32 namespace_level = 0;
+__u64 own_namespace = 0;
 
 static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 level)
 {
@@ -13,8 +13,9 @@ static __always_inline const struct upid *upid_at(const struct pid *pid, __u32 l
 }
 
 /* From a program that fsprism runs itself, before any other. */
-static __always_inline void note_own_namespace(const struct task_struct *task)
+static __always_inline void note_own_task(const struct task_struct *task)
 {
+    measure_stack();
     const struct pid *pid = BPF_CORE_READ(task, thread_pid);
     namespace_level = BPF_CORE_READ(pid, level);
     const struct upid *upid = upid_at(pid, namespace_level);
@@ -32,12 +33,19 @@ static __always_inline __u32 id_in_namespace(const struct task_struct *task)
     return BPF_CORE_READ(task, pid) | 1U << 31;
 }
 
-/* The verifier allows arithmetic only on a pointer whose type it has lost sight of. */
-static __always_inline __u64 address_of(const void *pointer)
+/* Whether it sleeps, and how. */
+static __always_inline __u32 run_state(const struct task_struct *task)
 {
-    __u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-    return address;
+#ifdef BEFORE_5_17
+    if (!bpf_core_field_exists(task->__state))
+        return BPF_CORE_READ((const struct task_struct___before_5_14 *)task, state);
+#endif
+    return MEMBER(task, __state);
+}
+
+static __always_inline __u64 cgroup_id(const struct task_struct *task)
+{
+    return MEMBER(task, cgroups, dfl_cgrp, kn, id);
 }
 
 /*

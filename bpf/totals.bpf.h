@@ -9,8 +9,8 @@
 #define ENTRIES_BY_PROCESS (AGGREGATE_ENTRIES * 15 / 16)
 
 /* User space takes one set of totals while the probes fill the other. */
-__u32 aggregate_epoch;
-__u32 aggregate_entries[2];
+__u32 aggregate_epoch = 0;
+__u32 aggregate_entries[2] = {};
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -34,7 +34,7 @@ struct {
     __type(value, struct aggregate_histogram);
 } mount_histograms SEC(".maps");
 
-struct aggregate_histogram empty_histogram;
+struct aggregate_histogram empty_histogram = {};
 
 /* What may become of a call. */
 struct outcome {
@@ -60,6 +60,7 @@ static __always_inline __u64 key_by_file(struct scratch *scratch, const struct p
 {
     const struct dentry *dentry = place->dentry;
     __u64 key = stir(stir(by_process, (__u64)dentry), READ(dentry, d_name.hash_len));
+    forget_bounds(&given);
     barrier_var(given);
     if (!given || given > AGGREGATE_NAME_BYTES)
         return key;

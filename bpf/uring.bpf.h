@@ -25,6 +25,7 @@ struct io_kiocb {
     struct file *file;
     __u8 opcode;
     struct io_cqe cqe;
+    __u64 user_data; /* before Linux 5.19 */
     struct io_ring_ctx *ctx;
 };
 #pragma clang attribute pop
@@ -56,6 +57,12 @@ static __always_inline __u8 reach_of(__u8 opcode)
     return opcode < 64 ? uring_specs[opcode % 64].reach : 0;
 }
 
+static __always_inline __u64 user_data_of(const struct io_kiocb *request)
+{
+    return bpf_core_field_exists(request->cqe) ? BPF_CORE_READ(request, cqe.user_data)
+                                               : BPF_CORE_READ(request, user_data);
+}
+
 /* The entry that the kernel has just taken, whose layout is more stable than the request's. */
 static __always_inline bool read_submission(const struct io_kiocb *request,
                                             struct submission *entry)
@@ -70,7 +77,7 @@ static __always_inline bool read_submission(const struct io_kiocb *request,
     const char *entries = BPF_CORE_READ(ring, sq_sqes);
     return !bpf_probe_read_kernel(entry, sizeof(*entry), entries + index * SUBMISSION_BYTES) &&
            entry->opcode == BPF_CORE_READ(request, opcode) &&
-           entry->user_data == BPF_CORE_READ(request, cqe.user_data);
+           entry->user_data == user_data_of(request);
 }
 
 static __always_inline enum op op_of_submission(const struct submission *entry)
@@ -137,9 +144,9 @@ static __always_inline void report_submission(const struct task_struct *task,
     emit_detail(scratch, name_bytes);
 }
 
-static __always_inline void submitted(const struct io_kiocb *request)
+static __always_inline void submitted(const struct io_kiocb *request, __u64 key)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct scratch *scratch = scratch_for(SCRATCH_SUBMISSION);
     struct submission entry;
     if (!scratch || !is_counting() || !reach_of(BPF_CORE_READ(request, opcode)) ||
@@ -154,37 +161,72 @@ static __always_inline void submitted(const struct io_kiocb *request)
     if (!is_chosen_op(op) || !place_submission(pending, scratch, task, &entry))
         return;
     if (!(entry.flags & ENTRY_SKIPS_SUCCESS)) {
-        keep_pending((__u64)request, pending);
+        pending->request = request;
+        keep_pending(key, pending);
         report_submission(task, &pending->call, &entry);
     } else if (pending->placed) { /* no completion will show */
         count_loss();
     }
 }
 
+static __always_inline void completed(__u64 key, __s32 result)
+{
+    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
+    if (!pending)
+        return;
+    const struct io_kiocb *request = pending->request;
+    if (!pending->placed && mount_of_file(BPF_CORE_READ(request, file)))
+        place_by_file(pending, BPF_CORE_READ(request, file));
+    finish_pending(key, pending, result, SCRATCH_COMPLETION);
+}
+
 SEC("raw_tp/io_uring_submit_req")
 int uring_call_begins(struct bpf_raw_tracepoint_args *context)
 {
-    submitted((const void *)context->args[0]);
+    submitted((const void *)context->args[0], context->args[0]);
     return 0;
 }
 
 SEC("raw_tp/io_uring_submit_sqe")
 int uring_call_begins_before_6_3(struct bpf_raw_tracepoint_args *context)
 {
-    submitted((const void *)context->args[0]);
+    submitted((const void *)context->args[0], context->args[0]);
     return 0;
 }
 
 SEC("raw_tp/io_uring_complete")
 int uring_call_ends(struct bpf_raw_tracepoint_args *context)
 {
-    __u64 key = context->args[1];
-    const struct io_kiocb *request = (const void *)key;
-    struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
-    if (!pending)
-        return 0;
-    if (!pending->placed && mount_of_file(BPF_CORE_READ(request, file)))
-        place_by_file(pending, BPF_CORE_READ(request, file));
-    finish_pending(key, pending, BPF_CORE_READ(request, cqe.res), SCRATCH_COMPLETION);
+    const struct io_kiocb *request = (const void *)context->args[1];
+    completed((__u64)request, BPF_CORE_READ(request, cqe.res));
+    return 0;
+}
+
+/*
+ * Before Linux 5.18, a completion names only the ring and the application's own tag. Of two calls
+ * that are under way with the same tag, one is lost.
+ */
+static __always_inline __u64 key_of_tag(__u64 ring, __u64 user_data)
+{
+    return stir(stir(ring, 0), user_data);
+}
+
+SEC("raw_tp/io_uring_submit_sqe")
+int uring_call_begins_before_6_0(struct bpf_raw_tracepoint_args *context)
+{
+    const struct io_kiocb *request = (const void *)context->args[1];
+    __u64 key = bpf_core_field_exists(request->cqe)
+                    ? (__u64)request
+                    : key_of_tag(context->args[0], user_data_of(request));
+    if (bpf_map_delete_elem(&pending_calls, &key) == 0)
+        count_loss();
+    submitted(request, key);
+    return 0;
+}
+
+SEC("raw_tp/io_uring_complete")
+int uring_call_ends_before_5_18(struct bpf_raw_tracepoint_args *context)
+{
+    completed(key_of_tag(context->args[0], context->args[1]), (__s32)context->args[2]);
     return 0;
 }

@@ -52,12 +52,11 @@ int find_sockets(struct bpf_iter__task_file *context)
     __u32 client = client_of(task, settings.all_mounts ? find_state(task) : 0);
     if (!client)
         return 0;
-    const struct socket *socket = bpf_sock_from_file(file);
-    struct sock *inner = socket ? socket->sk : 0;
+    struct sock *inner = socket_of_file(file);
     if (inner && !find_socket((__u64)inner) &&
-        (inner->__sk_common.skc_state == BPF_TCP_ESTABLISHED ||
-         inner->__sk_common.skc_state == BPF_TCP_SYN_SENT ||
-         inner->__sk_common.skc_state == BPF_TCP_LISTEN))
+        (MEMBER(inner, __sk_common.skc_state) == BPF_TCP_ESTABLISHED ||
+         MEMBER(inner, __sk_common.skc_state) == BPF_TCP_SYN_SENT ||
+         MEMBER(inner, __sk_common.skc_state) == BPF_TCP_LISTEN))
         adopt(inner, client);
     return 0;
 }
@@ -73,7 +72,7 @@ int socket_changes(__u64 *context)
     forget_socket(key);
     if (next != BPF_TCP_SYN_SENT)
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u32 client = client_of(task, settings.all_mounts ? find_state(task) : 0);
     if (client)
         adopt(ARGUMENT(struct sock *, 0), client);
@@ -99,6 +98,7 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     if (!read_headers(&reading.payload, packet) ||
         (direction == OUTBOUND && !packet->length && !packet->opens))
         return;
+    reading.socket = tcp;
     reading.state = state;
     reading.event.kind = EVENT_PACKET;
     reading.event.socket = state->id;

@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "host/cgroups.h"
+#include "probe/kernel.h"
 #include "probe/loader.h"
 #include "probe/ring.h"
 
 #include "agent.skel.h"
+#include "agent_before_5_17.skel.h"
 #include <bpf/btf.h>
 
 #define MATCHES_TO_SETTLE 16 /* in a row; a stale pointer does not match that often */
@@ -25,33 +27,39 @@ struct server_probes {
 
 static int explain_refusal(int code, struct error *error)
 {
-    if (code == EPERM)
-        return fail(error, -EPERM,
-                    "the agent may not load eBPF programs; run it as root, as with `sudo fsprism "
-                    "agent`, and in a container with privileges");
-    return fail(error, -code,
-                "the kernel refused the agent's eBPF programs: %s; use Linux 5.17 or newer, where "
-                "FSPRISM_DEBUG=1 shows the kernel's reasons",
-                strerror(code));
+    struct refusal refusal = kernel_explain_refusal(code);
+    return fail(error, -code, "the agent's probes cannot start: %s; %s", refusal.reason,
+                refusal.cure);
+}
+
+static int open_programs(struct agent_bpf *object, struct btf *kernel)
+{
+    int result =
+        agent_bpf__create_skeleton(object)
+            ?: kernel_open_skeleton(kernel, object->skeleton, agent_before_5_17_bpf__elf_bytes);
+    if (result < 0)
+        return result;
+    bpf_program__set_autoload(object->progs.daemon_writes,
+                              kernel_tracepoint_arguments(kernel, NULL, "sock_send_length") > 0);
+    object->rodata->bio_is_second =
+        kernel_tracepoint_arguments(kernel, NULL, "block_bio_queue") == 2;
+    return 0;
 }
 
 static int load(struct agent_bpf **object, struct error *error)
 {
-    loader_quieten();
-    struct btf *kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
+    struct btf *kernel = kernel_read_types();
     if (!kernel)
-        return fail(error, -ENOENT,
-                    "the server's kernel has no BTF; boot one built with CONFIG_DEBUG_INFO_BTF, "
-                    "and mount /sys");
-    bool sees_writes = loader_has_tracepoint(kernel, NULL, "sock_send_length");
+        return fail(error, -ENOENT, "the server's kernel has no BTF; " KERNEL_BTF_CURE);
+    *object = NEW(struct agent_bpf);
+    int result = open_programs(*object, kernel);
     btf__free(kernel);
-    if (!(*object = agent_bpf__open()))
-        return explain_refusal(errno, error);
-    bpf_program__set_autoload((*object)->progs.daemon_writes, sees_writes);
+    if (result < 0)
+        return explain_refusal(-result, error);
     bpf_program__set_autoattach((*object)->progs.find_daemons, false);
     bpf_program__set_autoattach((*object)->progs.find_sockets, false);
     bpf_program__set_autoattach((*object)->progs.introduce, false);
-    int result = agent_bpf__load(*object) ?: loader_run_once((*object)->progs.introduce);
+    result = agent_bpf__load(*object) ?: loader_run_once((*object)->progs.introduce);
     return result < 0 ? explain_refusal(-result, error) : 0;
 }
 

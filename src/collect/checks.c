@@ -3,6 +3,7 @@
 #include "base/signals.h"
 #include "host/cgroups.h"
 #include "host/mounts.h"
+#include "probe/kernel.h"
 
 #include <liburing.h>
 
@@ -41,6 +42,15 @@ static void check_io_uring(check_listener *listener)
     }
     io_uring_queue_exit(&ring);
     listener("queues", "io_uring runs --depth above 1", NULL);
+}
+
+/* Linux 5.10 has BTF for the kernel itself alone. */
+static void check_modules(check_listener *listener)
+{
+    if (!kernel_describes_modules())
+        listener("modules",
+                 "they have no BTF, so the traffic of kernel CephFS and NFS is not followed",
+                 MODULE_BTF_CURE);
 }
 
 static void check_cgroups(check_listener *listener)
@@ -91,6 +101,7 @@ void check_host(check_listener *listener)
     /* The layer and the echo are not tried there, so they have nothing to tell. */
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
         tell(listener, &run, probe);
+    check_modules(listener);
     check_cgroups(listener);
     check_io_uring(listener);
 }

@@ -3,6 +3,7 @@
 #include "probe/aggregates.h"
 #include "probe/blocked.h"
 #include "probe/client_rings.h"
+#include "probe/kernel.h"
 #include "probe/kernel_layout.h"
 #include "probe/loader.h"
 #include "probe/routes.h"
@@ -128,7 +129,7 @@ static void check_wire(struct host_probes *probes, const struct target *target, 
         run_probe_missing(run, PROBE_WIRE, "the client's cgroup is out of sight", CGROUP_TOP_CURE);
     else if (target->kernel_client && !knows_layout(probes, target->kernel_client))
         run_probe_missing(run, PROBE_WIRE, "the kernel client's module has no BTF",
-                          "boot a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES");
+                          MODULE_BTF_CURE);
 }
 
 static void copy_statuses(const struct run *host, unsigned chosen, struct run *run)

@@ -1,6 +1,7 @@
 #include "probe/kernel_layout.h"
 
-#include "probe/loader.h"
+#include "base/util.h"
+#include "probe/kernel.h"
 
 #include <bpf/btf.h>
 
@@ -27,10 +28,10 @@ static const struct row {
 
 bool kernel_layout_read(struct kernel_client_layout *layout, enum kernel_client kind)
 {
-    struct btf *kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
+    struct btf *kernel = kernel_read_types();
     int offset = kernel ? 0 : -ENOENT;
     for (const struct row *row = rows; offset >= 0 && row < rows + LENGTH(rows); row++)
-        if (row->kind == kind && (offset = loader_offset_in_module(
+        if (row->kind == kind && (offset = kernel_offset_in_module(
                                       kernel, row->module, row->structure, row->member)) >= 0)
             memcpy((char *)layout + row->at, &offset, sizeof(uint32_t));
     btf__free(kernel);

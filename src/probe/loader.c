@@ -3,22 +3,24 @@
 #include "base/file.h"
 #include "host/cgroups.h"
 #include "probe/client_rings.h"
+#include "probe/kernel.h"
 
 #include "probes.skel.h"
+#include "probes_before_5_17.skel.h"
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <fcntl.h>
 
 #define BIT(probe) (1U << (probe))
-#define NEEDS_ROOT "run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN"
 
 /*
  * Tracepoints come before iterators, so that nothing slips between the two. A program marked
- * `instead` is used where the kernel lacks the tracepoint of the one before it.
+ * `instead` is used where the kernel's tracepoint does not suit the one before it.
  */
 static const struct program {
     const char *name;
     enum probe probe;
+    int arguments; /* that its tracepoint must have, where that has changed; or 0 */
     bool instead;
 } programs[] = {
     {"task_begins", PROBE_SYSCALLS},
@@ -34,17 +36,19 @@ static const struct program {
     {"writer_is_throttled", PROBE_SCHED},
     {"fuse_request_begins", PROBE_FUSE},
     {"fuse_request_ends", PROBE_FUSE},
-    {"disk_request_begins", PROBE_BLOCK},
+    {"disk_request_begins", PROBE_BLOCK, .arguments = 1},
     {"disk_request_ends", PROBE_BLOCK},
     {"socket_changes", PROBE_WIRE},
     {"packet_leaves", PROBE_WIRE},
     {"packet_arrives", PROBE_WIRE},
     {"find_sockets", PROBE_WIRE},
     {"aio_record_freed", PROBE_AIO},
-    {"uring_call_ends", PROBE_IO_URING},
-    {"uring_call_begins", PROBE_IO_URING},
-    {"uring_call_begins_before_6_3", PROBE_IO_URING, .instead = true},
-    {"fault_begins", PROBE_FAULTS},
+    {"uring_call_ends_before_5_18", PROBE_IO_URING, .arguments = 4},
+    {"uring_call_ends", PROBE_IO_URING, .instead = true},
+    {"uring_call_begins", PROBE_IO_URING, .arguments = 1},
+    {"uring_call_begins_before_6_3", PROBE_IO_URING, .arguments = 2, .instead = true},
+    {"uring_call_begins_before_6_0", PROBE_IO_URING, .arguments = 7, .instead = true},
+    {"fault_begins", PROBE_FAULTS, .arguments = 2},
     {"fault_begins_before_6_12", PROBE_FAULTS, .instead = true},
 };
 
@@ -68,17 +72,6 @@ unsigned loader_probes(void)
     return probes;
 }
 
-static int print_if_asked(enum libbpf_print_level level, const char *pattern, va_list arguments)
-{
-    return level == LIBBPF_WARN && getenv("FSPRISM_DEBUG") ? vfprintf(stderr, pattern, arguments)
-                                                           : 0;
-}
-
-void loader_quieten(void)
-{
-    libbpf_set_print(print_if_asked);
-}
-
 static void mark_missing(struct run *run, unsigned probes, const char *reason, const char *cure)
 {
     for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
@@ -91,45 +84,10 @@ static struct bpf_program *program_of(const struct probes_bpf *object, const str
     return bpf_object__find_program_by_name(object->obj, row->name);
 }
 
-bool loader_has_tracepoint(struct btf *kernel, const char *module_name, const char *name)
-{
-    AUTO_FREE char *type = format("btf_trace_%s", name);
-    struct btf *module = module_name ? btf__load_module_btf(module_name, kernel) : NULL;
-    bool found = btf__find_by_name_kind(module ?: kernel, type, BTF_KIND_TYPEDEF) > 0;
-    btf__free(module);
-    return found;
-}
-
-/* The member may be in a union or a structure that has no name. */
-static int offset_in_type(const struct btf *types, uint32_t id, const char *name)
-{
-    const struct btf_type *type = btf__type_by_id(types, id);
-    for (uint32_t i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-        const struct btf_member *member = &btf_members(type)[i];
-        const char *own = btf__name_by_offset(types, member->name_off);
-        int within =
-            own[0] ? (equal(own, name) ? 0 : -ENOENT) : offset_in_type(types, member->type, name);
-        if (within >= 0)
-            return (int)(btf_member_bit_offset(type, i) / CHAR_BIT) + within;
-    }
-    return -ENOENT;
-}
-
-/* A program that names a module's types needs CAP_SYS_ADMIN to load, and reading them does not. */
-int loader_offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
-                            const char *member)
-{
-    struct btf *module = btf__load_module_btf(module_name, kernel), *types = module ?: kernel;
-    int id = btf__find_by_name_kind(types, structure, BTF_KIND_STRUCT);
-    int offset = id > 0 ? offset_in_type(types, (uint32_t)id, member) : -ENOENT;
-    btf__free(module);
-    return offset;
-}
-
 static uint32_t offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
                                  const char *member)
 {
-    int offset = loader_offset_in_module(kernel, module_name, structure, member);
+    int offset = kernel_offset_in_module(kernel, module_name, structure, member);
     return offset < 0 ? 0 : (uint32_t)offset;
 }
 
@@ -139,21 +97,35 @@ static bool adopts_blocked_calls(const struct probe_settings *settings)
     return settings->follow_routes && !settings->filter.own_children;
 }
 
-static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsigned wanted)
+static bool suits_kernel(const struct probes_bpf *object, const struct program *row,
+                         struct btf *kernel)
+{
+    if (!row->arguments)
+        return true;
+    const char *tracepoint = strchr(bpf_program__section_name(program_of(object, row)), '/') + 1;
+    return kernel_tracepoint_arguments(kernel, NULL, tracepoint) == row->arguments;
+}
+
+/* False if some wanted tracepoint has no program that suits it. */
+static bool choose_by_tracepoints(struct probes_bpf *object, struct btf *kernel, unsigned wanted)
+{
+    bool lacking = false;
+    for (const struct program *row = programs; row < programs + LENGTH(programs); row++) {
+        if (lacking && !row->instead)
+            return false;
+        lacking = row->instead ? lacking : wanted & BIT(row->probe);
+        bool chosen = lacking && suits_kernel(object, row, kernel);
+        bpf_program__set_autoload(program_of(object, row), chosen);
+        lacking &= !chosen;
+    }
+    return !lacking;
+}
+
+static int choose_programs(struct probes_bpf *object, struct btf *kernel, unsigned wanted)
 {
     const struct probe_settings *settings = &object->rodata->settings;
-    for (const struct program *row = programs; row < programs + LENGTH(programs); row++) {
-        bool chosen = wanted & BIT(row->probe);
-        if (row->instead) {
-            struct bpf_program *usual = program_of(object, row - 1);
-            if (loader_has_tracepoint(kernel, NULL,
-                                      strchr(bpf_program__section_name(usual), '/') + 1))
-                chosen = false;
-            else
-                bpf_program__set_autoload(usual, false);
-        }
-        bpf_program__set_autoload(program_of(object, row), chosen);
-    }
+    if (!choose_by_tracepoints(object, kernel, wanted))
+        return -ENOENT;
     if (!settings->client_device && !settings->all_mounts) /* the layer times its own requests */
         bpf_program__set_autoload(object->progs.fuse_request_ends, false);
     if (!adopts_blocked_calls(settings))
@@ -165,14 +137,25 @@ static void choose_programs(struct probes_bpf *object, struct btf *kernel, unsig
     bpf_program__set_autoload(object->progs.find_superblock, settings->all_mounts);
     bpf_program__set_autoload(object->progs.check_superblock, settings->all_mounts);
     bpf_program__set_autoload(object->progs.mark_daemon, settings->all_mounts);
+    return 0;
+}
+
+static struct probes_bpf *give_up(struct probes_bpf *object, int result)
+{
+    probes_bpf__destroy(object);
+    errno = -result;
+    return NULL;
 }
 
 static struct probes_bpf *load(const struct probe_settings *settings, struct btf *kernel,
                                unsigned wanted)
 {
-    struct probes_bpf *object = probes_bpf__open();
-    if (!object)
-        return NULL;
+    struct probes_bpf *object = NEW(struct probes_bpf);
+    int result =
+        probes_bpf__create_skeleton(object)
+            ?: kernel_open_skeleton(kernel, object->skeleton, probes_before_5_17_bpf__elf_bytes);
+    if (result < 0)
+        return give_up(object, result);
     struct probe_settings *own = &object->rodata->settings;
     *own = *settings;
     client_rings_choose_sizes(own, wanted & BIT(PROBE_WIRE));
@@ -191,6 +174,8 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         own->nvme_disk_at = offset_in_module(kernel, "nvme_core", "nvme_ns_head", "disk");
     }
     own->follow_aio = wanted & BIT(PROBE_AIO);
+    own->free_names_cache =
+        own->follow_aio && kernel_tracepoint_arguments(kernel, NULL, "kmem_cache_free") > 2;
     if (!(wanted & BIT(PROBE_SCHED))) /* nothing would show that a call waited */
         own->aggregate_limit = own->count_other_waits = 0;
     if (!own->aggregate_limit) {
@@ -201,28 +186,16 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         bpf_map__set_max_entries(object->maps.block_uses, 1);
     if (!(wanted & (BIT(PROBE_AIO) | BIT(PROBE_IO_URING))))
         bpf_map__set_max_entries(object->maps.pending_calls, 1);
-    choose_programs(object, kernel, wanted);
-    int result = probes_bpf__load(object);
+    result = choose_programs(object, kernel, wanted) ?: probes_bpf__load(object);
     log_debug("loading the probes %#x%s: %s", wanted, own->plain_loads ? " with plain loads" : "",
               strerror(-result));
-    if (result == 0)
-        return object;
-    probes_bpf__destroy(object);
-    errno = -result;
-    return NULL;
+    return result == 0 ? object : give_up(object, result);
 }
 
 static void explain_refusal(struct run *run, unsigned probes, int code)
 {
-    AUTO_FREE char *reason = format("the kernel refused the eBPF programs: %s", strerror(code));
-    if (code == EPERM)
-        mark_missing(run, probes, "this process may not load eBPF programs", NEEDS_ROOT);
-    else if (code == ENOENT)
-        mark_missing(run, probes, "this kernel lacks a tracepoint for it",
-                     "use Linux 6.12 or newer");
-    else
-        mark_missing(run, probes, reason,
-                     "use Linux 5.17 or newer; FSPRISM_DEBUG=1 shows the kernel's reasons");
+    struct refusal refusal = kernel_explain_refusal(code);
+    mark_missing(run, probes, refusal.reason, refusal.cure);
 }
 
 /* A probe that is missing for want of another shares its reason and its cure. */
@@ -242,7 +215,8 @@ static void drop_dependants(unsigned *wanted, struct run *run)
 static struct probes_bpf *load_what_fits(const struct probe_settings *settings, struct btf *kernel,
                                          unsigned *wanted, struct run *run)
 {
-    if (*wanted & BIT(PROBE_FUSE) && !loader_has_tracepoint(kernel, "fuse", "fuse_request_end")) {
+    if (*wanted & BIT(PROBE_FUSE) &&
+        kernel_tracepoint_arguments(kernel, "fuse", "fuse_request_end") < 0) {
         run_probe_missing(run, PROBE_FUSE, "this kernel has no FUSE tracepoints",
                           "use Linux 6.12 or newer, with the fuse module loaded");
         *wanted &= ~BIT(PROBE_FUSE);
@@ -250,7 +224,7 @@ static struct probes_bpf *load_what_fits(const struct probe_settings *settings, 
     drop_dependants(wanted, run);
     AUTO_FREE struct probe_settings *faster = NEW(struct probe_settings);
     *faster = *settings;
-    faster->plain_loads = btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
+    faster->plain_loads = kernel_has_function(kernel, "bpf_rdonly_cast");
     struct probes_bpf *object = *wanted ? load(faster, kernel, *wanted) : NULL;
     for (enum probe probe = 0; !object && probe < PROBE_COUNT; probe++) {
         if (!(*wanted & BIT(probe)))
@@ -346,8 +320,7 @@ static void attach_probe(struct probes_bpf *object, enum probe probe, struct run
     if (probe == PROBE_WIRE && object->rodata->settings.kernel_client &&
         (loader_run_once(object->progs.find_kernel_client) < 0 ||
          !object->bss->kernel_client_mark)) {
-        run_probe_missing(run, probe, "the kernel client's module has no BTF",
-                          "boot a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES");
+        run_probe_missing(run, probe, "the kernel client's module has no BTF", MODULE_BTF_CURE);
         return;
     }
     if (probe == PROBE_BLOCK && object->rodata->settings.nvme_multipath &&
@@ -387,11 +360,9 @@ static bool looks_for_processes(const struct probe_settings *settings)
 struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned wanted,
                                  struct run *run)
 {
-    loader_quieten();
-    struct btf *kernel = wanted ? btf__parse_raw("/sys/kernel/btf/vmlinux") : NULL;
+    struct btf *kernel = wanted ? kernel_read_types() : NULL;
     if (!kernel) {
-        mark_missing(run, wanted, "this kernel has no BTF",
-                     "boot a kernel built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+        mark_missing(run, wanted, "this kernel has no BTF", KERNEL_BTF_CURE);
         return NULL;
     }
     struct probes_bpf *object = load_what_fits(settings, kernel, &wanted, run);

@@ -17,16 +17,6 @@ struct probes_bpf;
 struct probes_bpf *loader_attach(const struct probe_settings *settings, unsigned wanted,
                                  struct run *run);
 
-/* Leaves libbpf's messages to FSPRISM_DEBUG. */
-void loader_quieten(void);
-
-struct btf;
-bool loader_has_tracepoint(struct btf *kernel, const char *module_name, const char *name);
-
-/* Of a member of a structure, in bytes; or -ENOENT. */
-int loader_offset_in_module(struct btf *kernel, const char *module_name, const char *structure,
-                            const char *member);
-
 /* Whether the process is beneath the root of our cgroup namespace. */
 bool loader_sees_cgroup_of(pid_t pid);
 

@@ -9,6 +9,7 @@ sources += files(
   'echo_turns.c',
   'event_path.c',
   'host_probes.c',
+  'kernel.c',
   'kernel_layout.c',
   'loader.c',
   'probes.c',

@@ -119,7 +119,8 @@ struct probe_settings {
     bool stat_shows_device; /* for every file of the target, as on most filesystems */
     bool count_other_waits; /* those for the client that belong to no counted call */
     bool source_needs_syncfs;
-    bool plain_loads; /* the kernel has bpf_rdonly_cast() */
+    bool plain_loads;      /* the kernel has bpf_rdonly_cast() */
+    bool free_names_cache; /* kmem_cache_free has a third argument, from Linux 5.12 */
     bool give_hints, follow_routes, follow_aio, give_details, has_teammates;
     __u64 hash_key;
     struct syscall_spec syscalls[MAX_SYSCALLS];
@@ -155,13 +156,13 @@ struct call_event {
     struct event event;
     __s64 result;
     __u64 inode, offset, cgroup;
-    __u64 seen_from; /* of a call that was blocked when the probes began: when it ran again */
+    __u64 seen_from;  /* of a call that was blocked when the probes began: when it ran again */
+    char process[16]; /* aligned, since it is hashed as words */
     __u32 pid, uid, mount;
     __u16 stands_for; /* as in struct call */
     __u8 op;
     bool direct, asynchronous, estimated;
     bool path_in_filesystem; /* it starts at the root of the filesystem, not of the caller */
-    char process[16];
     /*
      * There follow the path as the caller gave it, and then the names of the file or folder that
      * it starts from, last name first. Each ends with a zero byte.

@@ -85,7 +85,7 @@ def test_an_agent_that_fails_costs_only_its_own_detail(moosefs, folder):
     shutil.copy(FSPRISM, folder)
     nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     unprivileged = shlex.join([*moosefs.on("chunk0"), *nobody, f"{folder}/fsprism", "agent"])
-    failures = [(unprivileged, "may not load eBPF", "as root"), *FAILURES.values()]
+    failures = [(unprivileged, "may not load eBPF", "with sudo"), *FAILURES.values()]
     words = [f"--agent={command}" for command, _, _ in failures]
     report = trace_work(moosefs, "new_files", COUNT, *agents_on(moosefs, "master1"), *words)
     assert_only_the_master_is_joined(report)

@@ -1,14 +1,12 @@
 """Ceph 18 and MooseFS 4, from a root of Debian 13 that is made once and kept."""
 
 import fcntl
-import os
 import tempfile
 from pathlib import Path
 
-from .system import CACHE, Command, require, run
+from .system import CACHE, MIRROR, Command, require, run
 
 ROOT = CACHE / "debian13"
-MIRROR = os.environ.get("FSPRISM_LAB_MIRROR", "http://deb.debian.org/debian")
 PACKAGES = (
     "ceph-mon,ceph-osd,ceph-mds,ceph-fuse,ceph-common,"
     "moosefs-master,moosefs-chunkserver,moosefs-client"

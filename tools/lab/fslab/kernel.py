@@ -1,7 +1,6 @@
-"""The distribution's stock kernel, unpacked from its package and never installed."""
+"""The kernels that the VM boots, unpacked from their packages and never installed."""
 
 import fcntl
-import os
 import platform
 import shutil
 import subprocess
@@ -9,8 +8,17 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .system import CACHE, LabError, require, run
+from .system import CACHE, MIRROR, Command, LabError, require, run
 
+# Debian's kernels, by their suites. "stock" is this distribution's own.
+DEBIANS = {
+    "5.10": "bullseye",
+    "6.1": "bookworm",
+    "6.12": "trixie",
+    "latest": "trixie-backports",
+}
+KERNELS = ("stock", *DEBIANS)
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "virtio_net")
 UNPACKERS = {".xz": "xz", ".zst": "zstd"}
 
@@ -33,26 +41,43 @@ class Kernel:
 
     @property
     def image(self) -> Path:
-        return next(self.root.glob("boot/vmlinuz-*"))
+        beside_modules = self.root / "lib/modules" / self.release / "vmlinuz"
+        return beside_modules if beside_modules.exists() else next(self.root.glob("boot/vmlinuz-*"))
 
     @property
     def release(self) -> str:
-        return self.image.name.removeprefix("vmlinuz-")
+        return next(self.root.glob("lib/modules/*")).name
 
     @property
     def initramfs(self) -> Path:
         return self.root / "initramfs"
 
 
-def _packages() -> list[str]:
-    ubuntu = platform.freedesktop_os_release()["ID"] == "ubuntu"
-    usual = "linux-image-generic" if ubuntu else "linux-image-amd64"
-    names = [os.environ.get("FSPRISM_LAB_KERNEL", usual)]
+def _apt_options(suite: str, scratch: Path) -> Command:
+    """Makes apt see that suite alone, and leaves this machine's own lists as they are."""
+    (scratch / "lists/partial").mkdir(parents=True)
+    (scratch / "sources.list").write_text(f"deb [signed-by={KEYRING}] {MIRROR} {suite} main\n")
+    settings = {
+        "Etc::SourceList": scratch / "sources.list",
+        "Etc::SourceParts": "/nonexistent",
+        "State::Lists": scratch / "lists",
+        "State::status": "/dev/null",
+        "Cache": scratch,
+    }
+    options = [f"-oDir::{name}={path}" for name, path in settings.items()]
+    run(["apt-get", *options, "-oAcquire::Languages=none", "update"], timeout=600)
+    return options
+
+
+def _packages(meta_package: str, apt_options: Command) -> list[str]:
+    names = [meta_package]
     for name in names:
-        lines = run(["apt-cache", "depends", "--important", name]).splitlines()[1:]
+        lines = run(["apt-cache", *apt_options, "depends", "--important", name]).splitlines()[1:]
         wanted = (line.split()[-1] for line in lines if "Depends:" in line)
-        kinds = ("linux-image-", "linux-modules-", "linux-binary-")
+        kinds = ("linux-image-", "linux-modules-", "linux-binary-", "linux-base-")
         names += [each for each in wanted if each.startswith(kinds) and each not in names]
+    if not names[1:]:
+        raise LabError(f"apt knows no kernel behind {meta_package}; run `apt-get update`")
     return names[1:]
 
 
@@ -72,9 +97,12 @@ def _make_initramfs(kernel: Kernel, tree: Path) -> None:
     run(["sh", "-c", pack, "sh", tree, kernel.initramfs])
 
 
-def _unpack(packages: list[str], kernel: Kernel) -> None:
+def _unpack(name: str, kernel: Kernel) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        run(["env", "-C", scratch, "apt-get", "download", *packages], timeout=600)
+        options = _apt_options(DEBIANS[name], Path(scratch)) if name in DEBIANS else []
+        ubuntus = name == "stock" and platform.freedesktop_os_release()["ID"] == "ubuntu"
+        packages = _packages("linux-image-generic" if ubuntus else "linux-image-amd64", options)
+        run(["env", "-C", scratch, "apt-get", *options, "download", *packages], timeout=600)
         unfinished = Kernel(Path(scratch, "root"))
         for package in Path(scratch).glob("*.deb"):
             run(["dpkg-deb", "-x", package, unfinished.root], timeout=600)
@@ -85,17 +113,17 @@ def _unpack(packages: list[str], kernel: Kernel) -> None:
         unfinished.root.rename(kernel.root)
 
 
-def stock_kernel() -> Kernel:
+def fetch_kernel(name: str = "stock") -> Kernel:
+    """It is downloaded once. Remove its folder to get a newer build."""
     if platform.machine() != "x86_64":
         raise LabError("the lab's VM runs the host's own programs, and knows only x86_64")
+    if name not in KERNELS:
+        raise LabError(f"the lab has no kernel {name}; it has {', '.join(KERNELS)}")
     require("busybox", "modprobe", "depmod")
-    packages = _packages()
-    if not packages:
-        raise LabError("apt knows no kernel package; run `apt-get update`")
-    kernel = Kernel(CACHE / packages[0])
+    kernel = Kernel(CACHE / f"linux-{name}")
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
+    with (CACHE / f"linux-{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # another process may be unpacking it
         if not kernel.root.exists():
-            _unpack(packages, kernel)
+            _unpack(name, kernel)
     return kernel

@@ -13,6 +13,7 @@ Command = Sequence[str | Path]
 REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("FSPRISM_BUILD", REPOSITORY / "build"))
 CACHE = Path("/var/cache/fsprism-lab")
+MIRROR = os.environ.get("FSPRISM_LAB_MIRROR", "http://deb.debian.org/debian")
 
 
 class LabError(Exception):

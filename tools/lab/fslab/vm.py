@@ -1,4 +1,4 @@
-"""A client with the distribution's stock kernel, under QEMU's software emulation.
+"""A client with a distribution's kernel, under QEMU's software emulation.
 
 It sits on the lab's wire beside the usual client, with no default route. Its root is the host's,
 read-only, so it runs the host's programs. Commands and their output pass through a shared folder.
@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Self
 
-from .kernel import Kernel, stock_kernel
+from .kernel import Kernel, fetch_kernel
 from .lab import Lab
 from .system import Command, LabError, require, run, wait_for
 
@@ -21,7 +21,8 @@ VIRTIOFSD = ("/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd")
 AGENT = """
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run HOME=/run
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t cgroup2 groups /sys/fs/cgroup
-mount -t tracefs tracing /sys/kernel/tracing; mount -t tmpfs mnt /mnt; mkdir {mount}
+mount -t tracefs tracing /sys/kernel/tracing; mount -t securityfs security /sys/kernel/security
+mount -t tmpfs mnt /mnt; mkdir {mount}
 ln -s /proc/self/fd /dev/fd
 printf '#!/bin/sh\\nexec /sbin/modprobe -d {modules} "$@"\\n' > /run/modprobe
 chmod +x /run/modprobe; echo /run/modprobe > /proc/sys/kernel/modprobe; /run/modprobe fuse
@@ -37,8 +38,9 @@ done
 
 
 class VM:
-    def __init__(self, lab: Lab, multipath_disk: bool = False) -> None:
+    def __init__(self, lab: Lab, kernel: str = "stock", multipath_disk: bool = False) -> None:
         self.lab = lab
+        self.kernel = kernel
         self.multipath_disk = multipath_disk
         self.shared = lab.folder / "vm"
         self.mount = MOUNT
@@ -76,7 +78,7 @@ class VM:
         if self.lab.network.ipv6 or self.shared.exists():
             raise LabError("a lab has at most one VM, and only over IPv4")
         try:
-            self._boot(stock_kernel())
+            self._boot(fetch_kernel(self.kernel))
         except BaseException:
             self.down()
             raise
