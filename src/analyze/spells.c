@@ -266,7 +266,10 @@ static candidates find_candidates(const struct timeline *timeline, const struct 
             spell.ongoing = is_slow(&judged[i]) && elapsed(second->end, end) < SECOND / 2;
             add_candidate(&list, (struct candidate){spell, judged[i].grade});
         }
-        if (second->stuck && !has_next)
+        /* A call is no longer listed from when it returns, and is counted a moment later. */
+        bool returned = i + 1 < count && second[1].end - second->end < LONGEST_LULL &&
+                        judged[i + 1].longest >= second->stuck;
+        if (second->stuck && !has_next && !returned)
             add_unreturned(&list, second, end);
     }
     return list;

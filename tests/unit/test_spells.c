@@ -98,7 +98,19 @@ TEST(a_spell_at_the_end_is_still_going_on)
     assert_one_spell(slow_to_the_end, 590, 600);
 }
 
-RUN(CASE(steady_work_has_none), CASE(a_change_to_calls_that_are_slower_by_nature_is_none),
-    CASE(one_stall_is_one_spell),
+TEST(a_call_that_was_listed_as_stuck_and_then_returned_counts_once)
+{
+    CLEANUP(timeline_free) struct timeline timeline = {0};
+    timeline_begin_second(&timeline, 4 * SECOND, 3 * SECOND);
+    timeline_begin_second(&timeline, 6 * SECOND, 0);
+    timeline_add_row(&timeline, (struct timeline_row){4 * SECOND, 4 * SECOND, 1, OP_MKDIR});
+    spells found = spells_of(&timeline, END);
+    assert_int_equal(found.count, 1);
+    assert_int_equal(found.items->excess, 4 * SECOND);
+    free(found.items);
+}
+
+RUN(CASE(a_call_that_was_listed_as_stuck_and_then_returned_counts_once), CASE(steady_work_has_none),
+    CASE(a_change_to_calls_that_are_slower_by_nature_is_none), CASE(one_stall_is_one_spell),
     CASE(a_spell_that_lasts_most_of_the_time_does_not_become_the_usual),
     CASE(a_spell_at_the_end_is_still_going_on))
