@@ -8,6 +8,7 @@ compiler = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DMODULE_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir') / 'fsprism'),
+  '-DSTATIC_BUILD=@0@'.format(get_option('prefer_static') ? 1 : 0),
   '-DFSPRISM_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wmissing-prototypes', '-Wstrict-prototypes',
@@ -16,8 +17,11 @@ add_project_arguments(
 
 subdir('bpf')
 subdir('src')
-executable('fsprism', main_source, dependencies: core, install: true)
-mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+static = get_option('prefer_static')
+executable('fsprism', main_source, static ? 'src/cli/static_build.c' : [], dependencies: core,
+           link_args: static ? '-static' : [], install: true)
+mpi = dependency(get_option('mpi_library') == 'any' ? ['mpi', 'mpich'] : get_option('mpi_library'),
+                 required: get_option('mpi'), include_type: 'system')
 if mpi.found()
   shared_module('fsprism-mpi', 'src/mpi/transport.c', name_prefix: '', include_directories: includes,
                 dependencies: mpi, install: true, install_dir: get_option('libdir') / 'fsprism')

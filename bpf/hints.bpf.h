@@ -56,10 +56,10 @@ static __always_inline enum intent intent_of(struct task_struct *task, struct ta
                                              __u32 opcode)
 {
     const volatile struct syscall_spec *spec = spec_of(state->syscall);
-    const struct nameidata *walk = task->nameidata;
+    const struct nameidata *walk = MEMBER(task, nameidata);
     /* A filesystem that is stacked on the layer makes lookups of its own. */
     if (!spec || (opcode != FUSE_LOOKUP && opcode != FUSE_CREATE) ||
-        (walk && walk->inode->i_sb->s_dev != layer_device))
+        (walk && MEMBER(walk, inode, i_sb, s_dev) != layer_device))
         return INTENT_UNKNOWN;
     if (spec->op == OP_OPEN)
         return spec->flags_indirect ? INTENT_UNKNOWN
@@ -76,17 +76,18 @@ static __always_inline enum intent intent_of(struct task_struct *task, struct ta
 
 static __always_inline __u64 fingerprint_of(const struct task_struct *task)
 {
-    const struct cred *cred = task->cred;
-    const struct group_info *groups = cred->group_info;
-    __u32 count = groups->ngroups, ids[MAX_HASHED_GROUPS] = {};
+    const struct cred *cred = MEMBER(task, cred);
+    const struct group_info *groups = MEMBER(cred, group_info);
+    __u32 count = MEMBER(groups, ngroups), ids[MAX_HASHED_GROUPS] = {};
     __u64 capabilities = 0;
     /* Borrowed credentials are not those that /proc shows. */
-    if (cred != task->real_cred || count > MAX_HASHED_GROUPS ||
+    if (cred != MEMBER(task, real_cred) || count > MAX_HASHED_GROUPS ||
         bpf_probe_read_kernel(&capabilities, sizeof(capabilities),
                               &((struct cred___capabilities *)cred)->cap_effective) ||
         (count && bpf_probe_read_kernel(ids, count * sizeof(ids[0]), groups->gid)))
         return 0;
-    __u64 hash = stir(settings.hash_key, (__u64)cred->fsuid.val << 32 | cred->fsgid.val);
+    __u64 hash =
+        stir(settings.hash_key, (__u64)MEMBER(cred, fsuid.val) << 32 | MEMBER(cred, fsgid.val));
     hash = stir(stir(hash, capabilities), (__u64)BPF_CORE_READ(cred, user_ns));
     for (__u32 i = 0; i < MAX_HASHED_GROUPS && i < count; i++)
         hash = stir(hash, ids[i]);

@@ -1,6 +1,6 @@
 /*
- * Programs that user space runs to follow one more mount. None of them opens it: that could hang,
- * make an unmount fail, or keep an automount from expiring.
+ * Programs that user space runs to follow one more mount. With --all none opens it: that could
+ * hang, make an unmount fail, or keep an automount from expiring.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ static __always_inline void find_owner(const struct super_block *superblock)
     const struct kernel_client_layout *at = &kernel_client_layout;
     __u64 filesystem = (__u64)BPF_CORE_READ(superblock, s_fs_info), net = 0;
     if (joining.kernel_client == KERNEL_CLIENT_CEPH) {
-        joining.owner = kernel_word(filesystem + at->ceph_client) + at->ceph_messenger;
+        joining.owner = messenger_of_filesystem(filesystem);
         net = kernel_word(joining.owner + at->ceph_net);
     } else if (joining.kernel_client == KERNEL_CLIENT_NFS) {
         __u64 client = kernel_word(filesystem + at->nfs_client);
@@ -23,6 +23,15 @@ static __always_inline void find_owner(const struct super_block *superblock)
         net = kernel_word(kernel_word(client + at->rpc_transport) + at->rpc_net);
     }
     joining.network_namespace = BPF_CORE_READ((const struct net *)net, ns.inum);
+}
+
+/* For a single target, which user space has open. */
+SEC("raw_tp")
+int find_kernel_client(void *context)
+{
+    const struct file *target = own_file(settings.target_fd);
+    find_owner(BPF_CORE_READ(target, f_inode, i_sb));
+    return 0;
 }
 
 /*

@@ -69,7 +69,7 @@ struct pid {
     struct upid numbers[1];
 };
 struct list_head {
-    struct list_head *next;
+    struct list_head *next, *prev;
 };
 typedef struct {
     int counter;
@@ -294,9 +294,13 @@ struct fuse_args {
 };
 struct fuse_in_header {
     __u32 opcode;
-    __u64 nodeid;
+    __u64 unique, nodeid;
+};
+struct fuse_iqueue {
+    struct list_head pending;
 };
 struct fuse_req {
+    struct list_head list;
     struct fuse_args *args;
     unsigned long flags;
     struct {
@@ -395,6 +399,16 @@ static __always_inline __u64 address_of(const void *pointer)
     return address;
 }
 
+/*
+ * The verifier walks a loop, and all that follows it, again for each range of a number that steers
+ * it. Writing the top byte of a small number on the stack makes it lose that range.
+ */
+static __always_inline void forget_bounds(__u64 *number)
+{
+    ((volatile __u8 *)number)[sizeof(*number) - 1] = 0;
+    asm volatile("" : : "r"(number) : "memory");
+}
+
 static __always_inline struct mount *mount_of(const struct vfsmount *vfsmount)
 {
     return (void *)((const char *)vfsmount - OFFSET_OF(struct mount, mnt));
@@ -417,11 +431,4 @@ static __always_inline const struct gendisk *disk_of_bio(const struct bio *bio)
 {
     return bpf_core_field_exists(bio->bi_disk) ? BPF_CORE_READ(bio, bi_disk)
                                                : BPF_CORE_READ(bio, bi_bdev, bd_disk);
-}
-
-static __always_inline __u32 fuse_request_device(const struct fuse_req *request)
-{
-    if (bpf_core_field_exists(request->fm))
-        return request->fm->fc->dev;
-    return request->chan->conn->dev;
 }

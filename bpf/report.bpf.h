@@ -31,6 +31,7 @@ static long walk_up(__u32 step, struct walk *walk)
     if (size <= 0 || walk->place.dentry == dentry)
         return 1;
     walk->used = used + size;
+    forget_bounds(&walk->used);
     return 0;
 }
 
@@ -87,6 +88,7 @@ static __always_inline __u64 complete_path(char *names, __u32 scratch_number,
         given = 1;
     }
     struct walk walk = {*place, *root, names, given};
+    forget_bounds(&walk.used);
     if (names[0] != '/')
         walk_to_root(&walk, scratch_number);
     return walk.used;

@@ -3,7 +3,7 @@
 
 #include "faults.bpf.h"
 #include "other_waits.bpf.h"
-#include "sampling.bpf.h"
+#include "sleeps.bpf.h"
 
 #define ANSWER_TO_WAKE_NS 1000000
 #define CHECK_TO_PAUSE_NS 1000000
@@ -69,6 +69,7 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
         forget_state(task);
         return;
     }
+    end_unseen_sleep(task, state);
     if (!settings.all_mounts && waits_for_layer(task, state)) {
         if (!caller_slept)
             caller_slept = true;
@@ -105,54 +106,18 @@ static __always_inline void falls_asleep(struct task_struct *task, bool preempte
     state->issued = 0;
 }
 
-/* Of the wait that the thread is in, or 0 if that is not known yet. */
-static __always_inline __u32 awaited_mount(const struct task_state *state)
-{
-    if (state->other_start)
-        return state->other_mount;
-    return state->fault_start ? state->fault_mount : state->call_start ? state->placed : 0;
-}
-
-static __always_inline void emit_sleep(const struct task_struct *task, struct task_state *state,
-                                       __u32 mount, __u64 now, bool in_call)
-{
-    struct sleep_event sleep = {};
-    sleep.event = (struct event){EVENT_SLEEP, thread_id(task), state->slept, now};
-    sleep.woken = state->woken ?: now;
-    sleep.woken_node = state->woken_node;
-    sleep.mount = mount;
-    sleep.reason = state->sleep_reason;
-    sleep.waker = state->waker;
-    if (!in_call || !hold_sleep(task, state, &sleep))
-        emit_of_thread(&sleep, sizeof(sleep));
-}
-
 static __always_inline void runs_again(struct task_struct *task)
 {
     struct task_state *state = find_state(task);
     if (!state || !state->slept)
         return;
-    __u32 process = MEMBER(task, tgid);
     __u64 now = bpf_ktime_get_ns();
     if (state->seen_from == SEEN_FROM_WAKING)
         state->seen_from = now;
-    /* Where a call by path is not yet known to concern the target, its result may still show it. */
-    bool may_concern = settings.follow_routes &&
-                       (state->op == OP_OPEN || state->op == OP_CREATE || state->op == OP_STAT);
-    if (state->other_start) {
-        if (resume_other_wait(task, state, now))
-            emit_sleep(task, state, state->other_mount, now, false);
-    } else if (settings.all_mounts) {
-        /* One mount's daemon can be a caller on another. */
-        __u32 client = client_of(task, state), mount = awaited_mount(state);
-        if (client)
-            emit_sleep(task, state, client, now, false);
-        if (mount || (may_concern && state->call_start))
-            emit_sleep(task, state, mount, now, state->call_start);
-    } else if (state->placed || may_concern || state->fault_start || process == layer_process ||
-               process == client_process) {
-        emit_sleep(task, state, ONLY_MOUNT, now, state->call_start && process != client_process);
-    }
+    if (!state->other_start)
+        emit_if_evidence(task, state, now);
+    else if (resume_other_wait(task, state, now))
+        emit_sleep(task, state, state->other_mount, now, false);
     state->slept = 0;
     if (state->fault_start)
         fault_resumes(task, state, now);

@@ -30,10 +30,16 @@ static __always_inline __u32 protocol_of(const struct socket_state *state)
     return state->protocol;
 }
 
-static __always_inline __u32 sending_thread(const struct socket_state *state)
+static __always_inline __u32 running_daemon_thread(void)
 {
     const struct task_struct *task = (void *)bpf_get_current_task();
     return daemon_of(BPF_CORE_READ(task, tgid)) ? BPF_CORE_READ(task, pid) : 0;
+}
+
+static __always_inline __u32 sending_thread(const struct socket_state *state,
+                                            const struct message *message)
+{
+    return running_daemon_thread();
 }
 
 /* The wildcard address is all zeros in both families. */
@@ -201,7 +207,7 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
         note_arrival(state, tcp, packet);
     else if (!sequence_before(packet->sequence, tcp->snd_nxt))
         note_backlog(state, tcp->write_seq, packet->sequence + packet->length,
-                     sending_thread(state));
+                     running_daemon_thread());
 }
 
 SEC("cgroup_skb/egress")

@@ -24,6 +24,7 @@
 struct socket_state {
     __u32 id;
     __u32 client; /* with --all */
+    __u64 owner;  /* of a kernel client's socket: its sk_user_data */
     __u8 dialect;
     __u8 protocol;   /* with --all, and the agent's */
     bool backlogged; /* the agent's: when last seen, it held bytes that had not been sent */
@@ -38,7 +39,8 @@ struct socket_state {
  * also leave from an interrupt, or from a timer.
  */
 static __always_inline __u32 protocol_of(const struct socket_state *state);
-static __always_inline __u32 sending_thread(const struct socket_state *state); /* or 0 */
+static __always_inline __u32 sending_thread(const struct socket_state *state,
+                                            const struct message *message); /* or 0 */
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -163,7 +165,10 @@ static long read_message(__u32 index, struct reading *reading)
     message->kept = keep;
     message->dialect = reading->state->dialect;
     bpf_probe_read_kernel(message->head, keep, reading->cursor->head);
-    emit(reading->scratch, __builtin_offsetof(struct message_event, message.head) + keep);
+    message->thread = message->direction == OUTBOUND ? sending_thread(reading->state, message) : 0;
+    barrier_var(keep);
+    if (keep <= HEAD_MAX)
+        emit(reading->scratch, __builtin_offsetof(struct message_event, message.head) + keep);
     return 0;
 }
 
@@ -222,7 +227,6 @@ static __always_inline void read_messages(struct reading *reading, enum directio
         scratch->socket = reading->event.socket;
         scratch->message.time = packet->time;
         scratch->message.direction = direction;
-        scratch->message.thread = direction == OUTBOUND ? sending_thread(reading->state) : 0;
         reading->scratch = scratch;
         read_each_message(reading, direction);
         follow_end(stream);

@@ -3,6 +3,7 @@
 
 #include "aio.bpf.h"
 #include "mounts.bpf.h"
+#include "sleeps.bpf.h"
 
 /* A thread's first calls are sent whole, so that even a run of aggregated calls has its slowest. */
 #define FIRST_CALLS 16
@@ -228,6 +229,7 @@ static OWN_FRAME void end_call(struct task_struct *task, const struct pt_regs *r
     __u64 start = state ? state->call_start : 0;
     if (!start)
         return;
+    end_unseen_sleep(task, state);
     if (state->issued && state->direct)
         note_unslept_request(task, state);
     state->issued = state->call_start = 0;

@@ -23,10 +23,6 @@ __u32 stack_bytes = 0; /* of each task, once measure_stack() has run in the olde
 /* Calls step(index, context) `count` times, or until that gives 1. */
 #define REPEAT(count, step, context) bpf_loop(count, step, context, 0)
 
-static __always_inline void forget_bounds(__u64 *number)
-{
-}
-
 static __always_inline struct task_struct *current_task(void)
 {
     return bpf_get_current_task_btf();
@@ -88,12 +84,6 @@ static __always_inline void clear_if_still(__u64 *word, __u64 value)
 /* The verifier walks every turn of this, and then all that follows for every way out of it. */
 #define REPEAT(count, step, context)                                                               \
     for (__u32 turn = 0; turn < (count) && !step(turn, context); turn++)
-
-/* For a number that a loop changes, so that its turns look alike to the verifier. */
-static __always_inline void forget_bounds(__u64 *number)
-{
-    bpf_probe_read_kernel(number, sizeof(*number), number);
-}
 
 /*
  * For long loops. The verifier walks a global function only once, but lets it take only numbers and

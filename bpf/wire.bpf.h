@@ -1,8 +1,8 @@
 /* Follows the client's TCP connections. */
 #pragma once
 
-#include "kernel_client.bpf.h"
 #include "rings.bpf.h"
+#include "senders.bpf.h"
 #include "streams.bpf.h"
 
 /* The setting is constant, so the verifier keeps only the framing of the traced filesystem. */
@@ -11,8 +11,11 @@ static __always_inline __u32 protocol_of(const struct socket_state *state)
     return settings.all_mounts ? state->protocol : settings.protocol;
 }
 
-static __always_inline __u32 sending_thread(const struct socket_state *state)
+static __always_inline __u32 sending_thread(const struct socket_state *state,
+                                            const struct message *message)
 {
+    if (has_kernel_client(0) && state->owner)
+        return sender_of(message, protocol_of(state), state->owner);
     const struct task_struct *task = (void *)bpf_get_current_task();
     __u32 daemon =
         settings.all_mounts ? followed_clients[slot_of(state->client)].process : client_process;
@@ -89,6 +92,8 @@ static __always_inline void watch(struct __sk_buff *buffer, enum direction direc
     if (tcp && client) {
         adopt((void *)tcp, client);
         state = bpf_map_lookup_elem(&sockets, &(__u64){(__u64)tcp});
+        if (state)
+            state->owner = (__u64)BPF_CORE_READ((const struct sock *)tcp, sk_user_data);
     }
     if (!state || !state->id)
         return;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/forks.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -122,7 +123,7 @@ int daemons_add(struct daemons *daemons, pid_t pid, struct error *error)
     if (is_listed(daemons, pid))
         return 0;
     struct daemon found = {.pid = pid, .type = &any};
-    found.fs = fs_type_of_daemon(program, &found.type);
+    found.fs = fork_or_original(fs_type_of_daemon(program, &found.type), pid);
     read_name(&found, program, found.name);
     list_daemon(daemons, found, &process);
     return 0;

@@ -107,3 +107,11 @@ bool is_same_file(const char *one, const char *other)
     return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
 }
+
+char *descriptor_path(int fd)
+{
+    char path[PATH_MAX];
+    AUTO_FREE char *link = format("/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, sizeof(path));
+    return length > 0 ? must(strndup(path, (size_t)length)) : NULL;
+}

@@ -36,5 +36,8 @@ void reserve_descriptors(int fd, size_t count);
 /* Takes a file's pages out of the cache. Dirty ones are written first, or they would stay. */
 void forget_cached(int fd);
 
+/* The caller frees it. NULL on failure. */
+char *descriptor_path(int fd);
+
 /* False if either is NULL or missing. */
 bool is_same_file(const char *one, const char *other);

@@ -80,7 +80,7 @@ int parse_count(const char *text, uint64_t *count)
     return parse_quantity(text, no_units, count);
 }
 
-int parse_size(const char *text, uint64_t *bytes)
+int parse_bytes(const char *text, uint64_t *bytes)
 {
     return parse_quantity(text, size_units, bytes);
 }

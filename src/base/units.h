@@ -13,7 +13,7 @@
 
 /* Each returns 0, -EINVAL or -ERANGE. */
 int parse_count(const char *text, uint64_t *count);
-int parse_size(const char *text, uint64_t *bytes); /* 4096, 4k, 4KiB, 1.5M: always binary */
+int parse_bytes(const char *text, uint64_t *bytes); /* 4096, 4k, 4KiB, 1.5M: always binary */
 int parse_duration(const char *text,
                    uint64_t *ns); /* 250us, 10ms, 2s, 5m, 1h, 7d; bare is seconds */
 

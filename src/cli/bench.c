@@ -47,12 +47,9 @@ static int open_rank(struct mpi_bench *mpi, const struct options *options, struc
 {
     static struct session_config unrecorded;
     const struct session_config *session = &options->session;
-    if (options->arguments.count > 1 || options->harness.via == VIA_LAYER ||
-        options->harness.keep || session->events || session->anonymize)
-        return fail(
-            error, -EINVAL,
-            "under MPI there is one DIR and no --via layer, --keep, --events or --anonymize; "
-            "leave those out");
+    if (options->arguments.count > 1 || session->anonymize)
+        return fail(error, -EINVAL,
+                    "under MPI there is one DIR and no --anonymize; leave the others out");
     if (session->capture)
         return refuse_capture_of_ranks(error);
     unrecorded = *session;

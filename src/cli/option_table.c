@@ -40,7 +40,7 @@ static OPTION_SETTER(set_count)
 static OPTION_SETTER(set_size)
 {
     uint64_t *size = field_of(options, spec);
-    if (parse_size(value, size) < 0 || *size < 1 || *size > spec->most)
+    if (parse_bytes(value, size) < 0 || *size < 1 || *size > spec->most)
         return fail(error, -EINVAL, "give a size such as 4k, 1M or 2G, of at most %s",
                     show_size((double)spec->most).text);
     return 0;

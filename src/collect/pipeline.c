@@ -181,7 +181,8 @@ struct pipeline *pipeline_new(const struct run_start *start, const struct pipeli
     pipeline->sockets.wire = (struct wire){pipeline->sockets.fs->decode,
                                            setup->servers,
                                            {add_span, pipeline},
-                                           setup->ask ? ask : NULL};
+                                           setup->ask ? ask : NULL,
+                                           .in_kernel = start->conditions.kernel_client};
     pipeline->splitter = splitter_new(&start->conditions, setup->servers);
     splitter_set_listener(pipeline->splitter, setup->slow);
     splitter_set_visitor(pipeline->splitter, setup->visit, setup->visitor);

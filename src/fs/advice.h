@@ -32,7 +32,8 @@ struct advice {
     bool (*fits)(const struct run *run, const struct trouble *trouble); /* may be NULL */
 };
 
-extern const struct advice cephfs_advice[], glusterfs_advice[], moosefs_advice[], nfs_advice[];
+extern const struct advice cephfs_advice[], glusterfs_advice[], lizardfs_advice[], moosefs_advice[],
+    nfs_advice[];
 extern const struct advice general_advice[]; /* has a row that always fits for each kind */
 
 /* Neither holds for a recording that does not say. */

@@ -184,6 +184,7 @@ static struct meaning mds_request(const struct decoding *decoding, const struct 
     struct meaning meaning =
         request(envelope->tid, envelope->tid, request_name(mds_names, op), ROLE_METADATA);
     meaning.request.kind = REQUEST_FOREGROUND;
+    meaning.thread = decoding->in_kernel ? decoding->message->thread : 0;
     meaning.changes = op & MDS_OP_WRITES && op != MDS_CREATE && op != MDS_MKDIR;
     if (waits_for_lock(envelope))
         meaning.request.may_wait = WAITS_FOR_FILE_LOCK;

@@ -15,7 +15,6 @@ FOR_EACH_PROTOCOL(DECLARE)
 /* A filesystem whose traffic is not read needs only a row here. The order does not matter. */
 static const struct fs_type *const types[] = {
     FOR_EACH_PROTOCOL(READABLE) /* and all others: */
-    ROW("lizardfs", {{"fuse", .daemon = "lizardfs"}}, .remote = true),
     ROW("saunafs", {{"fuse", .daemon = "sfsmount"}}, .remote = true),
     ROW("fuse.fsprism", {{"fuse.fsprism"}, {"fuseblk.fsprism"}}, .remote = true, .stacked = true),
     REMOTE("virtiofs", .nouns = {"virtiofs", "host", "host", "host"},
@@ -65,6 +64,14 @@ const struct fs_type *fs_type_of_mount(const char *type, const char *source, con
             }
         }
     return found;
+}
+
+const struct fs_type *fs_fork_of(const struct fs_type *fs)
+{
+    for (size_t i = 0; fs->name && i < LENGTH(types); i++)
+        if (types[i]->fork.original && equal(types[i]->fork.original, fs->name))
+            return types[i];
+    return NULL;
 }
 
 /* Their names start like those of network filesystems, but they stay on this host. */

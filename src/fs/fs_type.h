@@ -41,6 +41,13 @@ struct client_type {
     const char *version;        /* a pattern for fnmatch() */
 };
 
+/* For a fork that has kept the original's names for its mounts and its daemons. */
+struct fork {
+    const char *original; /* that filesystem's name */
+    const char
+        *mark; /* a text that is in each of the fork's programs, and in none of the original's */
+};
+
 struct advice;
 
 struct fs_type {
@@ -48,6 +55,7 @@ struct fs_type {
         *name; /* in recordings and JSON; NULL keeps the kernel's name for the mount's type */
     struct mount_pattern mounts[3];
     struct fs_nouns nouns;
+    struct fork fork;
 
     bool remote, in_memory;
     bool metadata_on_data_servers; /* so a metadata server is slow whenever those are */
@@ -80,6 +88,9 @@ struct fs_type {
 /* Neither returns NULL: what is not known counts as a plain filesystem on a local disk. */
 const struct fs_type *fs_type_of_mount(const char *type, const char *source, const char *daemon);
 const struct fs_type *fs_type_named(const char *name); /* as in run->filesystem */
+
+/* Or NULL. */
+const struct fs_type *fs_fork_of(const struct fs_type *fs);
 
 /* Whether --all follows such a mount. Any FUSE mount may be remote, but for a few known types. */
 bool fs_is_networked(const char *type, const char *source);

@@ -5,10 +5,12 @@ protocols = [
   'cephfs',
   'glusterfs',
   'nfs',
+  'lizardfs',
 ]
 
 sources += files('advice.c', 'ceph_servers.c', 'fs_type.c')
-sources += files('cephfs_advice.c', 'glusterfs_advice.c', 'moosefs_advice.c', 'nfs_advice.c')
+sources += files('cephfs_advice.c', 'glusterfs_advice.c', 'lizardfs_advice.c', 'moosefs_advice.c',
+                 'nfs_advice.c')
 protocol_rows = []
 protocol_includes = []
 foreach name : protocols

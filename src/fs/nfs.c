@@ -4,6 +4,7 @@
 enum {
     NFS_PROGRAM = 100003,
     RPC_CALL_HEADER = 28,
+    NFS_REPLY_KEEP = 32, /* up to its status, unless Kerberos has put a checksum before that */
     RPC_GSS = 6,
     GSS_SERVICE_AT = 48,
     GSS_AUTHENTICATION = 1, /* sec=krb5 */
@@ -21,7 +22,8 @@ enum {
 static inline __u32 word_at(const __u8 *head, __u32 have, __u64 at)
 {
     __asm__("" : "+r"(at)); /* or the verifier loses sight of the bound */
-    return at <= HEAD_MAX - 4 && at + 4 <= have ? big32(head + at) : 0;
+    /* Linux 6.12 spoils the bounds of `at` where it learns the value of `at + 4`. */
+    return at <= HEAD_MAX - 4 && (__s64)(have - at) >= 4 ? big32(head + at) : 0;
 }
 
 static inline __u32 skip_opaque(const __u8 *head, __u32 have, __u32 at)
@@ -47,8 +49,14 @@ static inline enum framing frame_nfs(const __u8 *head, __u32 have, bool guess, _
                                      struct frame *out)
 {
     enum framing found = frame_rpc(head, have, out);
-    if (found != FRAME_FOUND || big32(head + 8) != RPC_CALL)
+    if (found != FRAME_FOUND)
         return found;
+    if (big32(head + 8) != RPC_CALL && out->length >= NFS_REPLY_KEEP && have < 24)
+        return FRAME_SHORT;
+    if (big32(head + 8) != RPC_CALL)
+        return out->length < NFS_REPLY_KEEP || big32(head + 20)
+                   ? found
+                   : frame_found(out, out->length, NFS_REPLY_KEEP);
     __u32 length = out->length, most = length < HEAD_MAX ? length : HEAD_MAX;
     if (have < most && have < GSS_SERVICE_AT + 4)
         return FRAME_SHORT;
@@ -80,7 +88,7 @@ static inline enum framing frame_nfs(const __u8 *head, __u32 have, bool guess, _
 #include "fs/fs_type.h"
 #include "fs/redact.h"
 
-enum { ACL_PROGRAM = 100227 };
+enum { ACL_PROGRAM = 100227, NFS4ERR_DENIED = 10010 };
 
 static const struct request_name version_3[] = {
     {1, "getattr"},  {2, "setattr"},      {3, "lookup"},  {4, "access"},  {5, "readlink"},
@@ -124,12 +132,27 @@ static const char *type_of(const struct message *message)
     return is_cut_short(op, message->kept) ? NULL : request_name(version_4, op);
 }
 
+/* After the header come an empty verifier, and the statuses of RPC and of NFS. */
+static bool has_plain_status(const struct message *reply)
+{
+    return reply->kept >= NFS_REPLY_KEEP && big32(reply->head + 8) == RPC_REPLY &&
+           !big32(reply->head + 20);
+}
+
+static struct meaning decode_reply(const struct message *message)
+{
+    struct meaning meaning = rpc_inbound(message);
+    meaning.request.lock_denied =
+        has_plain_status(message) && big32(message->head + 28) == NFS4ERR_DENIED;
+    return meaning;
+}
+
 static struct meaning decode(const struct decoding *decoding)
 {
     const struct message *message = decoding->message;
     const uint8_t *head = message->head;
     if (message->direction == INBOUND)
-        return rpc_inbound(message);
+        return decode_reply(message);
     if (message->kept < RPC_CALL_KEEP || big32(head + 8) != RPC_CALL ||
         (big32(head + 16) != NFS_PROGRAM && big32(head + 16) != ACL_PROGRAM))
         return (struct meaning){0};
@@ -138,6 +161,7 @@ static struct meaning decode(const struct decoding *decoding)
     return (struct meaning){
         .kind = MEANS_REQUEST,
         .key = big32(head + 4),
+        .thread = message->thread,
         .server_role = ROLE_BOTH,
         .request = {.type = type ?: "compound",
                     .id = big32(head + 4),
@@ -152,6 +176,8 @@ static void redact(struct message *message)
     const uint8_t *head = message->head;
     struct allow_list list = {0};
     allow(&list, 0, rpc_header_size(head));
+    if (has_plain_status(message))
+        allow(&list, 24, 8);
     bool compound =
         big32(head + 8) == RPC_CALL && big32(head + 16) == NFS_PROGRAM && big32(head + 20) == 4;
     if (compound && message->kept > RPC_CALL_KEEP && big32(head + message->kept - 4) <= UINT8_MAX)

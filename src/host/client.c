@@ -3,18 +3,17 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/daemon.h"
 #include "host/mounts.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
 #define LONGEST_VALUE 16
-#define LONGEST_PROGRAM (64 * MIB) /* its constants come before any symbols for debugging */
 #define VERSION_KEY "version"
 #define OPTIONS_OF_ANY_MOUNT                                                                       \
     "ro sync dirsync noatime nodiratime relatime lazytime default_permissions max_read"
@@ -123,36 +122,12 @@ char *client_version_in(const struct client_type *type, const char *bytes, size_
     return found[0] ? COPY_TEXT(found) : NULL;
 }
 
-/* Through /proc, which has the file that is running, even in a container or after an upgrade. */
-static char *path_of_code(pid_t daemon, const char *library)
-{
-    if (!library)
-        return format("/proc/%d/exe", daemon);
-    AUTO_FREE char *path = format("/proc/%d/maps", daemon);
-    AUTO_FREE char *line = NULL;
-    AUTO_FCLOSE FILE *maps = fopen(path, "re");
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        const char *name = strrchr(line, '/');
-        if (name && starts_with(name + 1, library))
-            return format("/proc/%d/map_files/%.*s", daemon, (int)strcspn(line, " "), line);
-    }
-    return NULL;
-}
-
 static void print_version(int out, const struct target *target)
 {
     const struct client_type *type = &target->fs->client;
-    AUTO_FREE char *path = type->version ? path_of_code(target->client, type->library) : NULL;
-    struct stat about;
-    if (!path || stat(path, &about) < 0 || !S_ISREG(about.st_mode))
-        return;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    size_t size = MIN((size_t)about.st_size, LONGEST_PROGRAM);
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return;
-    AUTO_FREE char *version = client_version_in(type, bytes, size);
-    munmap(bytes, size);
+    struct code code =
+        type->version ? daemon_map_code(target->client, type->library) : (struct code){0};
+    AUTO_FREE char *version = code.bytes ? client_version_in(type, code.bytes, code.size) : NULL;
     if (version)
         dprintf(out, VERSION_KEY "=%s\n", version);
 }

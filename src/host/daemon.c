@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/util.h"
 #include "host/mounts.h"
 
@@ -9,8 +10,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+
+#define LONGEST_PROGRAM (64 * MIB) /* its constants come before any symbols for debugging */
 
 enum match { NO_MATCH, SERVES_SOME_MOUNT, NAMES_THE_MOUNT, SERVES_THE_MOUNT };
 _Static_assert(NO_MATCH < SERVES_SOME_MOUNT && SERVES_SOME_MOUNT < NAMES_THE_MOUNT &&
@@ -175,4 +180,32 @@ char *daemon_name(pid_t pid)
     read_text_at(AT_FDCWD, path, name, sizeof(name));
     name[strcspn(name, "\n")] = '\0';
     return text_as_utf8(name);
+}
+
+/* Through /proc, which has the file that is running, even in a container or after an upgrade. */
+static char *path_of_code(pid_t daemon, const char *library)
+{
+    if (!library)
+        return format("/proc/%d/exe", daemon);
+    AUTO_FREE char *path = format("/proc/%d/maps", daemon);
+    AUTO_FREE char *line = NULL;
+    AUTO_FCLOSE FILE *maps = fopen(path, "re");
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+        const char *name = strrchr(line, '/');
+        if (name && starts_with(name + 1, library))
+            return format("/proc/%d/map_files/%.*s", daemon, (int)strcspn(line, " "), line);
+    }
+    return NULL;
+}
+
+struct code daemon_map_code(pid_t daemon, const char *library)
+{
+    AUTO_FREE char *path = path_of_code(daemon, library);
+    struct stat about;
+    if (!path || stat(path, &about) < 0 || !S_ISREG(about.st_mode))
+        return (struct code){0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t size = MIN((size_t)about.st_size, LONGEST_PROGRAM);
+    const char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    return bytes == MAP_FAILED ? (struct code){0} : (struct code){bytes, size};
 }

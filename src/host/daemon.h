@@ -16,3 +16,14 @@ pid_t daemon_among(const pid_list *candidates, dev_t device);
 
 /* The caller frees it. */
 char *daemon_name(pid_t pid);
+
+struct code {
+    const char *bytes; /* or NULL */
+    size_t size;
+};
+
+/*
+ * Its program, or its library whose name starts with `library`. The file stays mapped, and reading
+ * it can hang, so this is for a child of output_unless_it_hangs().
+ */
+struct code daemon_map_code(pid_t daemon, const char *library);

@@ -5,6 +5,7 @@ sources += files(
   'client.c',
   'cpu_limit.c',
   'daemon.c',
+  'forks.c',
   'mounts.c',
   'namespaces.c',
   'node.c',

@@ -150,11 +150,3 @@ unsigned long long descriptor_fact(int fd, const char *name)
     const char *field = strstr(info, line);
     return field ? strtoull(field + strlen(line), NULL, 10) : 0;
 }
-
-char *descriptor_path(int fd)
-{
-    char path[PATH_MAX];
-    AUTO_FREE char *link = format("/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, path, sizeof(path));
-    return length > 0 ? must(strndup(path, (size_t)length)) : NULL;
-}

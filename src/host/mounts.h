@@ -54,6 +54,3 @@ char *mount_statistics(pid_t viewer, const char *mountpoint);
 
 /* A number from /proc/self/fdinfo, which asks nothing of a filesystem that may hang; or 0. */
 unsigned long long descriptor_fact(int fd, const char *name);
-
-/* The caller frees it. NULL on failure. */
-char *descriptor_path(int fd);

@@ -1,6 +1,7 @@
 #include "host/target.h"
 
 #include "base/file.h"
+#include "host/forks.h"
 #include "host/mounts.h"
 
 #include <dirent.h>
@@ -67,8 +68,8 @@ static void describe(struct target *target, struct libmnt_fs *mount, pid_t viewe
             daemons ? daemon_among(daemons, target->device) : daemon_of_mount(target->device);
     if (target->client)
         target->client_name = daemon_name(target->client);
-    const struct fs_type *fs = target->fs =
-        fs_type_of_mount(type, mnt_fs_get_source(mount), target->client_name);
+    const struct fs_type *fs = target->fs = fork_or_original(
+        fs_type_of_mount(type, mnt_fs_get_source(mount), target->client_name), target->client);
     target->filesystem = COPY_TEXT(fs->name ?: type);
     target->kernel_client = target->fuse ? KERNEL_CLIENT_NONE : fs->kernel_client;
     struct statx about;

@@ -128,7 +128,7 @@ int harness_measure(struct harness *harness, int (*run)(void *context, struct er
 {
     struct session *session = &harness->session;
     int result = run_load(harness, run, context, error);
-    close_fd(&harness->workdir.covered);
+    workdir_uncover(&harness->workdir);
     session_unmount(session);
     /* Before the session ends, since the servers count these requests too. */
     harness->tidied = !tidies_late(harness) && workdir_leave(&harness->workdir, session->abandoned);

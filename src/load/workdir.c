@@ -109,6 +109,20 @@ int workdir_cover(struct workdir *workdir, dev_t layer, struct error *error)
     return 0;
 }
 
+void workdir_uncover(struct workdir *workdir)
+{
+    if (workdir->path)
+        close_fd(&workdir->covered);
+}
+
+/* What could not be taken over must be left as it is. */
+static int take_over_or_leave(struct workdir *workdir, struct error *error)
+{
+    int result = take_over_kept(workdir, error);
+    workdir->borrowed |= result < 0;
+    return result;
+}
+
 int workdir_open(struct workdir *workdir, const char *directory, bool keep, bool borrow,
                  struct error *error)
 {
@@ -128,27 +142,52 @@ int workdir_open(struct workdir *workdir, const char *directory, bool keep, bool
         return fail(error, -errno, "cannot open %s: %m; %s", workdir->path,
                     borrow ? "start the run that creates the files first, with --keep"
                            : "remove it");
-    return made ? check_fresh(workdir, error) : take_over_kept(workdir, error);
+    return made ? check_fresh(workdir, error) : take_over_or_leave(workdir, error);
 }
 
-int workdir_open_within(struct workdir *workdir, const char *folder, int rank, bool make,
-                        struct error *error)
+int workdir_open_within(struct workdir *workdir, const char *folder, int rank,
+                        enum rank_folder kind, struct error *error)
 {
-    *workdir = (struct workdir){format("%s/r%03d", folder, rank), -1, -1, inventory_new(),
-                                .borrowed = !make};
+    *workdir = (struct workdir){format("%s/r%03d", folder, rank),
+                                -1,
+                                -1,
+                                inventory_new(),
+                                .kept = kind == RANK_FOLDER_KEPT,
+                                .borrowed = true};
     AUTO_CLOSE int shared = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     const char *name = strrchr(workdir->path, '/') + 1;
-    if (shared >= 0 && (!make || mkdirat(shared, name, 0700) == 0))
+    bool made = shared >= 0 && kind != RANK_FOLDER_BORROWED && mkdirat(shared, name, 0700) == 0;
+    if (made ||
+        (shared >= 0 && (kind == RANK_FOLDER_BORROWED || (workdir->kept && errno == EEXIST))))
         workdir->fd = openat(shared, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    workdir->borrowed |= workdir->fd < 0;
+    if (workdir->fd < 0)
+        return fail(error, -errno,
+                    "cannot use %s: %m; every rank's DIR must be the same folder of one filesystem",
+                    workdir->path);
+    workdir->borrowed = kind == RANK_FOLDER_BORROWED;
     struct stat about;
-    if (workdir->fd >= 0 && make && (fstat(shared, &about) < 0 || !is_ours(workdir->fd, &about)))
+    if (made && (fstat(shared, &about) < 0 || !is_ours(workdir->fd, &about)))
         return fail(error, -EPERM, "%s is not this user's; run all ranks as one user", folder);
-    return workdir->fd >= 0 ? 0
-                            : fail(error, -errno,
-                                   "cannot use %s: %m; every rank's DIR must be the same folder "
-                                   "of one filesystem",
-                                   workdir->path);
+    return made || workdir->borrowed ? 0 : take_over_or_leave(workdir, error);
+}
+
+int workdir_cover_within(struct workdir *workdir, const char *covered_folder, struct error *error)
+{
+    AUTO_FREE char *path = format("%s%s", covered_folder, strrchr(workdir->path, '/'));
+    struct stat above, beneath;
+    workdir->covered = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (workdir->covered < 0 || fstat(workdir->covered, &above) < 0 ||
+        fstat(workdir->fd, &beneath) < 0)
+        return fail(error, -errno,
+                    "cannot reach %s through the layer of the first rank on this mount: %m; run "
+                    "all ranks as one user, or leave out --via layer",
+                    workdir->path);
+    if (above.st_dev == beneath.st_dev || above.st_ino != beneath.st_ino)
+        return fail(
+            error, -EPERM,
+            "%s was replaced as the layer was mounted; name a DIR that others cannot write to",
+            workdir->path);
+    return 0;
 }
 
 struct emptying {

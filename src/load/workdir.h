@@ -34,9 +34,15 @@ static inline int workdir_top(const struct workdir *workdir)
     return workdir->covered < 0 ? workdir->fd : workdir->covered;
 }
 
-/* One rank's, in the fresh folder of all. Unless it is made, it is borrowed. */
-int workdir_open_within(struct workdir *workdir, const char *folder, int rank, bool make,
-                        struct error *error);
+/* Before the layer is unmounted. */
+void workdir_uncover(struct workdir *workdir);
+
+enum rank_folder { RANK_FOLDER_FRESH, RANK_FOLDER_KEPT, RANK_FOLDER_BORROWED };
+
+/* One rank's, in the folder of all. The second takes that folder as a layer shows it. */
+int workdir_open_within(struct workdir *workdir, const char *folder, int rank,
+                        enum rank_folder kind, struct error *error);
+int workdir_cover_within(struct workdir *workdir, const char *covered_folder, struct error *error);
 
 /* Between samples, so that each starts as the first did. Kept files stay. */
 int workdir_reset(struct workdir *workdir, struct error *error);

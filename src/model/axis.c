@@ -43,5 +43,5 @@ double axis_quantity(const struct axis *axis, const char *value)
         return number;
     AUTO_FREE char *bytes = must(strndup(value, strcspn(value, "/")));
     bool whole = equal(value + strlen(bytes), "") || equal(value + strlen(bytes), "/s");
-    return axis->kind != AXIS_CPU && whole && parse_size(bytes, &size) == 0 ? (double)size : -1;
+    return axis->kind != AXIS_CPU && whole && parse_bytes(bytes, &size) == 0 ? (double)size : -1;
 }

@@ -118,6 +118,7 @@ enum life_sign {
     SIGN_NONE,            /* only by its replies to other requests */
     SIGN_ACKNOWLEDGEMENT, /* it confirms each request as that arrives */
     SIGN_HEARTBEAT,       /* it is never silent for longer than LONGEST_HEARTBEAT */
+    SIGN_SLOW_HEARTBEAT,  /* the same, with LONGEST_SLOW_HEARTBEAT */
 };
 
 struct request {
@@ -148,6 +149,7 @@ struct request {
     bool loss_inferred : 1; /* `stalled` rests on a gap in IP ids, and on no resent packet */
     bool answered : 1;      /* a reply ended it, not the end of its connection */
     bool delivered : 1;     /* the server's host acknowledged all of it */
+    bool lock_denied : 1;   /* the reply says that another owner has the file lock */
     bool ignored : 1;       /* for most of its life, the server sent nothing at all */
 };
 

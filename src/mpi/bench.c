@@ -1,12 +1,16 @@
 #include "mpi/bench.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/progress_bar.h"
 #include "base/signals.h"
 #include "base/text.h"
 
+#include <fcntl.h>
+
 int mpi_bench_join(struct mpi_bench *mpi, struct error *error)
 {
+    mpi->covered = -1;
     mpi->rank.world = (struct world){.take = rank_take, .context = &mpi->rank};
     signals_take_over(); /* before MPI starts threads of its own */
     return world_join(&mpi->rank.world, error);
@@ -28,8 +32,8 @@ static int open_shared_folder(struct mpi_bench *mpi, struct error *error)
     if (rank->world.rank > 0)
         return rank_share_folder(rank, NULL, error);
     rank->clients = must(calloc((size_t)rank->world.size, sizeof(struct run)));
-    int result =
-        workdir_open(&mpi->shared, rank->bench.harness.session.target.path, false, false, error);
+    int result = workdir_open(&mpi->shared, rank->bench.harness.session.target.path,
+                              rank->bench.harness.config->keep, false, error);
     return result < 0 ? rank_agree(rank, result, error)
                       : rank_share_folder(rank, strrchr(mpi->shared.path, '/') + 1, error);
 }
@@ -46,26 +50,57 @@ int mpi_bench_prepare(struct mpi_bench *mpi, struct error *error)
     int neighbour = (world->rank + world_reading_shift(world)) % world->size;
     log_debug("rank %d is probed by rank %d, and reads the files of rank %d", world->rank,
               leader_of(rank), neighbour);
+    enum rank_folder own = harness->config->keep ? RANK_FOLDER_KEPT : RANK_FOLDER_FRESH;
     result = rank_agree(
-        rank, workdir_open_within(&harness->workdir, shared, world->rank, true, error), error);
+        rank, workdir_open_within(&harness->workdir, shared, world->rank, own, error), error);
     return result
                ?: rank_agree(rank,
-                             workdir_open_within(&rank->neighbour, shared, neighbour, false, error),
+                             workdir_open_within(&rank->neighbour, shared, neighbour,
+                                                 RANK_FOLDER_BORROWED, error),
                              error);
 }
 
 static void attach_probes(struct rank *rank)
 {
     struct session *session = &rank->bench.harness.session;
-    struct probe_options options = {0};
+    struct probe_options options = {.with_layer = rank->bench.harness.config->via == VIA_LAYER};
     for (int other = rank->world.rank + 1; other < rank->world.size; other++)
         if (rank->world.members[other].leader == rank->world.rank)
             *PUSH(options.teammates) = rank->world.members[other].pid;
     session->run.label = world_client_name(&rank->world, rank->world.rank);
     session->run.ranks = options.teammates.count + 1;
     bench_describe_workload(&rank->bench);
+    if (session->run.events)
+        operations_record(&rank->operations, &session->recording);
     session_attach_probes(session, options);
     free(options.teammates.items);
+}
+
+/* Over the folder of all, so that it also serves the files of the ranks that are read. */
+static int mount_layer(struct mpi_bench *mpi, struct error *error)
+{
+    struct harness *harness = &mpi->rank.bench.harness;
+    AUTO_FREE char *shared = format("%s/%s", harness->session.target.path, mpi->rank.shared_name);
+    harness_choose_via(harness, VIA_LAYER);
+    int result = session_mount(&harness->session, shared, shared, !harness->private_mounts, error);
+    if (result == 0)
+        mpi->covered = open(shared, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return result;
+}
+
+static int work_through_layer(struct mpi_bench *mpi, struct error *error)
+{
+    struct rank *rank = &mpi->rank;
+    struct harness *harness = &rank->bench.harness;
+    int result =
+        rank_agree(rank, leader_of(rank) == rank->world.rank ? mount_layer(mpi, error) : 0, error);
+    result = result ?: rank_share_layer(rank, mpi->covered, error);
+    harness->workdir.cached = rank->neighbour.cached = harness->session.config->layer.cache;
+    return result
+               ?: rank_agree(rank,
+                             workdir_cover_within(&harness->workdir, rank->layer_path, error)
+                                 ?: workdir_cover_within(&rank->neighbour, rank->layer_path, error),
+                             error);
 }
 
 static struct run copy_of(const struct run *run)
@@ -110,7 +145,9 @@ static int run_stage(void *context, struct error *error)
     /* In case rank 0 itself should die. */
     if (result == 0 && mpi->recorder) {
         CLEANUP(study_free) study runs = merge_clients(&mpi->rank, NULL);
-        recorder_write_study(mpi->recorder, &runs, NULL, false);
+        FOR_EACH (run, runs)
+            run->events = false; /* copying them after each stage would take ever longer */
+        recorder_replace(mpi->recorder, &runs, NULL, false);
     }
     return result;
 }
@@ -121,7 +158,8 @@ int mpi_bench_measure(struct mpi_bench *mpi, struct error *error)
     struct session *session = &rank->bench.harness.session;
     if (leader_of(rank) == rank->world.rank)
         attach_probes(rank);
-    int result = world_barrier(&rank->world, error);
+    int result = rank->bench.harness.config->via == VIA_LAYER ? work_through_layer(mpi, error)
+                                                              : world_barrier(&rank->world, error);
     if (leader_of(rank) == rank->world.rank)
         session_begin(session);
     result = result ?: bench_run_stages(&rank->bench, run_stage, mpi, error);
@@ -131,7 +169,8 @@ int mpi_bench_measure(struct mpi_bench *mpi, struct error *error)
     progress_bar_clear();
     if (rank->world.rank == 0)
         mpi->runs = merge_clients(rank, result < 0 ? error->text : NULL);
-    if (mpi->recorder && recorder_write_study(mpi->recorder, &mpi->runs, NULL, true) < 0 &&
+    struct operation_source operations = operations_of_all(&rank->operations);
+    if (mpi->recorder && recorder_replace(mpi->recorder, &mpi->runs, &operations, true) < 0 &&
         result == 0)
         return fail(error, -EIO,
                     "the recording is not whole; record to a filesystem with free space");
@@ -142,6 +181,11 @@ bool mpi_bench_tidy(struct mpi_bench *mpi)
 {
     struct rank *rank = &mpi->rank;
     struct harness *harness = &rank->bench.harness;
+    close_fd(&mpi->covered);
+    workdir_uncover(&harness->workdir);
+    workdir_uncover(&rank->neighbour);
+    world_barrier(&rank->world, &(struct error){0}); /* so that no rank still uses a layer */
+    session_unmount(&harness->session);
     bool clean =
         !harness->workdir.path || workdir_leave(&harness->workdir, harness->session.abandoned);
     world_barrier(&rank->world, &(struct error){0});
@@ -164,5 +208,7 @@ void mpi_bench_close(struct mpi_bench *mpi)
     if (bench_close(&rank->bench))
         workdir_free(&rank->neighbour);
     workdir_free(&mpi->shared);
+    operations_free(&rank->operations);
+    free(rank->layer_path);
     world_leave(&rank->world);
 }

@@ -1,5 +1,6 @@
 sources += files(
   'bench.c',
+  'operations.c',
   'rank.c',
   'world.c',
 )

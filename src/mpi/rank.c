@@ -6,7 +6,9 @@
 
 enum {
     TAG_FOLDER = WORLD_FIRST_TAG,
+    TAG_LAYER,
     TAG_INVENTORY,
+    TAG_OPERATIONS,
     TAG_FINISHER,
     TAG_SPANS,
     TAG_RESULTS,
@@ -102,6 +104,12 @@ void rank_take(void *context, const struct message_in *message)
     case TAG_FOLDER:
         rank->shared_name = COPY_TEXT(message->bytes);
         break;
+    case TAG_LAYER:
+        rank->layer_path = COPY_TEXT(message->bytes);
+        break;
+    case TAG_OPERATIONS:
+        operations_take(&rank->operations, message);
+        break;
     case TAG_INVENTORY:
         inventory_free(rank->neighbour.inventory);
         inventory_load(rank->neighbour.inventory = inventory_new(), message->bytes);
@@ -136,6 +144,19 @@ int rank_share_folder(struct rank *rank, const char *name, struct error *error)
         world_send_to_others(&rank->world, TAG_FOLDER, name, strlen(name));
     }
     return world_barrier(&rank->world, error);
+}
+
+/* The layer may be in a mount namespace of the leader's own, and a descriptor leads there. */
+int rank_share_layer(struct rank *rank, int covered, struct error *error)
+{
+    struct world *world = &rank->world;
+    AUTO_FREE char *path = format("/proc/%d/fd/%d", getpid(), covered);
+    for (int other = 0; other < world->size; other++)
+        if (world->members[other].leader == world->rank)
+            world_send(world, other, TAG_LAYER, path, strlen(path));
+    while (!rank->layer_path && world_wait(world))
+        continue;
+    return world_barrier(world, error);
 }
 
 static void tell_finishers(struct rank *rank)
@@ -253,6 +274,8 @@ static void gather_client(struct rank *rank)
     collector_lock(session->collector);
     AUTO_FREE char *packed = run_pack(&session->run);
     collector_unlock(session->collector, false);
+    if (session->run.events)
+        operations_send(&rank->operations, &rank->world, TAG_OPERATIONS);
     world_send(&rank->world, 0, TAG_CLIENT, packed, strlen(packed));
 }
 

@@ -1,22 +1,35 @@
 #include "mpi/world.h"
 
+#include "base/file.h"
 #include "base/signals.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 enum { TAG_HELLO, TAG_ROSTER, TAG_ARRIVED, TAG_RELEASED, TAG_FAILURE };
 
+/*
+ * The shell of `srun --pty` has the variables of its step, and hands them on to what is typed
+ * there. The tasks of a further srun have no terminal.
+ */
+static bool is_beneath_interactive_step(void)
+{
+    const char *task = getenv("SLURM_TASK_PID");
+    if (!getenv("SLURM_PTY_PORT") || (task && strtol(task, NULL, 10) == getpid()))
+        return false;
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    return terminal >= 0;
+}
+
 int world_launched_size(void)
 {
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < LENGTH(names); i++) {
-        const char *size = getenv(names[i]);
-        if (size)
-            return (int)MAX(MIN(strtol(size, NULL, 10), INT_MAX), 1);
-    }
-    return 1;
+    const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+    /* MPICH's own launcher sets MPI_LOCALNRANKS. Slurm may set PMI_SIZE too. */
+    if (!size && (getenv("MPI_LOCALNRANKS") || !is_beneath_interactive_step()))
+        size = getenv("PMI_SIZE") ?: getenv("SLURM_STEP_NUM_TASKS");
+    return size ? (int)MAX(MIN(strtol(size, NULL, 10), INT_MAX), 1) : 1;
 }
 
 /* Beside the program, as in a build folder, or where it is installed. */
@@ -34,6 +47,11 @@ static const struct transport *load_transport(void)
 
 int world_join(struct world *world, struct error *error)
 {
+    if (STATIC_BUILD)
+        return fail(error, -ENOTSUP,
+                    "this is one of %d ranks, but the static fsprism cannot load MPI; use the "
+                    "Debian packages, or build it from source",
+                    world_launched_size());
     const struct transport *transport = load_transport();
     if (!transport)
         return fail(error, -ENOENT,
@@ -43,7 +61,7 @@ int world_join(struct world *world, struct error *error)
     if (!transport->start(&world->rank, &world->size) || world->size != world_launched_size())
         return fail(error, -EPROTO,
                     "the %d ranks cannot find each other; use the launcher of the MPI that fsprism "
-                    "was built with, or `srun --mpi=pmix`",
+                    "was built with, or srun with --mpi=pmix for Open MPI and --mpi=pmi2 for MPICH",
                     world_launched_size());
     world->transport = transport;
     world->members = must(calloc((size_t)world->size, sizeof(struct member)));

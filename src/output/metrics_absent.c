@@ -4,7 +4,8 @@
 int metrics_listen(struct metrics **out, const struct address *address, struct error *error)
 {
     return fail(error, -ENOTSUP,
-                "this fsprism was built without --metrics; install libmicrohttpd-dev and build "
+                "this fsprism was built without --metrics; use the Debian package, or install "
+                "libmicrohttpd-dev and build "
                 "it with -Dmetrics=enabled");
 }
 

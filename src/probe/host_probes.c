@@ -4,7 +4,7 @@
 #include "probe/blocked.h"
 #include "probe/client_rings.h"
 #include "probe/kernel.h"
-#include "probe/kernel_layout.h"
+#include "probe/kernel_clients.h"
 #include "probe/loader.h"
 #include "probe/routes.h"
 #include "probe/setup.h"
@@ -115,8 +115,7 @@ static bool find_superblock(struct probes_bpf *object, struct joining *facts)
 
 static bool knows_layout(struct host_probes *probes, enum kernel_client kind)
 {
-    if (!(probes->known_layouts & BIT(kind)) &&
-        kernel_layout_read(&probes->object->bss->kernel_client_layout, kind))
+    if (!(probes->known_layouts & BIT(kind)) && kernel_clients_prepare(probes->object, kind))
         probes->known_layouts |= BIT(kind);
     return probes->known_layouts & BIT(kind);
 }

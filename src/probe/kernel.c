@@ -18,16 +18,19 @@ struct btf *kernel_read_types(void)
     return btf__parse_raw("/sys/kernel/btf/vmlinux");
 }
 
-bool kernel_has_function(const struct btf *kernel, const char *name)
+bool kernel_has_function(struct btf *kernel, const char *module_name, const char *name)
 {
-    return btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC) > 0;
+    struct btf *module = module_name ? btf__load_module_btf(module_name, kernel) : NULL;
+    bool found = btf__find_by_name_kind(module ?: kernel, name, BTF_KIND_FUNC) > 0;
+    btf__free(module);
+    return found;
 }
 
 bool kernel_describes_modules(void)
 {
     struct btf *kernel = kernel_read_types();
-    bool describes = !kernel || !kernel_has_function(kernel, "find_module") ||
-                     kernel_has_function(kernel, "btf_module_notify");
+    bool describes = !kernel || !kernel_has_function(kernel, NULL, "find_module") ||
+                     kernel_has_function(kernel, NULL, "btf_module_notify");
     btf__free(kernel);
     return describes;
 }
@@ -74,11 +77,11 @@ int kernel_offset_in_module(struct btf *kernel, const char *module_name, const c
     return offset;
 }
 
-int kernel_open_skeleton(const struct btf *kernel, struct bpf_object_skeleton *skeleton,
+int kernel_open_skeleton(struct btf *kernel, struct bpf_object_skeleton *skeleton,
                          const void *(*older_build)(size_t *size))
 {
-    if (!kernel_has_function(kernel, "bpf_loop") || !kernel_has_function(kernel, "bpf_find_vma") ||
-        getenv("FSPRISM_BEFORE_5_17")) {
+    if (!kernel_has_function(kernel, NULL, "bpf_loop") ||
+        !kernel_has_function(kernel, NULL, "bpf_find_vma") || getenv("FSPRISM_BEFORE_5_17")) {
         log_debug("using the programs for kernels before Linux 5.17");
         skeleton->data = (void *)older_build(&skeleton->data_sz);
     }

@@ -16,12 +16,13 @@ struct bpf_object_skeleton;
  */
 struct btf *kernel_read_types(void);
 
-bool kernel_has_function(const struct btf *kernel, const char *name);
+/* Here and below, `module_name` may be NULL, or name a module that is built in. */
+bool kernel_has_function(struct btf *kernel, const char *module_name, const char *name);
 
 /* False only if the kernel has BTF and loads modules, and has no BTF for those. */
 bool kernel_describes_modules(void);
 
-/* How many the tracepoint has, or -ENOENT. `module_name` may be NULL, or name a built-in one. */
+/* How many the tracepoint has, or -ENOENT. */
 int kernel_tracepoint_arguments(struct btf *kernel, const char *module_name, const char *name);
 
 /* Of a member of a structure, in bytes; or -ENOENT. */
@@ -29,7 +30,7 @@ int kernel_offset_in_module(struct btf *kernel, const char *module_name, const c
                             const char *member);
 
 /* Opens the build of the programs that suits the kernel: see bpf/versions.bpf.h. */
-int kernel_open_skeleton(const struct btf *kernel, struct bpf_object_skeleton *skeleton,
+int kernel_open_skeleton(struct btf *kernel, struct bpf_object_skeleton *skeleton,
                          const void *(*older_build)(size_t *size));
 
 struct refusal {

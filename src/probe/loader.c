@@ -4,6 +4,7 @@
 #include "host/cgroups.h"
 #include "probe/client_rings.h"
 #include "probe/kernel.h"
+#include "probe/kernel_clients.h"
 
 #include "probes.skel.h"
 #include "probes_before_5_17.skel.h"
@@ -20,7 +21,8 @@
 static const struct program {
     const char *name;
     enum probe probe;
-    int arguments; /* that its tracepoint must have, where that has changed; or 0 */
+    int arguments;      /* that its tracepoint must have, where that has changed; or 0 */
+    const char *module; /* of that tracepoint, or NULL */
     bool instead;
 } programs[] = {
     {"task_begins", PROBE_SYSCALLS},
@@ -34,8 +36,10 @@ static const struct program {
     {"task_switches", PROBE_SCHED},
     {"task_wakes", PROBE_SCHED},
     {"writer_is_throttled", PROBE_SCHED},
-    {"fuse_request_begins", PROBE_FUSE},
-    {"fuse_request_ends", PROBE_FUSE},
+    {"fuse_request_ends", PROBE_FUSE, .arguments = 1, .module = "fuse"},
+    {"fuse_request_ends_before_6_12", PROBE_FUSE, .instead = true},
+    {"fuse_request_begins", PROBE_FUSE, .arguments = 1, .module = "fuse"},
+    {"fuse_request_begins_before_6_12", PROBE_FUSE, .instead = true},
     {"disk_request_begins", PROBE_BLOCK, .arguments = 1},
     {"disk_request_ends", PROBE_BLOCK},
     {"socket_changes", PROBE_WIRE},
@@ -103,7 +107,7 @@ static bool suits_kernel(const struct probes_bpf *object, const struct program *
     if (!row->arguments)
         return true;
     const char *tracepoint = strchr(bpf_program__section_name(program_of(object, row)), '/') + 1;
-    return kernel_tracepoint_arguments(kernel, NULL, tracepoint) == row->arguments;
+    return kernel_tracepoint_arguments(kernel, row->module, tracepoint) == row->arguments;
 }
 
 /* False if some wanted tracepoint has no program that suits it. */
@@ -126,12 +130,17 @@ static int choose_programs(struct probes_bpf *object, struct btf *kernel, unsign
     const struct probe_settings *settings = &object->rodata->settings;
     if (!choose_by_tracepoints(object, kernel, wanted))
         return -ENOENT;
-    if (!settings->client_device && !settings->all_mounts) /* the layer times its own requests */
+    if (!settings->client_device && !settings->all_mounts) { /* the layer times its own requests */
         bpf_program__set_autoload(object->progs.fuse_request_ends, false);
+        bpf_program__set_autoload(object->progs.fuse_request_ends_before_6_12, false);
+    }
     if (!adopts_blocked_calls(settings))
         bpf_program__set_autoload(object->progs.adopt_blocked, false);
-    bpf_program__set_autoload(object->progs.find_kernel_client,
-                              settings->kernel_client && wanted & BIT(PROBE_WIRE));
+    bool in_kernel = (settings->kernel_client || settings->all_mounts) && wanted & BIT(PROBE_WIRE);
+    bpf_program__set_autoload(object->progs.find_kernel_client, in_kernel && !settings->all_mounts);
+    bpf_program__set_autoload(object->progs.mds_request_is_made, in_kernel);
+    bpf_program__set_autoload(object->progs.rpc_task_begins, in_kernel);
+    bpf_program__set_autoload(object->progs.rpc_gets_id, in_kernel);
     if (!settings->client_pid && !settings->all_mounts)
         bpf_program__set_autoload(object->progs.find_sockets, false);
     bpf_program__set_autoload(object->progs.find_superblock, settings->all_mounts);
@@ -165,6 +174,8 @@ static struct probes_bpf *load(const struct probe_settings *settings, struct btf
         bpf_map__set_max_entries(object->maps.kernel_clients, 1);
         bpf_map__set_max_entries(object->maps.mount_histograms, 1);
     }
+    if (!own->all_mounts && !own->kernel_client)
+        bpf_map__set_max_entries(object->maps.senders, 1);
     if (!(wanted & BIT(PROBE_BLOCK)))
         bpf_map__set_max_entries(object->maps.disk_requests, 1);
     if (own->give_hints || own->layer_pid)
@@ -211,20 +222,28 @@ static void drop_dependants(unsigned *wanted, struct run *run)
     }
 }
 
+static bool can_watch_fuse(struct btf *kernel)
+{
+    return kernel_tracepoint_arguments(kernel, "fuse", "fuse_request_end") > 0 ||
+           (kernel_has_function(kernel, NULL, "register_kprobe") &&
+            kernel_has_function(kernel, "fuse", "fuse_dev_wake_and_unlock"));
+}
+
 /* Only when the whole set fails is each probe tried alone, and without plain loads. */
 static struct probes_bpf *load_what_fits(const struct probe_settings *settings, struct btf *kernel,
                                          unsigned *wanted, struct run *run)
 {
-    if (*wanted & BIT(PROBE_FUSE) &&
-        kernel_tracepoint_arguments(kernel, "fuse", "fuse_request_end") < 0) {
-        run_probe_missing(run, PROBE_FUSE, "this kernel has no FUSE tracepoints",
-                          "use Linux 6.12 or newer, with the fuse module loaded");
+    if (*wanted & BIT(PROBE_FUSE) && !can_watch_fuse(kernel)) {
+        run_probe_missing(
+            run, PROBE_FUSE,
+            "this kernel has neither FUSE tracepoints, nor kprobes and BTF for FUSE",
+            "load the fuse module, on Linux 6.12 or newer, or on 5.11 or newer with kprobes");
         *wanted &= ~BIT(PROBE_FUSE);
     }
     drop_dependants(wanted, run);
     AUTO_FREE struct probe_settings *faster = NEW(struct probe_settings);
     *faster = *settings;
-    faster->plain_loads = kernel_has_function(kernel, "bpf_rdonly_cast");
+    faster->plain_loads = kernel_has_function(kernel, NULL, "bpf_rdonly_cast");
     struct probes_bpf *object = *wanted ? load(faster, kernel, *wanted) : NULL;
     for (enum probe probe = 0; !object && probe < PROBE_COUNT; probe++) {
         if (!(*wanted & BIT(probe)))
@@ -313,13 +332,22 @@ int loader_run_once(const struct bpf_program *program)
     return bpf_prog_test_run_opts(bpf_program__fd(program), &once) ?: (int)once.retval;
 }
 
+static bool follow_kernel_client(struct probes_bpf *object)
+{
+    struct joining *client = &object->bss->joining;
+    client->kernel_client = object->rodata->settings.kernel_client;
+    return kernel_clients_prepare(object, client->kernel_client) &&
+           loader_run_once(object->progs.find_kernel_client) == 0 &&
+           bpf_map_update_elem(bpf_map__fd(object->maps.kernel_clients), &client->owner,
+                               &(uint32_t){ONLY_MOUNT}, BPF_ANY) == 0;
+}
+
 static void attach_probe(struct probes_bpf *object, enum probe probe, struct run *run)
 {
     AUTO_CLOSE int cgroup =
         probe == PROBE_WIRE ? open_clients_cgroup(&object->rodata->settings) : -1;
     if (probe == PROBE_WIRE && object->rodata->settings.kernel_client &&
-        (loader_run_once(object->progs.find_kernel_client) < 0 ||
-         !object->bss->kernel_client_mark)) {
+        !follow_kernel_client(object)) {
         run_probe_missing(run, probe, "the kernel client's module has no BTF", MODULE_BTF_CURE);
         return;
     }

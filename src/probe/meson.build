@@ -10,7 +10,7 @@ sources += files(
   'event_path.c',
   'host_probes.c',
   'kernel.c',
-  'kernel_layout.c',
+  'kernel_clients.c',
   'loader.c',
   'probes.c',
   'ring.c',

@@ -45,7 +45,7 @@ struct probes *probes_start(const struct target *target, const struct probe_opti
     note_unseen_traffic(target, run);
     if (chosen & echo)
         probes->translator.echo = start_echo(
-            target, probes->object ? probes->object->bss->kernel_client_namespace : 0, sink, run);
+            target, probes->object ? probes->object->bss->joining.network_namespace : 0, sink, run);
     if (!probes->object) {
         free(probes);
         return NULL;

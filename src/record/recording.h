@@ -62,6 +62,14 @@ int recorder_add_packed(struct recorder *recorder, const char *chunk, size_t siz
 int recorder_write_study(struct recorder *recorder, const study *runs, const text_list *samples,
                          bool finished);
 
+/*
+ * The same for a file that is written again and again, with these operations or none. A new file
+ * takes its place, so that being killed leaves the earlier one whole. In a folder that allows no
+ * new file, only the finished runs are written.
+ */
+int recorder_replace(struct recorder *recorder, const study *runs,
+                     const struct operation_source *operations, bool finished);
+
 /* A recording to which nothing was added leaves the file as it was found. It does not wait for a
  * spool. */
 int recorder_close(struct recorder *recorder);

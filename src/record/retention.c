@@ -19,7 +19,7 @@ int retention_parse(const char *text, struct retention *limit, struct error *err
     if (unit[0] == 'm' && !isalpha((unsigned char)unit[1]))
         return fail(error, -EINVAL, "that could be a time or a size; write %.*smin or %.*sM",
                     digits, text, digits, text);
-    if (isalpha((unsigned char)unit[0]) && parse_size(text, &value) == 0) {
+    if (isalpha((unsigned char)unit[0]) && parse_bytes(text, &value) == 0) {
         limit->size = value;
         return value < SMALLEST ? fail(error, -EINVAL, "that is too small; give 1M or more") : 0;
     }

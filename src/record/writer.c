@@ -249,6 +249,46 @@ int recorder_write_study(struct recorder *recorder, const study *runs, const tex
     return result;
 }
 
+static int add_operation(void *recorder, const struct operation *operation)
+{
+    return recorder_add_operation(recorder, operation);
+}
+
+static int write_with_operations(struct recorder *recorder, const study *runs,
+                                 const struct operation_source *operations, bool finished)
+{
+    if (!operations || runs->count != 1)
+        return recorder_write_study(recorder, runs, NULL, finished);
+    return recorder_write_study(recorder, runs, NULL, false)
+               ?: operations->read(operations->source, add_operation, recorder)
+               ?: add_events(recorder) ?: recorder_add_run(recorder, runs->items, finished);
+}
+
+int recorder_replace(struct recorder *recorder, const study *runs,
+                     const struct operation_source *operations, bool finished)
+{
+    if (!runs->count)
+        return 0;
+    AUTO_FREE char *path = descriptor_path(recorder->fd);
+    AUTO_FREE char *beside = format("%s.%d.new", path ?: "", getpid());
+    struct recorder *next = NULL;
+    if (path && recorder_open(&next, beside, &(struct error){0}) == 0) {
+        int result = write_with_operations(next, runs, operations, finished)
+                         ?: (int)or_errno(fdatasync(next->fd));
+        bool replaced = result == 0 && rename(beside, path) == 0;
+        if (replaced) {
+            dup3(next->fd, recorder->fd, O_CLOEXEC); /* with its lock */
+            recorder->begun = true;
+        } else {
+            unlink(beside);
+        }
+        recorder_close(next);
+        if (replaced || result < 0)
+            return result;
+    }
+    return finished ? write_with_operations(recorder, runs, operations, true) : 0;
+}
+
 char *run_pack(const struct run *run)
 {
     json_auto_t *json = encode_whole(run);

@@ -37,7 +37,9 @@ struct followed_client {
 /* Offsets in the structures of modules, which may be loaded later than the probes are. */
 struct kernel_client_layout {
     __u32 ceph_client, ceph_messenger, ceph_net, ceph_connection_messenger;
+    __u32 mds_filesystem, mds_request_id;
     __u32 nfs_client, rpc_transport, rpc_iterator, rpc_switch, rpc_list, rpc_link, rpc_net;
+    __u32 rpc_request_task, rpc_request_transport, rpc_request_id;
 };
 
 /* What user space asks of the programs of bpf/joining.bpf.h, and their answers. */

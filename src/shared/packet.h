@@ -35,7 +35,7 @@ struct packet {
 struct message {
     __u64 time;
     __u32 sequence, length;
-    __u32 thread; /* the client's thread that sent it, or 0 */
+    __u32 thread; /* the daemon's thread that sent it, or a kernel client's caller; or 0 */
     __u16 kept;
     __u8 direction;
     __u8 dialect; /* of the protocol, in the filesystem's own fixed numbers; 0 if it has only one */

@@ -116,6 +116,25 @@ static enum rule_id rule_for_remote_wait(const struct conditions *conditions,
     return sleep->sleep.waker == WAKER_OTHER ? RULE_UNMATCHED_WAIT : RULE_KERNEL_LOCK;
 }
 
+/*
+ * An NFS client also sleeps between its tries while the server is recovering, so there it takes a
+ * denial, or a holder on this host that hands the lock over.
+ */
+static bool waits_for_file_lock(struct breakdown *breakdown, const struct span *sleep)
+{
+    const struct conditions *conditions = &breakdown->evidence->conditions;
+    if (breakdown->call->call.op != OP_LOCK)
+        return false;
+    if (conditions->daemon || !conditions->remote)
+        return true;
+    if (!conditions->kernel_client)
+        return false;
+    struct search earlier = search_thread(&breakdown->evidence->requests, sleep->thread,
+                                          breakdown->call->start, sleep->start);
+    const struct entry *last = search_next(&earlier);
+    return sleep->sleep.waker != WAKER_OTHER || (last && last->span.request.lock_denied);
+}
+
 /* The kind of sleep, and who ended it, tell what the thread was blocked on. */
 static void attribute_wait(struct breakdown *breakdown, const struct span *sleep, struct range wait)
 {
@@ -134,8 +153,8 @@ static void attribute_wait(struct breakdown *breakdown, const struct span *sleep
         attribute_background_wait(breakdown, sleep, wait);
     else if (reason == SLEEP_IO)
         blame_rest(breakdown, wait, conditions->remote ? RULE_UNMATCHED_WAIT : RULE_IO_WAIT, sleep);
-    else if (breakdown->call->call.op == OP_LOCK && (conditions->daemon || !conditions->remote))
-        blame_rest(breakdown, wait, RULE_FILE_LOCK, sleep); /* NFS sleeps between its tries */
+    else if (waits_for_file_lock(breakdown, sleep))
+        blame_rest(breakdown, wait, RULE_FILE_LOCK, sleep);
     else if (conditions->remote)
         blame_rest(breakdown, wait, rule_for_remote_wait(conditions, sleep), sleep);
     else

@@ -33,8 +33,10 @@ static bool find_key(const struct span *span, enum chain chain, struct key *key)
     if (span->kind != SPAN_REQUEST)
         return chain == CHAIN_THREAD;
     bool foreground = span->request.kind == REQUEST_FOREGROUND;
+    if (chain == CHAIN_THREAD)
+        return span->thread;
     if (foreground && span->thread && chain != CHAIN_ANSWERER)
-        return chain == CHAIN_THREAD;
+        return false;
     *key = chain == CHAIN_FILE ? key_of_file(span->request.inode, foreground)
                                : key_of_answers(&span->request);
     return chain == CHAIN_FILE || (chain == CHAIN_ANSWERER && span->request.answered);

@@ -1,8 +1,10 @@
 /*
- * Divides a wait for a client in the kernel. Its requests leave from work queues and name no
- * caller. But a caller falls asleep as its request leaves, and is woken as the reply arrives. So if
- * two threads sleep from 0 to 20 ms and from 15 to 20 ms, and requests run from 0.1 to 19.9 ms and
- * from 15.1 to 19.9 ms, the times alone tell whose request each one is.
+ * Divides a wait for a client in the kernel. Where it has tracepoints, they name the thread that
+ * asked for each request. Otherwise its requests leave from work queues and name no caller.
+ *
+ * But a caller falls asleep as its request leaves, and is woken as the reply arrives. So if two
+ * threads sleep from 0 to 20 ms and from 15 to 20 ms, and requests run from 0.1 to 19.9 ms and from
+ * 15.1 to 19.9 ms, the times alone tell whose request each one is.
  *
  * One sleep can hold several requests, as when an MDS sends the client on to another. It can also
  * be for a request that an earlier call left running, such as an asynchronous create.
@@ -77,7 +79,7 @@ static struct entry *find_best_fit(struct breakdown *breakdown, struct range sle
         uint64_t early = sleep.to - entry->span.end;
         if (best ? early / CLEAR_FIT_FACTOR >= misfit(best, sleep) : early > worst)
             break;
-        if (entry->span.start < breakdown->call->start ||
+        if (entry->span.start < breakdown->call->start || entry->span.thread ||
             !(is_free_for_caller(entry) || may_move_calls_data(breakdown, &entry->span.request)))
             continue;
         uint64_t own = misfit(entry, sleep);
@@ -126,14 +128,32 @@ static void guess_further_requests(struct breakdown *breakdown, struct range sle
     size_t first = breakdown->claims.count;
     uint64_t ns = 0;
     FOR_SPANS (entry, search_all(&breakdown->evidence->requests, margin.from, margin.to))
-        if (is_free_for_caller(entry) && lies_unclaimed(breakdown, entry, sleep) &&
-            !is_anothers(breakdown, entry, sleep))
+        if (is_free_for_caller(entry) && !entry->span.thread &&
+            lies_unclaimed(breakdown, entry, sleep) && !is_anothers(breakdown, entry, sleep))
             ns += charge_request(breakdown, entry, sleep, RULE_BEST_FIT_REQUEST);
     if (ns)
         mark_estimates(breakdown, first);
 }
 
-/* Charges the requests that the call itself waited for, and tells whether there were any. */
+/*
+ * The requests that the thread made in this call: the last to end, then the last to end before that
+ * one began, and so on. Tells whether there were any.
+ */
+static bool charge_own_requests(struct breakdown *breakdown, uint32_t thread, struct range sleep)
+{
+    struct search search =
+        search_thread(&breakdown->evidence->requests, thread, sleep.from, sleep.to);
+    bool any = false;
+    for (struct entry *entry; (entry = search_next(&search));)
+        if (entry->span.start >= breakdown->call->start &&
+            charge_request(breakdown, entry, sleep, RULE_OWN_REQUEST)) {
+            search.to = entry->span.start;
+            any = true;
+        }
+    return any;
+}
+
+/* The same by time, for requests that name no thread. */
 static bool charge_best_fit(struct breakdown *breakdown, struct range sleep)
 {
     enum op op = breakdown->call->call.op;
@@ -174,10 +194,16 @@ static void attribute_rest(struct breakdown *breakdown, const struct span *sleep
 /* A wait for I/O is for pages, which the file's background requests bring or take. */
 void attribute_kernel_wait(struct breakdown *breakdown, const struct span *sleep, struct range wait)
 {
-    if (breakdown->evidence->conditions.served_by_host)
+    if (breakdown->evidence->conditions.served_by_host) {
         blame_cause(breakdown, wait, RULE_VIRTIO_HOST, sleep, likely_server(breakdown));
-    else if (sleep->sleep.reason != SLEEP_IO && charge_best_fit(breakdown, wait) &&
-             !op_concerns_data(breakdown->call->call.op) && is_hand_over(breakdown, wait))
+        return;
+    }
+    bool for_data = op_concerns_data(breakdown->call->call.op);
+    bool explained =
+        charge_own_requests(breakdown, sleep->thread, wait)
+            ? !for_data || !breakdown->evidence->conditions.data_unseen
+            : sleep->sleep.reason != SLEEP_IO && charge_best_fit(breakdown, wait) && !for_data;
+    if (explained && is_hand_over(breakdown, wait))
         blame_rest(breakdown, wait, RULE_AROUND_REQUEST, sleep);
     else
         attribute_rest(breakdown, sleep, wait);

@@ -317,8 +317,9 @@ static void take_recall(struct connection *connection, struct recall recall, uin
 
 static void decode(struct connection *connection, const struct message *message, uint64_t time)
 {
-    struct decoding decoding = {message, &connection->wire->memo, pending_request, connection,
-                                server_of(connection)->role};
+    struct decoding decoding = {
+        message,    &connection->wire->memo,     pending_request,
+        connection, server_of(connection)->role, connection->wire->in_kernel};
     struct meaning meaning = connection->wire->decode(&decoding);
     identify(connection, meaning.server_role, time);
     if (meaning.server.kind)
@@ -337,6 +338,7 @@ static void decode(struct connection *connection, const struct message *message,
         meaning.kind == MEANS_REPLY ? find_pending(connection, meaning.key) : NULL;
     if (answered) {
         answered->span.request.answered = true;
+        answered->span.request.lock_denied = meaning.request.lock_denied;
         identify_request(connection, &answered->span, answered->key, message, time);
     }
     if (answered && answered->span.request.may_wait == WAITS_FOR_CHUNK) /* its reply may say more */

@@ -15,6 +15,7 @@ struct wire {
     struct servers *servers;
     struct span_sink sink;
     void (*ask)(void *context, const struct query *query); /* with the sink's context; or NULL */
+    bool in_kernel;                                        /* as in struct decoding */
     struct memo memo;
     struct maps maps;
     uint64_t work; /* a running count of the steps through their lists, as a measure of cost */

@@ -65,6 +65,7 @@ struct decoding {
     const struct request *(*pending)(const void *connection, uint64_t key);
     const void *connection;
     enum role server_role; /* as far as it is known */
+    bool in_kernel; /* the client is, so a message's thread is the caller that it was made for */
 };
 
 typedef struct meaning decoder(const struct decoding *decoding);

@@ -33,7 +33,8 @@ static uint64_t stopped_since(const struct liveness *liveness, const struct span
     uint64_t heard = liveness->heard ?: request->start;
     if (sign == SIGN_ACKNOWLEDGEMENT && heard <= request->start)
         return request->start;
-    if (sign == SIGN_HEARTBEAT && elapsed(heard, time) > LONGEST_HEARTBEAT)
+    if ((sign == SIGN_HEARTBEAT && elapsed(heard, time) > LONGEST_HEARTBEAT) ||
+        (sign == SIGN_SLOW_HEARTBEAT && elapsed(heard, time) > LONGEST_SLOW_HEARTBEAT))
         return heard;
     bool ignored = liveness->prompted && elapsed(liveness->prompted, time) >= LONGEST_HEALTHY_WAIT;
     return ignored ? liveness->prompted : time;

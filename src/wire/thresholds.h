@@ -66,6 +66,9 @@
 /* A MooseFS master sends a NOP after one second of silence. The rest is for its timer and a CPU. */
 #define LONGEST_HEARTBEAT (1200 * MILLISECOND)
 
+/* A LizardFS master sends one when its clock's seconds have gone up by three. */
+#define LONGEST_SLOW_HEARTBEAT (3200 * MILLISECOND)
+
 /* No request of a healthy cluster takes this long, or leaves its server silent for as long. */
 #define LONGEST_HEALTHY_WAIT (100 * MILLISECOND)
 

@@ -157,7 +157,10 @@ static inline void compose_nfs(bytes *out, enum direction direction, uint32_t id
                                uint32_t version)
 {
     if (direction == INBOUND) {
-        compose_gluster(out, direction, id, contents);
+        const uint32_t reply[] = {0x80000000U | (28 + contents), id, RPC_REPLY, 0, 0, 0, 0, 0};
+        for (size_t i = 0; i < LENGTH(reply); i++)
+            put_big(out, reply[i], 4);
+        put_bytes(out, SECRET, contents);
         return;
     }
     bytes call = {0};

@@ -44,7 +44,7 @@ TEST(every_protocol_is_complete_and_has_a_number_of_its_own)
         assert_true(fs->frame && fs->decode && fs->redact && fs->remote);
         assert_int_equal(fs_protocol(fs), i + 1);
     }
-    assert_int_equal(fs_protocol(fs_type_named("lizardfs")), 0);
+    assert_int_equal(fs_protocol(fs_type_named("saunafs")), 0);
 }
 
 static const struct sample {

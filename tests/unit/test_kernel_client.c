@@ -41,6 +41,12 @@ static void request(enum role role, uint64_t id, uint64_t start, uint64_t end)
                          .kind = role == ROLE_METADATA ? REQUEST_FOREGROUND : REQUEST_BACKGROUND};
 }
 
+static void request_of(uint32_t thread, enum role role, uint64_t id, uint64_t start, uint64_t end)
+{
+    request(role, id, start, end);
+    spans.items[spans.count - 1].thread = thread;
+}
+
 static int by_end(const void *a, const void *b)
 {
     return COMPARE(((const struct span *)a)->end, ((const struct span *)b)->end);
@@ -168,7 +174,61 @@ TEST(requests_that_cannot_be_read_serve_any_call_as_a_guess)
     assert_true(time_in(stats, PART_DATA) == 970 - 2 * ROUND_TRIP && stats->estimated);
 }
 
-RUN(CASE(a_forwarded_request_counts_at_each_server),
+/* By time alone the other would fit better, and either choice would be a guess. */
+TEST(a_request_that_names_its_thread_goes_to_that_thread)
+{
+    const enum op ops[] = {OP_MKDIR, OP_READ};
+    const enum role roles[] = {ROLE_METADATA, ROLE_DATA};
+    for (size_t i = 0; i < LENGTH(ops); i++) {
+        wait_in(ops[i], 100, 1100);
+        request_of(CALLER, roles[i], 1, 150, 1050);
+        request_of(OTHER_CALLER, roles[i], 2, 110, 1090);
+        const struct op_stats *stats = split(ops[i], nfs);
+        assert_int_equal(time_in(stats, i ? PART_DATA : PART_METADATA), 900 - ROUND_TRIP);
+        assert_int_equal(requests_total(&stats->requests), 1);
+        assert_int_equal(stats->estimated, 0);
+    }
+}
+
+TEST(a_thread_gets_each_of_its_requests_in_one_sleep_with_no_guess)
+{
+    wait_in(OP_MKDIR, 100, 1000);
+    request_of(CALLER, ROLE_METADATA, 7, 110, 500);
+    request_of(CALLER, ROLE_METADATA, 7, 510, 990);
+    const struct op_stats *mkdir = split(OP_MKDIR, ceph);
+    assert_int_equal(time_in(mkdir, PART_METADATA), 870 - 2 * ROUND_TRIP);
+    assert_int_equal(mkdir->estimated, 0);
+}
+
+TEST(a_call_can_wait_for_the_asynchronous_create_of_another_thread)
+{
+    request_of(OTHER_CALLER, ROLE_METADATA, 1, 100, 10100);
+    wait_in(OP_CHMOD, 9100, 10110);
+    const struct op_stats *chmod = split(OP_CHMOD, ceph);
+    assert_int_equal(time_in(chmod, PART_METADATA) + time_in(chmod, PART_NETWORK), 1000);
+    assert_int_equal(chmod->estimated, 1);
+}
+
+/* The same pause follows a reply that says that the server is still recovering. */
+TEST(a_pause_between_tries_for_a_lock_is_the_holders_only_after_a_denial)
+{
+    for (int denied = 0; denied < 2; denied++) {
+        sleep_until_woken(CALLER, 100, 200);
+        request_of(CALLER, ROLE_METADATA, 1, 110, 190);
+        spans.items[spans.count - 1].request.lock_denied = denied;
+        struct span *pause = add(SPAN_SLEEP, CALLER, 210, 100210);
+        pause->sleep = (struct sleep){SLEEP_BLOCKED, .woken = pause->end};
+        add(SPAN_CALL, CALLER, 100, 100220)->call = (struct call){OP_LOCK};
+        const struct op_stats *lock = split(OP_LOCK, nfs);
+        assert_int_equal(lock->split.ns[CAUSE_LOCK], denied ? 100 * MILLISECOND : 0);
+    }
+}
+
+RUN(CASE(a_pause_between_tries_for_a_lock_is_the_holders_only_after_a_denial),
+    CASE(a_request_that_names_its_thread_goes_to_that_thread),
+    CASE(a_thread_gets_each_of_its_requests_in_one_sleep_with_no_guess),
+    CASE(a_call_can_wait_for_the_asynchronous_create_of_another_thread),
+    CASE(a_forwarded_request_counts_at_each_server),
     CASE(several_requests_in_one_sleep_are_all_charged_as_a_guess),
     CASE(a_request_that_ended_another_threads_sleep_is_not_taken),
     CASE(a_reply_that_only_came_during_the_sleep_is_a_guess),

@@ -15,16 +15,11 @@ TEST(sizes_and_times_read_as_people_type_them)
         const char *text;
         uint64_t value;
     } cases[] = {
-        {parse_size, "4096", 4096},
-        {parse_size, "4k", 4096},
-        {parse_size, " 4 KiB\r\n", 4096},
-        {parse_size, "1.5M", 3 * MIB / 2},
-        {parse_size, "2GB", 2 * GIB},
-        {parse_duration, "2", 2 * SECOND},
-        {parse_duration, "0.25s", SECOND / 4},
-        {parse_duration, "10MS", 10 * MILLISECOND},
-        {parse_duration, "3m", 180 * SECOND},
-        {parse_count, "007", 7},
+        {parse_bytes, "4096", 4096},           {parse_bytes, "4k", 4096},
+        {parse_bytes, " 4 KiB\r\n", 4096},     {parse_bytes, "1.5M", 3 * MIB / 2},
+        {parse_bytes, "2GB", 2 * GIB},         {parse_duration, "2", 2 * SECOND},
+        {parse_duration, "0.25s", SECOND / 4}, {parse_duration, "10MS", 10 * MILLISECOND},
+        {parse_duration, "3m", 180 * SECOND},  {parse_count, "007", 7},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         uint64_t value = 0;
@@ -39,9 +34,9 @@ TEST(what_is_not_a_size_is_refused)
                                         "4k4", "1,000", "0x10", "1e3", "nan"};
     uint64_t value;
     for (size_t i = 0; i < LENGTH(wrong); i++)
-        assert_int_equal(parse_size(wrong[i], &value), -EINVAL);
-    assert_int_equal(parse_size("99999999999999999999", &value), -ERANGE);
-    assert_int_equal(parse_size("9999999999T", &value), -ERANGE);
+        assert_int_equal(parse_bytes(wrong[i], &value), -EINVAL);
+    assert_int_equal(parse_bytes("99999999999999999999", &value), -ERANGE);
+    assert_int_equal(parse_bytes("9999999999T", &value), -ERANGE);
 }
 
 TEST(any_size_survives_being_written_and_read)
@@ -49,7 +44,7 @@ TEST(any_size_survives_being_written_and_read)
     for (uint64_t seed = 1, i = 0; i < 10000; i++) {
         uint64_t number = random_below(&seed, 1 << 20), power = random_below(&seed, 5), value = 0;
         AUTO_FREE char *text = format("%" PRIu64 "%c", number, "bkMgT"[power]);
-        assert_int_equal(parse_size(text, &value), 0);
+        assert_int_equal(parse_bytes(text, &value), 0);
         assert_int_equal(value, number << (10 * power));
     }
 }

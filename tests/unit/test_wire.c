@@ -380,7 +380,8 @@ TEST(a_safe_reply_ends_no_second_request)
 
 TEST(encrypted_traffic_is_timed_and_never_decoded)
 {
-    static const char *const filesystems[] = {"lizardfs", "moosefs", "cephfs", "glusterfs", "nfs"};
+    static const char *const filesystems[] = {"saunafs", "lizardfs",  "moosefs",
+                                              "cephfs",  "glusterfs", "nfs"};
     for (uint64_t seed = 2, i = 0; i < LENGTH(filesystems); i++) {
         dial(filesystems[i]);
         for (int turn = 0; turn < 4000; turn++) {
