@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fsbench.common import FSPRISM, agents_on, cpus_awake, mounted_filesystem, scratch_folder
-from fslab import CLUSTERS, VM, Lab, LabError
+from fslab import CLUSTERS, VM, Lab, LabError, MooseFS
 from fslab.bulk import bulk_traffic
 from fslab.lab import HOME, HOSTS
 from fslab.oracle import CLOCK_PORT, Interval, Oracle
@@ -25,6 +25,7 @@ from .scenarios import Scenario
 from .truth import Call, Observations, describe
 
 INCIDENT_SECONDS = 2
+HEADER_SIZE = 12
 # The VM sees the host's root, and the Python of a virtual environment may be elsewhere.
 PYTHON = "/usr/bin/python3"
 
@@ -121,9 +122,13 @@ def stage(scenario: Scenario, capture: Path, lab: Lab, vm: VM | None = None) -> 
     seen = Observations(addresses={server: lab.address(server) for server in HOSTS})
     if vm:
         vm.mount_client(scenario.vm_client)
+    if vm and not scenario.prepared_elsewhere:
         _prepare(scenario, vm.mount, vm.run)
     else:
         _prepare(scenario, lab.mount, run)
+    if isinstance(lab, MooseFS) and "erasure" in lab.options:
+        lab.erasure_code(lab.mount / scenario.name)
+        lab.mount_again()
     with ExitStack() as stack:
         if not scenario.waits:
             seen.oracle = stack.enter_context(Oracle(lab, in_vm=bool(vm)))
@@ -144,13 +149,29 @@ def _on_disk(scenario: Scenario, capture: Path) -> Observations:
             return Observations(_calls(run(_fsprism(scenario, disk, capture))))
 
 
-def _check_anonymous(name: str, capture: Path) -> None:
-    data, at, frames = capture.read_bytes(), 12, b""
+def _zstd(data: bytes, *options: str) -> bytes:
+    return subprocess.run(
+        ["zstd", "-qc", *options], input=data, capture_output=True, check=True
+    ).stdout
+
+
+def _chunks(capture: Path) -> Iterator[bytes]:
+    data, at = capture.read_bytes(), HEADER_SIZE
     while at < len(data):
         (size,) = struct.unpack_from("<I", data, at)
-        frames += data[at + 4 : at + 4 + size]
+        yield _zstd(data[at + 4 : at + 4 + size], "-d")
         at += 4 + size
-    contents = subprocess.run(["zstd", "-dc"], input=frames, capture_output=True, check=True).stdout
+
+
+def _packed_tightly(capture: Path) -> bytes:
+    """fsprism compresses for speed, and the corpus has a limit on its size."""
+    frames = (_zstd(each, "-19", f"--stream-size={len(each)}") for each in _chunks(capture))
+    chunks = (struct.pack("<I", len(frame)) + frame for frame in frames)
+    return capture.read_bytes()[:HEADER_SIZE] + b"".join(chunks)
+
+
+def _check_anonymous(name: str, capture: Path) -> None:
+    contents = b"".join(_chunks(capture))
     # A host's name may be so short that it occurs by chance, and so it counts only as a string.
     host = f'"{socket.gethostname()}"'
     for word in (host, str(HOME), str(REPOSITORY), "/var/tmp", name, "thread0"):
@@ -169,7 +190,7 @@ def _laid_out(value: object, indent: str = "") -> str:
 def _keep(scenario: Scenario, seen: Observations, capture: Path, corpus: Path) -> None:
     _check_anonymous(scenario.name, capture)
     (corpus / f"{scenario.name}.json").write_text(_laid_out(describe(scenario, seen)) + "\n")
-    (corpus / f"{scenario.name}.fsprism").write_bytes(capture.read_bytes())
+    (corpus / f"{scenario.name}.fsprism").write_bytes(_packed_tightly(capture))
     print(f"{scenario.name}: {capture.stat().st_size // 1024} KiB", file=sys.stderr)
     capture.unlink()
 
@@ -180,13 +201,15 @@ def _make_on(cluster: str, scenarios: list[Scenario], capture: Path, corpus: Pat
             _keep(scenario, _on_disk(scenario, capture), capture, corpus)
         return
     name, *options = cluster.split()
-    with ExitStack() as stack:
-        lab, vm = stack.enter_context(CLUSTERS[name](*options, folder=HOME / "corpus")), None
-        # The VM comes last, since it takes CPU time even while it is idle.
-        for scenario in sorted(scenarios, key=lambda each: bool(each.vm_client)):
-            if scenario.vm_client and not vm:
-                vm = stack.enter_context(VM(lab))
-            _keep(scenario, stage(scenario, capture, lab, vm), capture, corpus)
+    with CLUSTERS[name](*options, folder=HOME / "corpus") as lab:
+        # A VM comes last, since it takes CPU time even while it is idle.
+        for scenario in (each for each in scenarios if not each.vm_client):
+            _keep(scenario, stage(scenario, capture, lab), capture, corpus)
+        in_vm = [each for each in scenarios if each.vm_client]
+        for kernel in dict.fromkeys(each.kernel for each in in_vm):
+            with VM(lab, kernel) as vm:
+                for scenario in (each for each in in_vm if each.kernel == kernel):
+                    _keep(scenario, stage(scenario, capture, lab, vm), capture, corpus)
 
 
 def make(scenarios: list[Scenario], corpus: Path) -> None:

@@ -10,6 +10,7 @@ class Scenario:
     cluster: str  # its name and options, as for `tools/lab/lab up`, or "disk"
     work: str  # steps of work.py, or for `bench` its options
     prepare: str = ""  # steps that run beforehand, with no fault and no capture
+    prepared_elsewhere: bool = False  # by the usual client, so that the VM's learns nothing
     threads: int = 1
     # As for `tools/lab/lab set`. `lose-to-PLACE` drops each nth packet, and `throttle-PROCESS`
     # leaves that process 1 ms of CPU time in so many.
@@ -18,6 +19,7 @@ class Scenario:
     incident: str = ""
     command: str = "trace"  # with any options; `run` and by default `bench` go through the layer
     vm_client: str = ""
+    kernel: str = "stock"  # of the VM
     agents: bool = False  # on all servers
     # Where packets cannot tell: the roles of the requests that each call of a kind must wait for.
     waits: dict[str, list[str]] = field(default_factory=dict)
@@ -68,6 +70,29 @@ def _on(cluster: str, label: str, *scenarios: Scenario) -> list[Scenario]:
 def _a(name: str, faults: dict[str, float] | None = None, **settings: Any) -> Scenario:
     return Scenario(name, "", faults=faults or {}, **settings)
 
+
+def _on_kernels(scenarios: list[Scenario], *kernels: str) -> list[Scenario]:
+    return [
+        replace(each, name=f"{each.name}-{kernel}", vm_client="kernel", kernel=kernel)
+        for kernel in kernels
+        for each in scenarios
+    ]
+
+
+# Requests of many lengths overlap, so that a call that gets another's request gets the wrong time.
+UNEVEN_DELAYS = VM_DELAYS | {"metadata-jitter": 100, "data-jitter": 100}
+KERNEL_CEPHFS = [
+    _a("crowd", UNEVEN_DELAYS, threads=12, **_mixed(3)),
+    # The first request in a folder that another MDS has taken over goes to the wrong one.
+    _a("forwarded", VM_DELAYS, prepare="pin=8", prepared_elsewhere=True, work="mkdir_in_folders=8"),
+    # After its first create in a folder, the client makes further files without waiting.
+    _a(
+        "async",
+        VM_DELAYS,
+        work="create_empty=8 create_and_rename=8",
+        overlapping=("create", "close"),
+    ),
+]
 
 ON_BOTH = (
     _a("healthy", command="run", **_files(30)),
@@ -169,6 +194,34 @@ SCENARIOS = [
         ),
         _a("data", {"data": 20}, **_blocks(10), waits={"read": ["data"], "write": ["data"]}),
     ),
+    *_on("cephfs debian13", "cephfs18", _a("all-delays", ALL_DELAYS, **_files(4))),
+    *_on("moosefs debian13", "moosefs4", _a("all-delays", ALL_DELAYS, **_files(4))),
+    *_on(
+        "moosefs debian13 erasure",
+        "moosefs4",
+        _a(
+            "erasure",
+            ALL_DELAYS,
+            prepare="create=1 write_large=4",
+            work="read_large=4",
+            overlapping=("read",),
+        ),
+    ),
+    *_on(
+        "lizardfs replicated",
+        "lizardfs",
+        _a("all-delays", ALL_DELAYS, **_files(6)),
+        _a("network", {"network": 5}, command="run", **_files(6)),
+        _a("threads-metadata", {"metadata": 20}, threads=8, **_names(2)),
+        _a("threads-data", {"data": 20}, threads=4, **_reads(3)),
+        _a("stopped-metadata", incident="stop metadata0", work="mkdir=5 pause=0 rmdir=5"),
+    ),
+    *_on("lizardfs", "lizardfs", _a("slow-server", {"data1": 10}, threads=2, **_reads(24))),
+    *_on(
+        "lizardfs no-proxy",
+        "lizardfs",
+        _a("killed-data", incident="kill data0 data1", **PAUSED_READS),
+    ),
     *_on(
         "glusterfs",
         "glusterfs",
@@ -195,12 +248,14 @@ SCENARIOS = [
         _a("kernel-threads", VM_DELAYS, vm_client="kernel", threads=4, **_mixed(4)),
         _a("fuse", VM_DELAYS, vm_client="fuse", **_mixed(6) | {"work": "mkdir=6 read=6"}),
     ),
+    *_on("cephfs two-mds", "vm-cephfs", *_on_kernels(KERNEL_CEPHFS, "6.12", "latest")),
     *_on("cephfs msgr1", "vm-cephfs", _a("msgr1", VM_DELAYS, vm_client="kernel", **_mixed(8))),
     *_on(
         "nfs",
         "vm-nfs4",
         _a("kernel", VM_DELAYS, vm_client="kernel", **_mixed(8)),
         _a("threads", VM_DELAYS, vm_client="kernel", threads=4, **_mixed(4)),
+        *_on_kernels([_a("crowd", UNEVEN_DELAYS, threads=12, **_mixed(3))], "6.12"),
     ),
     *_on("nfs v3", "vm-nfs3", _a("kernel", VM_DELAYS, vm_client="kernel", **_mixed(8))),
     *_on(

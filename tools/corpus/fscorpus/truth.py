@@ -49,10 +49,14 @@ def _time_within(spell: Interval, calls: list[Call]) -> int:
     return _us(sum(max(min(c.end, spell.end) - max(c.start, spell.start), 0) for c in calls))
 
 
+def _queues(scenario: Scenario) -> bool:
+    return scenario.threads > FUSE_DAEMON_THREADS and scenario.vm_client != "kernel"
+
+
 def _waits_on_the_wire(scenario: Scenario, op: str, calls: list[Call], oracle: Oracle) -> Json:
     awaited = [each for each in oracle.requests if op in AWAITED_BY.get(each.type, [op])]
     spans = oracle.on_our_clock(Interval(call.start, call.end) for call in calls)
-    queueing = scenario.threads > FUSE_DAEMON_THREADS
+    queueing = _queues(scenario)
     bounds = time_by_part(spans, awaited, queueing)
     # mfsmount answers an open first, and tells the master afterwards.
     surely = [each for each in awaited if (each.type, oracle.lab.name) != ("open", "moosefs")]
@@ -128,7 +132,7 @@ def describe(scenario: Scenario, seen: Observations) -> Json:
         truth["waits"] = {
             op: _waits_on_the_wire(scenario, op, of, seen.oracle) for op, of in groups.items()
         }
-        if scenario.threads > FUSE_DAEMON_THREADS:
+        if _queues(scenario):
             alone = replace(scenario, threads=1)
             truth["own_waits"] = {"all": _waits_on_the_wire(alone, "all", seen.calls, seen.oracle)}
         truth["servers"] = _servers(seen.oracle, seen.calls)

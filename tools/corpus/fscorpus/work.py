@@ -20,6 +20,7 @@ from itertools import takewhile
 from typing import Any
 
 SMALL, LARGE = 4096, 1 << 20
+MIGRATION_SECONDS = 12  # an MDS looks at new pins on a tick of five
 
 
 def names(prefix: str, count: int) -> list[str]:
@@ -34,6 +35,7 @@ def turns(milliseconds: int) -> Iterator[int]:
 class Worker:
     def __init__(self, folder: str) -> None:
         self.block = memoryview(mmap.mmap(-1, LARGE))  # aligned, as O_DIRECT needs
+        self.block[:] = b"x" * LARGE  # MooseFS stores no block of zeroes
         self.calls: list[tuple[str, int, int, int]] = []  # op, start, end, bytes or -errno
         # Names are relative to it, so that threads do not queue for the folders that they share.
         self.folder = self.call("open", os.open, folder, os.O_PATH)
@@ -73,6 +75,29 @@ class Worker:
             if sync:
                 self.call("fsync", os.fsync, fd)
             self.call("close", os.close, fd)
+
+    def create_empty(self, count: int, prefix: str = "empty", renames: bool = False) -> None:
+        for name in names(prefix, count):
+            fd = self.by_name("create", os.open, name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            self.call("close", os.close, fd)
+            if renames:
+                at = {"src_dir_fd": self.folder, "dst_dir_fd": self.folder}
+                self.call("rename", os.rename, name, f"{name}.done", **at)
+
+    def create_and_rename(self, count: int) -> None:
+        self.create_empty(count, "renamed", renames=True)
+
+    def pin(self, count: int) -> None:
+        """Hands folders to Ceph's second MDS, which takes only those that hold something."""
+        for name in names("folder", count):
+            os.mkdir(name, dir_fd=self.folder)
+            os.mkdir(f"{name}/inner", dir_fd=self.folder)
+            os.setxattr(f"/proc/self/fd/{self.folder}/{name}", "ceph.dir.pin", b"1")
+        time.sleep(MIGRATION_SECONDS)
+
+    def mkdir_in_folders(self, count: int) -> None:
+        for name in names("folder", count):
+            self.by_name("mkdir", os.mkdir, f"{name}/new")
 
     def create_synced(self, count: int) -> None:
         self.create(count, sync=True)

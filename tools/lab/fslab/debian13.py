@@ -1,4 +1,4 @@
-"""Ceph 18 and MooseFS 4, from a root of Debian 13 that is made once and kept."""
+"""Roots of Debian 13 that are made once and kept. One of them has Ceph 18 and MooseFS 4."""
 
 import fcntl
 import tempfile
@@ -11,6 +11,9 @@ PACKAGES = (
     "ceph-mon,ceph-osd,ceph-mds,ceph-fuse,ceph-common,"
     "moosefs-master,moosefs-chunkserver,moosefs-client"
 )
+
+# What a command mounts in a root must be gone before the clean-up, also if it is killed.
+APART = ("unshare", "--mount", "--pid", "--mount-proc", "--kill-child")
 
 # Only /usr and the loader's cache change, and only for this command. Other mounts keep their
 # propagation, so that what a client mounts in the lab's folder is seen outside.
@@ -25,20 +28,18 @@ exec "$@"
 """
 
 
-def make_root() -> None:
+def make_root(root: Path = ROOT, packages: str = PACKAGES) -> Path:
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "debian13.lock").open("w") as lock:
+    with root.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # another process may be making it
-        if ROOT.exists():
-            return
+        if root.exists():
+            return root
         require("mmdebstrap", group="debian13")
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             unfinished = Path(scratch, "root")
-            # What it mounts in the root must be gone before the clean-up, also if it is killed.
-            alone = ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
-            make = ["mmdebstrap", "--mode=root", "--variant=apt", f"--include={PACKAGES}"]
-            run([*alone, *make, "trixie", unfinished, MIRROR], timeout=1800)
-            unfinished.rename(ROOT)
+            make = ["mmdebstrap", "--mode=root", "--variant=apt", f"--include={packages}"]
+            run([*APART, *make, "trixie", unfinished, MIRROR], timeout=1800)
+            return unfinished.rename(root)
 
 
 def share_mounts(folder: Path) -> None:

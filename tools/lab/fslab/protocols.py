@@ -57,9 +57,33 @@ def moosefs(data: memoryview, from_client: bool) -> Frame | None:
     return Frame(size)
 
 
+LIZARDFS_TYPES = _names(
+    "statfs=402 access=404 getattr=408 setattr=410 mknod=1416 mkdir=1418 unlink=420 rmdir=422 "
+    "open=430 read-chunk=1432 write-chunk=1434 write-chunk-end=1436 getxattr=478 truncate=1464 "
+    "credentials=1484 getfacl=1533 flock=1571 lookup=1583 readdir=1587"
+)
+
+
+def lizardfs(data: memoryview, from_client: bool) -> Frame | None:
+    """Types above 1000 have a version before their body."""
+    kind, size = _big(data, 0), 8 + _big(data, 4)
+    body = 12 if kind > 1000 else 8
+    if kind > 2000:
+        return None
+    if (request := kind if from_client else kind - 1) in LIZARDFS_TYPES:
+        return Frame(size, (request, _big(data, body)), LIZARDFS_TYPES[request], "metadata")
+    if kind - 1000 in (READ, READ_DATA, READ_STATUS):
+        return Frame(size, "read", "read", "data", more_follows=kind - 1000 == READ_DATA)
+    if kind - 1000 == WRITE:
+        return Frame(size, 0, "write-start", "data")
+    if kind - 1000 in (WRITE_DATA, WRITE_STATUS):
+        return Frame(size, _big(data, body + 8), "write", "data")
+    return Frame(size)
+
+
 MDS_TYPES = _names(
     "lookup=0x100 getattr=0x101 open=0x302 readdir=0x305 setattr=0x1108 unlink=0x1203 "
-    "mkdir=0x1220 rmdir=0x1221 create=0x1301"
+    "rename=0x1204 mkdir=0x1220 rmdir=0x1221 create=0x1301"
 )
 MDS_REQUEST, MDS_FORWARD, MDS_REPLY, OSD_REQUEST, OSD_REPLY, CAPS = 24, 25, 26, 42, 43, 784
 CAPS_FLUSH_ACK, OSD_FLAG_WRITE = 8, 0x20

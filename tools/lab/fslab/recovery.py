@@ -11,12 +11,11 @@ import shutil
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 
 from .cephfs import CephFS
 from .lab import Lab
 from .moosefs import MooseFS
-from .system import LabError, run
+from .system import LabError
 
 BALLAST = "ballast"
 GROUPS = 4
@@ -113,16 +112,13 @@ def configure_master(lab: MooseFS, **settings: object) -> None:
 def _replication(lab: MooseFS, megabytes: int, at_once: int) -> Iterator[Start]:
     folder = lab.mount / BALLAST
 
-    def tool(*words: str | Path) -> str:
-        return run(lab.network.inside("client", lab.of_release(words)))
-
     def set_goal(copies: int) -> None:
         name = str(copies)
         if "debian13" in lab.options:  # MooseFS 4 has no class for each count of copies
             name = f"{BALLAST}{copies}"
-            if name not in tool("mfslistsclass", "-M", lab.mount):
-                tool("mfscreatesclass", "-M", lab.mount, "-K", f"{copies}*", name)
-        tool("mfssetsclass", "-r", name, folder)
+            if name not in lab.tool("mfslistsclass", "-M", lab.mount):
+                lab.tool("mfscreatesclass", "-M", lab.mount, "-K", f"{copies}*", name)
+        lab.tool("mfssetsclass", "-r", name, folder)
 
     def start() -> None:
         set_goal(2)

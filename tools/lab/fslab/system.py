@@ -20,10 +20,11 @@ class LabError(Exception):
     pass
 
 
-def require(*programs: str, group: str = "lab vm") -> None:
+def require(*programs: str, group: str | None = "lab vm") -> None:
     missing = [program for program in programs if not shutil.which(program)]
     if missing:
-        raise LabError(f"{', '.join(missing)} not found; run `sudo tools/install-packages {group}`")
+        cure = f"run `sudo tools/install-packages {group}`" if group else "install it"
+        raise LabError(f"{', '.join(missing)} not found; {cure}")
 
 
 def helper(name: str) -> Path:

@@ -18,7 +18,7 @@ DISK_IOPS = 30
 MOUNT = Path("/mnt/lab")
 VIRTIOFSD = ("/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd")
 
-AGENT = """
+SETUP = """
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run HOME=/run
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t cgroup2 groups /sys/fs/cgroup
 mount -t tracefs tracing /sys/kernel/tracing; mount -t securityfs security /sys/kernel/security
@@ -27,6 +27,8 @@ ln -s /proc/self/fd /dev/fd
 printf '#!/bin/sh\\nexec /sbin/modprobe -d {modules} "$@"\\n' > /run/modprobe
 chmod +x /run/modprobe; echo /run/modprobe > /proc/sys/kernel/modprobe; /run/modprobe fuse
 ip link set lo up; ip link set eth0 up; ip address add {address}/24 dev eth0
+"""
+SERVE = """
 cd /run/shared
 while :; do
     until [ -e command ]; do sleep 0.1; done
@@ -35,13 +37,27 @@ while :; do
     echo $? > ending; mv ending status
 done
 """
+# In place of serving, process 1 becomes the systemd on that disk, which has a unit that serves.
+START_SYSTEM = """
+/run/modprobe -a virtio_blk ext4; mount --mkdir /dev/vda /mnt/root; cd /mnt/root
+mkdir -p .{mount}; ln -s {modules}/lib/modules lib/modules
+for path in dev proc sys run; do mount --move /$path $path; done
+pivot_root . host; exec env -i /sbin/init
+"""
 
 
 class VM:
-    def __init__(self, lab: Lab, kernel: str = "stock", multipath_disk: bool = False) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        kernel: str = "stock",
+        multipath_disk: bool = False,
+        system_disk: Path | None = None,
+    ) -> None:
         self.lab = lab
         self.kernel = kernel
         self.multipath_disk = multipath_disk
+        self.system_disk = system_disk  # the root, from system_disk.py, in place of the host's
         self.shared = lab.folder / "vm"
         self.mount = MOUNT
 
@@ -49,8 +65,12 @@ class VM:
         self.up()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.down()
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if not failure:  # an MDS would wait a minute for a client that has vanished
+                self.unmount()
+        finally:
+            self.down()
 
     def _serve_virtiofs(self) -> Command:
         """The cluster's FUSE mount, so that the lab's delays become the host's."""
@@ -86,12 +106,16 @@ class VM:
     def _boot(self, kernel: Kernel) -> None:
         self.shared.mkdir()
         address = self.lab.network.address(GUEST_HOST)
-        agent = AGENT.format(modules=kernel.root, address=address, mount=MOUNT)
-        (self.shared / "agent").write_text(agent)
+        agent = SETUP + (START_SYSTEM if self.system_disk else SERVE)
+        (self.shared / "agent").write_text(
+            agent.format(modules=kernel.root, address=address, mount=MOUNT)
+        )
+        (self.shared / "serve").write_text(SERVE)
+        memory = "4G" if self.system_disk else "1G"
         self.lab.network.add_tap("guest")
         machine = f"""
-            -accel tcg -cpu qemu64 -nodefaults -nographic -no-reboot -serial stdio -m 1G
-            -object memory-backend-memfd,id=memory,size=1G,share=on
+            -accel tcg -cpu qemu64 -nodefaults -nographic -no-reboot -serial stdio -m {memory}
+            -object memory-backend-memfd,id=memory,size={memory},share=on
             -machine q35,memory-backend=memory
             -kernel {kernel.image} -initrd {kernel.initramfs}
             -append 'console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable ipv6.disable=1'
@@ -102,7 +126,13 @@ class VM:
         """
         virtiofs = self._serve_virtiofs() if self.lab.has_fuse_client else []
         disk = self._make_multipath_disk() if self.multipath_disk else []
-        devices = [*shlex.split(machine), *virtiofs, *disk]
+        system = [
+            "-smp",
+            "2",
+            "-drive",
+            f"if=virtio,format=raw,snapshot=on,file={self.system_disk}",
+        ]
+        devices = [*shlex.split(machine), *virtiofs, *disk, *(system if self.system_disk else [])]
         self.lab.spawn("vm", "wire", ["qemu-system-x86_64", *devices])
         self.run(["true"])
 
@@ -126,9 +156,12 @@ class VM:
     def run(self, command: Command) -> str:
         return self.shell(shlex.join(map(str, command)))
 
+    def unmount(self) -> None:
+        self.shell(f"! grep -q ' {MOUNT} ' /proc/mounts || umount {MOUNT}")
+
     def mount_client(self, client: str) -> None:
         """`client` is kernel, fuse or virtiofs. It takes the place of the one before."""
-        self.shell(f"! mountpoint -q {MOUNT} || umount {MOUNT}")
+        self.unmount()
         if client == "fuse":
             daemon = shlex.join(map(str, self.lab.client_command(MOUNT)))
             self.shell(f"{daemon} > /run/client.log 2>&1 &")

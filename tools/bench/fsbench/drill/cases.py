@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from fslab import CephFS
+from fslab import CephFS, MooseFS
 from fslab.lab import DISKS, OTHER_CLIENT
 from fslab.network import OTHER_CLIENT_HOST
 from fslab.processes import few_dirty_pages, hogs_on, killed, stopped, throttled
@@ -103,6 +103,21 @@ def delayed_server(scene: Scene) -> Plan:
     server = scene.one_of("server", *DATA_SERVERS)
     fault = scene.faults(**{server: scene.between("delay_ms", 20, 60)})
     return Plan(scene.work(*DATA), fault, scene.spell_or_always(), _addresses(scene, server))
+
+
+def _coded_reads(scene: Scene) -> Work:
+    assert isinstance(scene.lab, MooseFS)
+    scene.lab.erasure_code(work.large_files(scene))
+    return work.dd_read(scene)
+
+
+def delayed_parts(scene: Scene) -> Plan:
+    """A read needs parts from both hosts, and so always waits for the slow one."""
+    return replace(delayed_server(scene), work=_coded_reads(scene))
+
+
+def frozen_parts(scene: Scene) -> Plan:
+    return replace(frozen_data(scene), work=_coded_reads(scene))
 
 
 def starved_server(scene: Scene) -> Plan:
@@ -342,6 +357,7 @@ def healthy(program: Callable[[Scene], Work], rounds: int, scene: Scene) -> Plan
 PLAIN = "hosts other-client"
 SLOW_DISKS = "hosts other-client replicated slow-disks"
 PROXY = ""
+ERASURE = "erasure"  # only with MooseFS 4
 CEPH, MOOSEFS = ("cephfs",), ("moosefs",)
 
 
@@ -379,6 +395,8 @@ CASES = {
     "inactive": Case("cluster-blocked", inactive, CEPH),
     "no-chunkserver": Case("cluster-blocked", no_chunkserver, MOOSEFS, spoils_lab=True),
     "delayed-server": Case("slow-server", delayed_server, lab=PROXY),
+    "delayed-parts": Case("slow-server", delayed_parts, MOOSEFS, ERASURE),
+    "frozen-parts": Case("server-stalled", frozen_parts, MOOSEFS, ERASURE),
     "starved-server": Case("slow-server", starved_server),
     "flooded": Case("server-busy", flooded),
     "slow-disk": Case("slow-disk", slow_disk, lab=SLOW_DISKS, seen_alone=False),
@@ -418,6 +436,7 @@ CASES = {
         _healthy(work.git_status),
         _healthy(work.dd_write, 36),
         _healthy(work.dd_read, 12),
+        ("healthy-parts", Case("", partial(healthy, _coded_reads, 12), MOOSEFS, ERASURE)),
         _healthy(work.rsync_synced, 2),
     ]
 )

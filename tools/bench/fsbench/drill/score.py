@@ -114,8 +114,8 @@ def chosen_runs(runs: Sequence[Run], patterns: Sequence[str]) -> list[Run]:
     return chosen
 
 
-def _score(seed: int, patterns: Sequence[str], folder: Path) -> None:
-    runs = chosen_runs(all_runs(), patterns)
+def _score(seed: int, patterns: Sequence[str], folder: Path, debian13: bool) -> None:
+    runs = chosen_runs(all_runs(debian13), patterns)
     folder.mkdir(parents=True, exist_ok=True)
     stage_all([run for run in runs if not (folder / f"{run.name}.json").exists()], seed, folder)
     results = [result for run in runs for result in results_of(run.name, folder)]
@@ -126,7 +126,7 @@ def _score(seed: int, patterns: Sequence[str], folder: Path) -> None:
     print_table("The verdicts", ["", *headings, "both of a pair found"], rows)
 
 
-def drill(seed: int, patterns: Sequence[str], keep: Path | None) -> None:
+def drill(seed: int, patterns: Sequence[str], keep: Path | None, debian13: bool) -> None:
     """Stages the runs that `keep` does not have yet, and scores them all."""
     with scratch_folder() as scratch:
-        _score(seed, patterns, (keep or scratch).absolute())
+        _score(seed, patterns, (keep or scratch).absolute(), debian13)

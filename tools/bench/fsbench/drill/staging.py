@@ -19,7 +19,7 @@ from fslab.lab import HOME
 from fslab.system import Command, mounts_under, wait_for
 
 from ..common import agents_on, cpus_awake, fsprism_in, scratch_folder
-from .cases import CASES, PAIRS, SLOW_DISKS, Case
+from .cases import CASES, ERASURE, PAIRS, SLOW_DISKS, Case
 from .scene import Plan, Scene, end_session, in_session, together
 
 VIEWS = ("agents", "alone")
@@ -34,16 +34,23 @@ class Run(NamedTuple):
     seconds: float = 3  # of a program that repeats, unless a spell lasts longer
     views: tuple[str, ...] = VIEWS
     words: tuple[str, ...] = ()  # more options for the traces
+    debian13: bool = False  # on Ceph 18 or MooseFS 4
     in_spell: bool = False  # the fault comes and goes within a longer run
 
 
-def all_runs() -> list[Run]:
+def all_runs(debian13: bool = False) -> list[Run]:
     groups = [*((name,) for name in CASES), *PAIRS]
     return [
-        Run(f"{cluster}-{'+'.join(group)}", cluster, tuple(CASES[name] for name in group))
+        Run(
+            f"{cluster}-{'+'.join(group)}",
+            cluster,
+            tuple(CASES[name] for name in group),
+            debian13=debian13,
+        )
         for cluster in ("cephfs", "moosefs")
         for group in groups
         if all(cluster in CASES[name].clusters for name in group)
+        if debian13 or CASES[group[0]].lab != ERASURE
     ]
 
 
@@ -191,7 +198,10 @@ def stage_all(runs: Sequence[Run], seed: int, folder: Path) -> None:
         cluster, options = group[0].cluster, group[0].cases[0].lab
         # Without it, no write would wait for a chunkserver's disk.
         synced = ["fsync"] if (cluster, options) == ("moosefs", SLOW_DISKS) else []
-        lab = CLUSTERS[cluster](*options.split(), *synced, folder=HOME / f"drill-{cluster}")
+        release = ["debian13"] if group[0].debian13 else []
+        lab = CLUSTERS[cluster](
+            *options.split(), *synced, *release, folder=HOME / f"drill-{cluster}"
+        )
         with scratch_folder() as scratch, lab, cpus_awake():
             for run in group:
                 began = time.monotonic()
