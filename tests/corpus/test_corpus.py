@@ -94,6 +94,11 @@ class Case:
         return sum(least for least, _ in bounds) / whole, most / whole
 
     @property
+    def preempts_probes(self):
+        """Linux 7 then skips them for other tasks, and any such system call counts as lost."""
+        return self.name.endswith("-latest")
+
+    @property
     def is_secure(self):
         return "secure" in self.truth["cluster"]
 
@@ -139,7 +144,8 @@ def test_it_knows_what_it_measured(case):
     layered = case.command[0] != "trace" and "direct" not in case.command
     assert run["via"] == ("layer" if layered else "direct")
     assert (case.spent()["layer"] > 0) == layered
-    assert (run["probes"]["lost_events"], run["incomplete"], run["waiting"]) == (0, None, [])
+    assert (run["incomplete"], run["waiting"]) == (None, [])
+    assert run["probes"]["lost_events"] == 0 or case.preempts_probes
 
 
 @each_case()
@@ -331,12 +337,32 @@ def test_a_call_has_the_requests_that_its_client_makes(case):
     assert (create, delete) == (lookup | {"create": 1}, lookup | {"unlink": 1})
 
 
+@each_case(lambda case: "forwarded" in case.name)
+def test_a_forwarded_request_counts_at_both_servers(case):
+    lookups = [
+        each["requests_by_type"].get("lookup", 0) for each in reported_servers(case).values()
+    ]
+    assert len(lookups) == 2 and min(lookups) >= 8
+    assert case.spent("mkdir")["unknown"] <= 0.01 * case.spent("mkdir").total()
+
+
+@each_case(lambda case: "async" in case.name)
+def test_an_asynchronous_create_waits_for_nothing(case):
+    create = case.ops["create"]
+    assert round(create["requests_by_type"]["create"] * create["count"]) == 1
+    assert create["latency_us"]["p50"] < case.blur_us
+
+
+@named("vm-cephfs-crowd-latest", "vm-nfs4-crowd-6.12")
+def test_with_the_kernel_clients_tracepoints_no_request_is_guessed(case):
+    assert [name for name, op in case.ops.items() if op["estimated_share"]] == []
+
+
 def expected_findings(case):
     """Those that must be raised, and those that may be. Any other is false."""
     faults, vm_client = case.faults, case.truth["vm_client"]
     no_echoes = "--no-ping" in case.command or faults.get("echoes") == 0
-    # The VM's kernel is older than the FUSE tracepoints.
-    no_fuse_probe = "fuse" in case.command or vm_client == "fuse"
+    no_fuse_probe = "fuse" in case.command
     delayed = "network" in faults or case.incident[0].startswith("network=")
     least_network, most_network = case.true_share("network") if delayed else (0, 0)
     action, *victims = case.incident
@@ -364,6 +390,7 @@ def expected_findings(case):
         "network-or-server": "megabits" in faults or case.loses_packets,
         "round-trips-dominate": most_network > 0.5 - TOLERANCE,
         "probes-missing": vm_client,
+        "lost-events": case.preempts_probes,
         "estimated": vm_client
         or no_echoes
         or case.loses_packets
