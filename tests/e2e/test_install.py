@@ -69,11 +69,18 @@ def test_the_probes_and_the_tables_of_system_calls_compile_for_arm64(folder):
         "-o",
         folder / "o",
     ]
-    subprocess.run(
-        [*common, "-target", "bpf", "-O2", "-g", "-DTARGET_aarch64", "bpf/probes.bpf.c"],
-        cwd=REPOSITORY,
-        check=True,
-    )
+    for build in "-UBEFORE_5_17", "-DBEFORE_5_17":
+        words = [
+            "-target",
+            "bpf",
+            "-mcpu=v3",
+            "-O2",
+            "-g",
+            "-DTARGET_aarch64",
+            build,
+            "bpf/probes.bpf.c",
+        ]
+        subprocess.run([*common, *words], cwd=REPOSITORY, check=True)
     for name in ("syscall_table", "arguments"):
         subprocess.run(
             [*common, "-target", "aarch64-linux-gnu", "-D_GNU_SOURCE", f"src/probe/{name}.c"],

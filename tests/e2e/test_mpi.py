@@ -11,7 +11,8 @@ import pytest
 
 from fsbench.common import FSPRISM
 from fslab.hosts import Hosts
-from fslab.system import wait_for
+from fslab.slurm import Slurm
+from fslab.system import REPOSITORY, run, wait_for
 from support import assert_parts_add_up, findings_of, fsprism, ops_of, report_of, share
 from timing import timing
 
@@ -121,6 +122,136 @@ def test_a_rank_that_dies_leaves_what_was_finished(hosts, folder):
     assert mpirun.returncode and "signal 9" in output
     assert [phase["name"] for phase in report["phases"]] == ["seq-write"] and report["incomplete"]
     assert ops_of(report, "seq-write")["create"]["count"] == 3
+
+
+def test_the_ranks_on_a_mount_share_one_layer(hosts):
+    hosts.lab.set_faults(metadata=2)
+    words = ("--via", "layer", "--phases", "create,read", "--files", "10")
+    report = report_of("bench", hosts.lab.mount, *words, prefix=hosts.launcher(6, 2))
+    create = ops_of(report, "create")["create"]
+    assert (report["via"], report["probes"]["missing"], create["count"]) == ("layer", [], 60)
+    assert (create["requests_by_type"]["create"], ops_of(report, "read")["read"]["count"]) == (
+        1,
+        60,
+    )
+    with timing():
+        assert 0 < share(create, "layer") < 0.3 and share(create, "metadata") > 0.5
+    assert not leftovers(hosts)
+
+
+def test_kept_files_serve_the_next_run(hosts):
+    words = ("bench", hosts.lab.mount, "--keep", "--phases", "read", "--files", "4")
+    kept = hosts.lab.mount / "fsprism-kept"
+
+    def files():
+        found = (path for path in kept.glob("r*/**/*") if path.is_file() and path.name[0] != ".")
+        return {path: path.stat().st_ino for path in found}
+
+    try:
+        report_of(*words, prefix=hosts.launcher(2))
+        before = files()
+        report = report_of(*words, prefix=hosts.launcher(3))
+        assert (len(before), len(files())) == (8, 12) and before.items() <= files().items()
+        assert ops_of(report, "read")["read"]["count"] == 12
+        (kept / "r001/.fsprism-inventory").unlink()  # as a rank that is killed leaves it
+        assert "r001 is in use" in fsprism(*words, prefix=hosts.launcher(3), status=2).stderr
+        assert not (kept / "r001/.fsprism-inventory").exists()
+    finally:
+        shutil.rmtree(kept)
+
+
+def test_the_operations_of_all_ranks_are_recorded(hosts, folder):
+    words = ("--phases", "create,delete", "--files", "10", "--events", "--record", folder / "r")
+    fsprism("bench", hosts.lab.mount, *words, prefix=hosts.launcher(4, 2))
+    events = json.loads(fsprism("report", folder / "r", "--format", "perfetto").stdout)[
+        "traceEvents"
+    ]
+    deletes = [each for each in events if (each.get("cat"), each["name"]) == ("calls", "delete")]
+    assert (len(deletes), len({each["tid"] for each in deletes})) == (40, 4)
+    assert not report_of("report", folder / "r")["incomplete"]
+    assert [path.name for path in folder.iterdir()] == ["r"]
+
+
+def test_each_checkpoint_takes_the_place_of_a_whole_one(hosts, folder):
+    log, recording = folder / "log", folder / "r"
+    fsprism(
+        "bench",
+        folder,
+        "--via",
+        "direct",
+        "--phases",
+        "stat",
+        "--files",
+        "1",
+        "--record",
+        recording,
+    )
+    words = (
+        "bench",
+        hosts.lab.mount,
+        "--phases",
+        "create,stat",
+        "--files",
+        "2",
+        "--record",
+        recording,
+    )
+    strace = ("strace", "-qqyAo", log, "-etrace=ftruncate,write,rename,renameat", "-esignal=none")
+    fsprism(*words, prefix=[*hosts.launcher(2), *strace])
+    calls = log.read_text().splitlines()
+    assert [call for call in calls if f"<{recording}>" in call] == []
+    assert sum(call.startswith("rename") and f'"{recording}"' in call for call in calls) == 3
+    assert len(report_of("report", recording)["phases"]) == 2
+
+
+@pytest.fixture(scope="module")
+def with_mpich(tmp_path_factory):
+    """A copy of fsprism, beside a module that meson has built for MPICH."""
+    build = tmp_path_factory.mktemp("mpich")
+    run(["meson", "setup", build, REPOSITORY, "-Dmpi=enabled", "-Dmpi_library=mpich"])
+    run(["ninja", "-C", build, "fsprism-mpi.so"])
+    return shutil.copy(FSPRISM, build)
+
+
+def check_three_clients(hosts, command):
+    words = (
+        "bench",
+        hosts.lab.mount,
+        "--phases",
+        "create,read",
+        "--files",
+        "5",
+        "--format",
+        "json",
+    )
+    report = json.loads(run([*command, *words], timeout=100))["runs"][0]
+    assert [each["name"] for each in report["clients"]] == hosts.places
+    assert (ops_of(report, "create")["create"]["count"], report["probes"]["missing"]) == (15, [])
+    assert not leftovers(hosts)
+
+
+@pytest.mark.long
+def test_under_mpich(hosts, with_mpich):
+    check_three_clients(hosts, [*hosts.mpich_launcher(3), with_mpich])
+
+
+@pytest.mark.long
+@pytest.mark.timeout(300)
+def test_under_srun_but_not_from_its_interactive_shell(hosts, with_mpich, folder):
+    with Slurm(hosts) as slurm:
+        over_tcp = ("env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp")
+        check_three_clients(hosts, slurm.command("srun", "-N3", "--mpi=pmix", *over_tcp, FSPRISM))
+        check_three_clients(hosts, slurm.command("srun", "-N3", "--mpi=pmi2", with_mpich))
+        typed = (
+            f"{FSPRISM} bench {hosts.lab.mount} --phases create --files 5 --output {folder}/r.json"
+        )
+        first_task = f"[ $SLURM_PROCID != 0 ] || {typed}; exit 0"
+        shell = shlex.join(
+            slurm.command("srun", "-N3", "--mpi=pmi2", "--pty", "sh", "-c", first_task)
+        )
+        run(["script", "--quiet", "--return", "--command", shell, "/dev/null"])
+    (alone,) = json.loads((folder / "r.json").read_text())["runs"]
+    assert (ops_of(alone, "create")["create"]["count"], alone["clients"]) == (5, [])
 
 
 def test_a_capture_is_refused_before_any_work(hosts, folder):

@@ -1,4 +1,4 @@
-"""Kernel clients, and a kernel with no FUSE tracepoints. tools/bench runs the whole set."""
+"""Kernel clients, and FUSE clients on the stock kernel. tools/bench runs the whole set."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from fsbench.common import BENCH_OPS, FSPRISM
 from fsbench.guests import right_parts, trace_in, try_delays
 from fslab import VM
-from support import count_of, findings_of, ops_of, share
+from support import count_of, ops_of, share
 from timing import timing
 
 pytestmark = pytest.mark.timeout(400)
@@ -81,11 +81,7 @@ def test_moosefs_and_virtiofs_on_the_stock_kernel(labs):
         check_delays(vm, "virtiofs", ("metadata",))
         doctor = vm.run([FSPRISM, "doctor"])
         check_limits_with_cgroups_of_version_2(vm)
-    # Debian 12's kernel has none, and later ones do.
-    assert set(report["probes"]["missing"]) <= {"fuse"}
-    if report["probes"]["missing"]:
-        assert "estimated" in findings_of(report)
-        assert "no FUSE tracepoints" in doctor
+    assert report["probes"]["missing"] == [] and "ok       fuse" in doctor
 
 
 @pytest.mark.long
