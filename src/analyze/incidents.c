@@ -105,18 +105,26 @@ struct groups incident_sufferers(const struct incident *incident, enum grouping 
     return groups;
 }
 
+/* A busy bystander waits a lot too, so each is allowed its calls' share of the usual waiting. */
+static double beyond_the_usual(const struct incident *incident, const struct tally *own,
+                               const struct tally *all)
+{
+    double usual = (double)incident->expected * (double)own->count / (double)MAX(all->count, 1);
+    return (double)split_total(&own->split) - usual;
+}
+
 char *name_sufferers(const struct incident *incident, enum grouping by)
 {
     CLEANUP(groups_free) struct groups groups = incident_sufferers(incident, by);
     const char *names[MOST_NAMED_SUFFERERS] = {0};
-    uint64_t all = 0;
+    struct tally all = {0};
     size_t count = 0;
     FOR_GROUPS (group, groups)
-        all += split_total(&group->tally.split);
+        tally_merge(&all, &group->tally);
+    double least = LEAST_SUFFERED_SHARE * beyond_the_usual(incident, &all, &all);
     FOR_GROUPS (group, groups)
         if (count < LENGTH(names) && !equal(group->name, OTHERS) &&
-            (!count ||
-             (double)split_total(&group->tally.split) >= LEAST_SUFFERED_SHARE * (double)all))
+            beyond_the_usual(incident, &group->tally, &all) >= least)
             names[count++] = group->name;
     const char *comma = by == BY_WORKLOAD ? "; " : ", "; /* whose names have commas */
     if (count > 2)

@@ -64,6 +64,34 @@ static inline void compose_mfs_write(bytes *out, enum direction direction, uint3
     put_bytes(out, SECRET, direction == OUTBOUND ? contents : 0);
 }
 
+/* LizardFS adds 1000 to the type, and has a version before the body. */
+static inline void put_lizardfs_header(bytes *out, uint32_t type, uint32_t size)
+{
+    put_big(out, 1000 + type, 4);
+    put_big(out, 4 + size, 4);
+    put_big(out, 0, 4);
+}
+
+static inline void compose_lizardfs_lookup(bytes *out, enum direction direction, uint32_t id,
+                                           uint32_t contents)
+{
+    put_lizardfs_header(out, 583 + direction, 8 + contents % 90);
+    put_big(out, id, 4);
+    put_big(out, id + INODE_BASE, 4);
+    put_bytes(out, 'n', contents % 90);
+}
+
+static inline void compose_lizardfs_write(bytes *out, enum direction direction, uint32_t id,
+                                          uint32_t contents)
+{
+    put_lizardfs_header(out, direction == OUTBOUND ? MFS_WRITE_DATA : MFS_WRITE_STATUS,
+                        direction == OUTBOUND ? 26 + contents : 13);
+    put_big(out, id, 8); /* the chunk */
+    put_big(out, id, 4);
+    put_bytes(out, 0, direction == OUTBOUND ? 14 : 1);
+    put_bytes(out, SECRET, direction == OUTBOUND ? contents : 0);
+}
+
 /* Odd ids go to an MDS, in each version of the request's head, and even ones to an OSD. */
 static inline uint16_t compose_ceph_front(bytes *front, enum direction direction, uint32_t id)
 {

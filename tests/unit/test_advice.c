@@ -5,7 +5,8 @@
 
 #include <ctype.h>
 
-static const char *const filesystems[] = {"cephfs", "moosefs", "glusterfs", "nfs", "ext4", "fuse"};
+static const char *const filesystems[] = {"cephfs", "moosefs", "lizardfs", "glusterfs",
+                                          "nfs",    "ext4",    "fuse"};
 
 static const struct trouble usual = {.address = "192.168.100.107:6800",
                                      .daemon = "osd.113",

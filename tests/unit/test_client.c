@@ -1,5 +1,8 @@
 #include "check.h"
 #include "host/client.h"
+#include "host/forks.h"
+
+#include <unistd.h>
 
 static const struct client_type *client_of(const char *filesystem)
 {
@@ -67,5 +70,16 @@ TEST(a_version_is_found_only_where_it_is_sure)
     CHECK_VERSION("cephfs", "", "none");
 }
 
-RUN(CASE(the_mount_table_gives_only_listed_options), CASE(a_command_line_gives_only_listed_options),
-    CASE(parameters_give_only_listed_options), CASE(a_version_is_found_only_where_it_is_sure))
+/* This program has the fork's name in it, as its table of filesystems does. Its parent has not. */
+TEST(a_fork_is_told_by_its_daemons_program)
+{
+    const struct fs_type *moosefs = fs_type_named("moosefs");
+    assert_string_equal(fork_or_original(moosefs, getpid())->name, "lizardfs");
+    assert_string_equal(fork_or_original(moosefs, getppid())->name, "moosefs");
+    assert_string_equal(fork_or_original(moosefs, 0)->name, "moosefs");
+    assert_string_equal(fork_or_original(fs_type_named("cephfs"), getpid())->name, "cephfs");
+}
+
+RUN(CASE(a_fork_is_told_by_its_daemons_program), CASE(the_mount_table_gives_only_listed_options),
+    CASE(a_command_line_gives_only_listed_options), CASE(parameters_give_only_listed_options),
+    CASE(a_version_is_found_only_where_it_is_sure))

@@ -59,6 +59,8 @@ static const struct sample {
     {"glusterfs", compose_gluster},
     {"nfs", compose_nfs3},
     {"nfs", compose_nfs4},
+    {"lizardfs", compose_lizardfs_lookup},
+    {"lizardfs", compose_lizardfs_write},
 };
 
 /* Random bytes alone would seldom get past a decoder's first test. */
@@ -70,6 +72,9 @@ static void vary_type(struct message *message, const struct sample *sample, uint
             random_below(seed, 4) ? 398 + random_below(seed, 104) : 200 + random_below(seed, 14);
         memcpy(message->head, (uint8_t[]){0, 0, (uint8_t)(type >> 8), (uint8_t)type}, 4);
         message->head[8 + 45 + random_below(seed, 2)] = 2; /* a lookup that brings a chunk */
+    } else if (equal(sample->fs, "lizardfs")) {
+        uint64_t type = 1000 * random_below(seed, 2) + 200 + random_below(seed, 400);
+        memcpy(message->head, (uint8_t[]){0, 0, (uint8_t)(type >> 8), (uint8_t)type}, 4);
     } else if (sample->dialect) {
         uint16_t type = ceph[random_below(seed, LENGTH(ceph))];
         uint8_t *header = message->head + (sample->dialect == CEPH_MSGR2 ? 32 : 1);
@@ -279,6 +284,49 @@ TEST(moosefs_keeps_no_name_owner_address_checksum_or_password)
         assert_redacted("moosefs", 0, INBOUND, replies[i]);
 }
 
+TEST(lizardfs_keeps_no_name_owner_address_checksum_or_password)
+{
+    static const char *const requests[] = {
+        "4:400 4:120 s28",                 /* register, with the password's digest */
+        "4:1583 4:32 4:0 4:1 4:2 s20",     /* lookup: a name, a user and a group */
+        "4:414 4:56 4:1 4:2 s20",          /* symlink, in the older form */
+        "4:1484 4:24 4:0 4:1 s16",         /* a user's groups */
+        "4:1571 4:26 4:0 4:1 4:2 s12 2:4", /* flock: its owner */
+        "4:1212 4:40 4:0 8:9 4:1 s24",     /* data */
+    };
+    static const char *const replies[] = {
+        "4:401 4:32 s28",                   /* the challenge for the password */
+        "4:1584 4:47 4:1 4:1 s20",          /* lookup: attributes */
+        "4:1433 4:38 4:0 4:1 8:77 8:9 s14", /* a chunk's servers */
+        "4:423 4:5 4:1 1:3",                /* a status */
+    };
+    for (size_t i = 0; i < LENGTH(requests); i++)
+        assert_redacted("lizardfs", 0, OUTBOUND, requests[i]);
+    for (size_t i = 0; i < LENGTH(replies); i++)
+        assert_redacted("lizardfs", 0, INBOUND, replies[i]);
+}
+
+static enum request_wait wait_of_lizardfs(const char *spelling)
+{
+    return meaning_of("lizardfs", 0, OUTBOUND, spelling).request.may_wait;
+}
+
+TEST(a_lizardfs_master_keeps_only_a_blocking_lock_waiting)
+{
+    assert_int_equal(wait_of_lizardfs("4:1571 4:26 4:0 4:1 4:2 s12 2:4"), WAITS_FOR_FILE_LOCK);
+    assert_int_equal(wait_of_lizardfs("4:1571 4:26 4:0 4:1 4:2 s12 2:20"), WAITS_FOR_NOTHING);
+    assert_int_equal(wait_of_lizardfs("4:1571 4:26 4:0 4:1 4:2 s12 2:1"), WAITS_FOR_NOTHING);
+}
+
+/* The master names chunk 9 for inode 7, and later says that another client is writing to it. */
+TEST(lizardfs_ties_a_chunk_and_its_refusal_to_their_file)
+{
+    meaning_of("lizardfs", 0, INBOUND, "4:1433 4:38 4:0 4:1 8:77 8:9 s14");
+    struct meaning read = meaning_of("lizardfs", 0, OUTBOUND, "4:1200 4:26 4:1 8:9 4:1 s10");
+    struct meaning locked = meaning_of("lizardfs", 0, INBOUND, "4:1435 4:9 4:0 4:1 1:11");
+    assert_true(read.request.inode == 7 && locked.recall.inode == 7);
+}
+
 TEST(ceph_keeps_no_name_owner_namespace_checksum_or_ticket)
 {
     static const struct {
@@ -341,5 +389,8 @@ RUN(CASE(the_most_precise_pattern_names_a_mount),
     CASE(the_flush_of_a_snapshots_capabilities_is_answered_by_its_own_ack),
     CASE(a_read_of_an_erasure_coded_part_is_for_its_chunks_file),
     CASE(moosefs_keeps_no_name_owner_address_checksum_or_password),
+    CASE(lizardfs_keeps_no_name_owner_address_checksum_or_password),
+    CASE(a_lizardfs_master_keeps_only_a_blocking_lock_waiting),
+    CASE(lizardfs_ties_a_chunk_and_its_refusal_to_their_file),
     CASE(ceph_keeps_no_name_owner_namespace_checksum_or_ticket),
     CASE(rpc_keeps_no_credential_machine_name_or_file_handle))

@@ -1,6 +1,7 @@
 /* Which seconds of a timeline are a spell, and which are only another kind of work. */
 #include "analyze/spells.h"
 
+#include "analyze/incidents.h"
 #include "check.h"
 
 #define END (600 * SECOND)
@@ -110,7 +111,24 @@ TEST(a_call_that_was_listed_as_stuck_and_then_returned_counts_once)
     free(found.items);
 }
 
-RUN(CASE(a_call_that_was_listed_as_stuck_and_then_returned_counts_once), CASE(steady_work_has_none),
+static void add_process(struct incident *incident, const char *name, uint64_t calls,
+                        uint64_t waited)
+{
+    struct group *group = groups_get(&incident->profile.groups[BY_PROCESS], name, strlen(name));
+    tally_add(&group->tally, calls, &(struct split){.ns[CAUSE_UNEXPLAINED] = waited});
+}
+
+TEST(a_busy_process_that_went_on_as_usual_was_not_held_up)
+{
+    CLEANUP(incident_free) struct incident incident = {.expected = 4 * SECOND};
+    add_process(&incident, "dd", 5000, 4 * SECOND + 100 * MILLISECOND);
+    add_process(&incident, "mkdir", 1, 3 * SECOND);
+    AUTO_FREE char *names = name_sufferers(&incident, BY_PROCESS);
+    assert_string_equal(names, "mkdir");
+}
+
+RUN(CASE(a_busy_process_that_went_on_as_usual_was_not_held_up),
+    CASE(a_call_that_was_listed_as_stuck_and_then_returned_counts_once), CASE(steady_work_has_none),
     CASE(a_change_to_calls_that_are_slower_by_nature_is_none), CASE(one_stall_is_one_spell),
     CASE(a_spell_that_lasts_most_of_the_time_does_not_become_the_usual),
     CASE(a_spell_at_the_end_is_still_going_on))

@@ -15,10 +15,15 @@ static const struct dialect {
     composer *compose;
     bool has_inodes;
 } dialects[] = {
-    {"moosefs", compose_mfs_lookup, true}, {"moosefs", compose_mfs_write, false},
-    {"cephfs", compose_msgr2, true},       {"cephfs", compose_msgr1, true},
-    {"glusterfs", compose_gluster, false}, {"nfs", compose_nfs3, false},
+    {"moosefs", compose_mfs_lookup, true},
+    {"moosefs", compose_mfs_write, false},
+    {"cephfs", compose_msgr2, true},
+    {"cephfs", compose_msgr1, true},
+    {"glusterfs", compose_gluster, false},
+    {"nfs", compose_nfs3, false},
     {"nfs", compose_nfs4, false},
+    {"lizardfs", compose_lizardfs_lookup, true},
+    {"lizardfs", compose_lizardfs_write, false},
 };
 
 static struct {
