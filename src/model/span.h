@@ -184,10 +184,11 @@ enum hold_reason {
 };
 
 struct request_hold {
-    uint64_t inode;  /* of the request, or 0 */
-    uint32_t server; /* that it went to in the end */
-    uint32_t pool;   /* Ceph's number for it, or 0 */
-    enum role role;  /* of the servers that could not take it */
+    uint64_t inode;    /* of the request, or 0 */
+    uint32_t server;   /* that it went to in the end */
+    uint32_t pool;     /* Ceph's number for it, or 0 */
+    uint32_t greeting; /* its last nanoseconds, in which the client was free and was connecting */
+    enum role role;    /* of the servers that could not take it */
     enum hold_reason reason;
 };
 

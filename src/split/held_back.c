@@ -108,8 +108,9 @@ void charge_holds(struct breakdown *breakdown, struct range wait, struct range l
     uint64_t ns = 0;
     FOR_SPANS (entry, search_all(&breakdown->evidence->holds, wait.from, life.to)) {
         const struct span *hold = &entry->span;
+        struct range held = {hold->start, elapsed(hold->hold.greeting, hold->end)};
         if (was_awaited(breakdown, hold, wait, inode))
-            ns += blame_cause(breakdown, range_within(range_of(hold), wait), RULE_HELD_BACK, hold,
+            ns += blame_cause(breakdown, range_within(held, wait), RULE_HELD_BACK, hold,
                               held_back_cause(breakdown, hold->hold.role));
     }
     if (ns)

@@ -24,11 +24,16 @@ static bool was_released_by_map(struct maps *maps, const struct meaning *request
     return request->epoch && follows_soon(known->released, ready);
 }
 
+uint64_t time_greeting(struct connection_times connection, uint64_t time)
+{
+    uint64_t age = elapsed(connection.opened, time);
+    return connection.opened && age < LONGEST_GREETING ? age : 0;
+}
+
 enum hold_reason why_held(struct maps *maps, struct connection_times connection,
                           const struct meaning *request, uint64_t time)
 {
-    bool had_to_connect = connection.opened && elapsed(connection.opened, time) < LONGEST_GREETING;
-    if (was_released_by_map(maps, request, had_to_connect ? connection.opened : time))
+    if (was_released_by_map(maps, request, time - time_greeting(connection, time)))
         return HOLD_NEW_MAP;
     return follows_soon(connection.backoff, time) ? HOLD_BACKOFF : request->held;
 }

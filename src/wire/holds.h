@@ -22,6 +22,9 @@ struct connection_times {
     uint64_t backoff; /* the last message about one */
 };
 
+/* How long a request that leaves at `time` has waited for its new connection; or 0. */
+uint64_t time_greeting(struct connection_times connection, uint64_t time);
+
 /* Is told of each request as it leaves, in order. */
 enum hold_reason why_held(struct maps *maps, struct connection_times connection,
                           const struct meaning *request, uint64_t time);

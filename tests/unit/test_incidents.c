@@ -141,6 +141,15 @@ TEST(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives)
     assert_int_equal(hold->end, at(4002));
 }
 
+TEST(the_time_to_connect_after_a_map_is_told_from_the_hold)
+{
+    dial("cephfs");
+    encrypted_map(1000);
+    pass_packet(DATA, 1001, (struct packet){.direction = OUTBOUND, .opens = true});
+    ask_osd(1131, 1, 20, false);
+    assert_int_equal(last(SPAN_HOLD)->hold.greeting, 130 * MILLISECOND);
+}
+
 TEST(a_request_that_is_sent_again_after_a_backoff_keeps_its_first_start)
 {
     dial("cephfs");
@@ -376,6 +385,7 @@ TEST(the_end_of_an_idle_connection_is_no_outage)
 }
 
 RUN(CASE(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives),
+    CASE(the_time_to_connect_after_a_map_is_told_from_the_hold),
     CASE(a_request_that_is_sent_again_after_a_backoff_keeps_its_first_start),
     CASE(a_new_connection_to_an_mds_and_a_count_of_retries_show_a_failover),
     CASE(an_mds_that_acknowledges_a_lock_request_is_running),

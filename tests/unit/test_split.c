@@ -418,6 +418,12 @@ TEST(the_time_before_a_request_is_the_clusters_only_if_that_held_it_back)
 
     paused_write();
     hold(HOLD_NEW_MAP, ROLE_DATA, FILE_A, 4000000);
+    spans.items[spans.count - 1].hold.greeting = 900 * MILLISECOND; /* it then had to connect */
+    split_all(remote);
+    assert_cause(OP_WRITE, CAUSE_DATA_HELD_BACK, 3100000);
+
+    paused_write();
+    hold(HOLD_NEW_MAP, ROLE_DATA, FILE_A, 4000000);
     request(MASTER, 0, FILE_A, 0, 3000000)->kind = REQUEST_BACKGROUND; /* a flush, by chance */
     split_all(remote);
     assert_cause(OP_WRITE, CAUSE_DATA_HELD_BACK, 4000000);
