@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -54,9 +54,9 @@ def condition(
     )
 
 
-def matrix(seed: int, milliseconds: int) -> Iterator[Scenario]:
+def matrix(seed: int, milliseconds: int, clusters: Sequence[str]) -> Iterator[Scenario]:
     """Each condition with 1, 6 and 16 threads. Metadata, reads and writes take turns."""
-    for cluster, (row, name) in product(CLUSTERS, enumerate(STEADY | UNSTEADY)):
+    for cluster, (row, name) in product(clusters, enumerate(STEADY | UNSTEADY)):
         for column, threads in enumerate(THREADS):
             # No request for metadata fills a packet.
             works = list(WORK)[name == "large-loss" :]
@@ -141,10 +141,10 @@ def _show(each: Score) -> str:
     return f"{100 * each.wrong:.1f} / {100 * each.withheld:.0f}{joined}"
 
 
-def print_scores(folder: Path) -> None:
+def print_scores(folder: Path, clusters: Sequence[str]) -> None:
     """A cell has the percentages of the time that are wrong and withheld, that of the
     requests that agents joined, and the work."""
-    columns, rows = list(product(CLUSTERS, THREADS)), []
+    columns, rows = list(product(clusters, THREADS)), []
     for name in STEADY | UNSTEADY:
         rows.append([name])
         for cluster, threads in columns:

@@ -122,10 +122,12 @@ def stage(scenario: Scenario, capture: Path, lab: Lab, vm: VM | None = None) -> 
     seen = Observations(addresses={server: lab.address(server) for server in HOSTS})
     if vm:
         vm.mount_client(scenario.vm_client)
-    if vm and not scenario.prepared_elsewhere:
+    if vm and not scenario.warm_up:
         _prepare(scenario, vm.mount, vm.run)
     else:
         _prepare(scenario, lab.mount, run)
+    if vm and scenario.warm_up:
+        vm.run(_work(scenario, vm.mount, scenario.warm_up))
     if isinstance(lab, MooseFS) and "erasure" in lab.options:
         lab.erasure_code(lab.mount / scenario.name)
         lab.mount_again()

@@ -10,7 +10,7 @@ class Scenario:
     cluster: str  # its name and options, as for `tools/lab/lab up`, or "disk"
     work: str  # steps of work.py, or for `bench` its options
     prepare: str = ""  # steps that run beforehand, with no fault and no capture
-    prepared_elsewhere: bool = False  # by the usual client, so that the VM's learns nothing
+    warm_up: str = ""  # unmeasured steps in the VM, whose client then has no part in `prepare`
     threads: int = 1
     # As for `tools/lab/lab set`. `lose-to-PLACE` drops each nth packet, and `throttle-PROCESS`
     # leaves that process 1 ms of CPU time in so many.
@@ -84,7 +84,10 @@ UNEVEN_DELAYS = VM_DELAYS | {"metadata-jitter": 100, "data-jitter": 100}
 KERNEL_CEPHFS = [
     _a("crowd", UNEVEN_DELAYS, threads=12, **_mixed(3)),
     # The first request in a folder that another MDS has taken over goes to the wrong one.
-    _a("forwarded", VM_DELAYS, prepare="pin=8", prepared_elsewhere=True, work="mkdir_in_folders=8"),
+    # Make one kernel at a time: after a first VM, the MDS was not seen to hand folders over.
+    _a(
+        "forwarded", VM_DELAYS, prepare="pin=9", warm_up="visit_folder=8", work="mkdir_in_folders=8"
+    ),
     # After its first create in a folder, the client makes further files without waiting.
     _a(
         "async",
@@ -194,7 +197,11 @@ SCENARIOS = [
         ),
         _a("data", {"data": 20}, **_blocks(10), waits={"read": ["data"], "write": ["data"]}),
     ),
-    *_on("cephfs debian13", "cephfs18", _a("all-delays", ALL_DELAYS, **_files(4))),
+    *_on(
+        "cephfs debian13",
+        "cephfs18",
+        _a("all-delays", ALL_DELAYS, **_reads(8) | {"work": "mkdir=4 read_files=8"}),
+    ),
     *_on("moosefs debian13", "moosefs4", _a("all-delays", ALL_DELAYS, **_files(4))),
     *_on(
         "moosefs debian13 erasure",

@@ -95,6 +95,10 @@ class Worker:
             os.setxattr(f"/proc/self/fd/{self.folder}/{name}", "ceph.dir.pin", b"1")
         time.sleep(MIGRATION_SECONDS)
 
+    def visit_folder(self, number: int) -> None:
+        """Opens the session with that MDS, whose greetings the oracle would not count."""
+        os.stat(f"{names('folder', number + 1)[-1]}/inner", dir_fd=self.folder)
+
     def mkdir_in_folders(self, count: int) -> None:
         for name in names("folder", count):
             self.by_name("mkdir", os.mkdir, f"{name}/new")

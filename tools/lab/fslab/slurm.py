@@ -23,6 +23,7 @@ StateSaveLocation={folder}
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
 SlurmdSpoolDir={folder}/%n
+TmpFS={folder}/%n
 {nodes}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """

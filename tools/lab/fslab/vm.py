@@ -113,6 +113,7 @@ class VM:
         (self.shared / "serve").write_text(SERVE)
         memory = "4G" if self.system_disk else "1G"
         self.lab.network.add_tap("guest")
+        # One CPU. With two, QEMU 7.2 can run stale code after Linux patches a tracepoint.
         machine = f"""
             -accel tcg -cpu qemu64 -nodefaults -nographic -no-reboot -serial stdio -m {memory}
             -object memory-backend-memfd,id=memory,size={memory},share=on
@@ -126,12 +127,7 @@ class VM:
         """
         virtiofs = self._serve_virtiofs() if self.lab.has_fuse_client else []
         disk = self._make_multipath_disk() if self.multipath_disk else []
-        system = [
-            "-smp",
-            "2",
-            "-drive",
-            f"if=virtio,format=raw,snapshot=on,file={self.system_disk}",
-        ]
+        system = ["-drive", f"if=virtio,format=raw,snapshot=on,file={self.system_disk}"]
         devices = [*shlex.split(machine), *virtiofs, *disk, *(system if self.system_disk else [])]
         self.lab.spawn("vm", "wire", ["qemu-system-x86_64", *devices])
         self.run(["true"])
