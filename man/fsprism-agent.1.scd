@@ -12,7 +12,7 @@ fsprism-agent - follow requests into the storage daemons of a server
 
 Watches the storage daemons of its own network namespace, also those in containers and
 those that start later: ceph-mds, ceph-osd, mfsmaster, mfschunkserver, glusterfsd and
-ganesha.nfsd. It needs root, and Linux 5.17 with BTF.
+ganesha.nfsd. It needs root, and Linux 5.10 with BTF.
 
 Started by a client's *--agent*, it tells that client how long each of its requests was in
 the server, and in which stages. It talks on standard input and output, and ends when they

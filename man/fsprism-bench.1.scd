@@ -17,7 +17,7 @@ are still stuck 3 seconds after Ctrl-C, it lists them and leaves the subfolder.
 
 With several directories it takes three samples of each by default, in turn, and holds
 each against the first. Under *mpirun*(1) or *srun*(1), all ranks run the workload
-together and rank 0 reports.
+together and rank 0 reports. A command in the shell of *srun --pty* is not a rank.
 
 # OPTIONS
 
@@ -56,7 +56,7 @@ ms, s, m, h) is in seconds.
 
 *--via* layer|direct
 	Through the layer, or straight at _DIR_. By default it goes direct only if the
-	layer cannot be mounted.
+	layer cannot be mounted, or under MPI.
 
 *--files* _N_
 	Small files for each thread, at most 100,000,000. By default it creates 2,000,
@@ -96,8 +96,7 @@ ms, s, m, h) is in seconds.
 
 *--fail-if* _CONDITION_
 	Exit with 1 if it holds, as in 'slower>10%', 'fsync.p99>10ms' or
-	'create.iops<0.9x'. It may be repeated. studies.md in the documentation has
-	the syntax.
+	'create.iops<0.9x'. It may be repeated. See *CONDITIONS* in *fsprism*(1).
 
 The layer, probe and report options are in *fsprism*(1).
 

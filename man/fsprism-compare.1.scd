@@ -30,8 +30,7 @@ It needs no privileges beyond reading the files.
 *--fail-if* _CONDITION_
 	Exit with 1 if it holds, as in 'slower>10%', 'fsync.p99>10ms' or
 	'create.iops<0.9x'. The status is also 1 if it cannot be judged, as when calls
-	were lost or the recording is partial. It may be repeated. studies.md in the documentation has
-	the syntax.
+	were lost or the recording is partial. It may be repeated. See *CONDITIONS* in *fsprism*(1).
 
 The report options are in *fsprism*(1).
 

@@ -13,7 +13,11 @@ fsprism-doctor - say what works on this host
 Tries the layer, each probe and io_uring, and says how to fix what fails. With
 _DIR_ it also finds the client daemon and its servers, and sends them echoes.
 
-Two lines appear only when something is wrong:
+Three lines appear only when something is wrong:
+
+*modules*
+	The kernel has no BTF for its modules, as before Linux 5.11. The packets of a
+	kernel client, and single FUSE requests, cannot be seen.
 
 *cgroups*
 	This is a container that sees only its own cgroups, so the packets of a kernel

@@ -62,8 +62,7 @@ A host counts once, however many mounts and recordings it has, and only if it us
 *--fail-if* _CONDITION_
 	Exit with 1 if it holds, as in 'slower>10%', 'fsync.p99>10ms' or
 	'create.iops<0.9x'. The status is also 1 if it cannot be judged, as when calls
-	were lost or the recording is partial. It may be repeated. studies.md in the documentation has
-	the syntax.
+	were lost or the recording is partial. It may be repeated. See *CONDITIONS* in *fsprism*(1).
 
 *--need* _CONDITION_, *--price* _LIST_
 	Name the cheapest setting of a sweep that meets it, as in

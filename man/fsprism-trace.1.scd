@@ -65,8 +65,8 @@ A call is counted if it passes all filters. Server figures are never filtered.
 *--metrics* [_ADDRESS_:]_PORT_
 	Serve Prometheus metrics at /metrics, by default on
 	127.0.0.1. They have the split, the cause of the last ten seconds, the calls
-	that are stuck, and the worst servers, stages and workloads. tracing.md in
-	share/doc/fsprism lists them. Alert rules and a Grafana dashboard are in
+	that are stuck, and the worst servers, stages and workloads. *fsprism-metrics*(5)
+	lists them. Alert rules and a Grafana dashboard are in
 	share/fsprism, as alerts.yml and dashboard.json.
 
 The probe and report options are in *fsprism*(1).

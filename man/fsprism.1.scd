@@ -13,7 +13,7 @@ fsprism - say who spent each file operation's time
 If a mount is slow, run *sudo fsprism trace* _DIR_ *--duration 30s* while it is. The report
 names the cause and what to try.
 
-fsprism divides the latency of each file operation on CephFS, MooseFS, GlusterFS,
+fsprism divides the latency of each file operation on CephFS, MooseFS, LizardFS, GlusterFS,
 NFS, virtiofs or a host directory into *layer* (its own FUSE mount, called *fsprism* in the text), *client*, *network*,
 *metadata*, *data*, *disk* and *unknown*. It needs only the client. With agents on
 the servers, it also divides their time into stages.
@@ -185,12 +185,41 @@ is nothing and *?* was not measured, and a column that has only those is left ou
 |  RESENT
 :  How often TCP sent packets again, or they came out of order
 
+# CONDITIONS
+
+*--fail-if* and *--need* take a condition. It is [_PHASE_.][_OPERATION_.]_FIGURE_, then *<*, *<=*,
+*>* or *>=*, and then a bound. With no phase, it is about each phase.
+
+*iops*, *files_per_second*, *mib_per_second*
+	The bound is a number, as in 'rand-read.iops<5000'.
+
+*mean*, *p50*, *p90*, *p99*, *p999*, *max*
+	The bound is a time, as in 'fsync.p99>10ms'.
+
+*slower*
+	This is the ratio that *fsprism-compare*(1) gives. The bound is a percentage or a
+	multiple, as in 'slower>10%'.
+
+The bound of any figure may also be a multiple of the first run's, as in 'create.iops<0.9x'. Such a
+relative condition never holds if the difference is within the noise, and a message says when that
+was all that kept it from holding. The first of several runs is only the baseline, and is not judged,
+unless the runs are the points of a sweep.
+
+A condition that cannot be judged never passes. *--fail-if* makes the exit status 1 in these cases too:
+
+- A run is partial, or has calls that began before it or never returned.
+- A run may have missed calls, because it lost events or lacked a probe for asynchronous I/O. This does
+  not apply to *bench* and *replay*, which time their own calls.
+- A phase made no calls, or a relative condition is about a phase or an operation that only one of the
+  two runs has.
+
+The exit status is 2 if a run has no such phase or operation, or if a relative condition has no second run.
+
 # EXIT STATUS
 
-0 when done, 1 after a failure, an interruption or a *--fail-if* that holds or
-that a partial run cannot decide,
-and 2 for wrong usage or input,
-which includes a missing, read-only or full _DIR_. *run* and *trace* exit with the status of
+The status is 0 when the work is done. It is 1 after a failure or an interruption, and when a
+*--fail-if* holds or cannot be judged. It is 2 for wrong usage or input, which includes a missing,
+read-only or full _DIR_. *run* and *trace* exit with the status of
 _COMMAND_, or 128 plus the signal that ended it.
 
 # ENVIRONMENT
@@ -205,6 +234,10 @@ _COMMAND_, or 128 plus the signal that ended it.
 	If set to 1, log the decisions that fsprism takes, and why the kernel refuses an
 	eBPF program. The lines go where other messages go, and start with *debug:*.
 
+*FSPRISM_BEFORE_5_17*
+	If set, use the build of the probes for kernels before Linux 5.17, also on a newer one.
+	It is meant for tests. On Linux 6.1 and later, that build does not count *msync*.
+
 # SEE ALSO
 
-*fsprism-json*(5), *fsprism-recording*(5)
+*fsprism-json*(5), *fsprism-metrics*(5), *fsprism-recording*(5)

@@ -11,7 +11,7 @@ from fslab.system import REPOSITORY
 from support import fsprism
 
 COMMANDS = re.findall(r"^  ([a-z]+) +[A-Z]", fsprism("--help").stdout, re.M)
-PAGES = ["docs/jobs.md", "docs/replay.md", "docs/tracing.md"]
+PAGES = ["docs/jobs.md", "docs/monitoring.md", "docs/replay.md", "docs/tracing.md"]
 
 # An example's places and files, with a trace that ends soon and a workload that is small.
 SETTING = f"""
@@ -95,7 +95,14 @@ def test_a_mistyped_command_or_option_gets_a_suggestion():
     assert "did you mean --copies?" in fsprism("replay", "--copys", "2", status=2).stderr
 
 
+def sections_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def test_links_lead_somewhere():
     for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+        for name, section in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            assert not section or section in sections_of(target), (page, name, section)

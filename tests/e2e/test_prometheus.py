@@ -40,9 +40,9 @@ def test_a_recordings_metrics_have_its_verdict_and_are_all_in_the_manual(name):
     page, verdict = fsprism(*words, "--format=prometheus").stdout, report_of(*words)["verdict"]
     run(["promtool", "check", "metrics"], stdin=page)
     assert f'cause="{verdict["id"]}",culprit="{verdict["culprit"]}"' in page
-    manual = (REPOSITORY / "docs/tracing.md").read_text()
+    manual = (REPOSITORY / "man/fsprism-metrics.5.scd").read_text()
     families = re.findall(r"^# TYPE fsprism_(\w+)", page, re.M)
-    assert families and [each for each in families if f"`{each}`" not in manual] == []
+    assert families and [each for each in families if f"*{each}*" not in manual] == []
 
 
 @contextmanager
