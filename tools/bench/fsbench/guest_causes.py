@@ -158,7 +158,7 @@ def reports_of_causes(vm: VM, client: str) -> dict[str, Report]:
     with scratch_folder() as scratch:
         recording = scratch / "recording"
         recording.write_bytes((vm.shared / "recording").read_bytes())
-        report = [FSPRISM, "report", recording, "--format", "json"]
+        report = [str(FSPRISM), "report", str(recording), "--format", "json"]
         return {
             cause: json.loads(run([*report, "--from", start, "--to", end]))["runs"][0]
             for cause, (start, end) in windows.items()

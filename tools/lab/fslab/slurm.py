@@ -4,7 +4,7 @@ from typing import Self
 
 from .hosts import Hosts
 from .network import CLIENT_HOST
-from .system import require, run
+from .system import Command, require, run
 
 CONFIG = """
 ClusterName=lab
@@ -52,7 +52,7 @@ class Slurm:
         self.lab.spawn("slurmctld", "client", [*self.environment, "slurmctld", "-D", "-c"])
         for place in self.hosts.places:
             (self.folder / place).mkdir(exist_ok=True)
-            slurmd = [self.hosts.agent, self.hosts.address(place), "exec slurmd -D"]
+            slurmd: Command = [self.hosts.agent, self.hosts.address(place), "exec slurmd -D"]
             self.lab.spawn(f"slurmd-{place}", "client", [*self.environment, *slurmd])
         idle = self.command("sinfo", "--noheader", "--states=idle", "--responding", "--format=%D")
         self.lab.wait_for("Slurm's nodes", lambda: run(idle).strip() == str(len(self.hosts.places)))
