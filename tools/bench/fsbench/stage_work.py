@@ -38,16 +38,6 @@ def stats_of_a_log(count: int, own: Path, other: Path) -> None:
             (own / "log").stat()
 
 
-def reads_of_a_log(count: int, own: Path, other: Path) -> None:
-    """Both keep it open, so the reader waits for a grant and sends no request."""
-    (other / "log").touch()
-    reader = os.open(own / "log", os.O_RDONLY)
-    for _ in range(count):
-        with (other / "log").open("ab", buffering=0) as log:
-            log.write(b"line\n")
-            os.pread(reader, 4096, 0)
-
-
 def shared_chunk(count: int, own: Path, other: Path) -> None:
     def write(folder: Path, pause: float) -> None:
         file = os.open(folder / "shared", os.O_RDWR)

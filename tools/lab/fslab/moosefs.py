@@ -37,7 +37,7 @@ print(reply.read(struct.unpack(">II", reply.read(8))[1]).hex())
 
 class MooseFS(Lab):
     name = "moosefs"
-    known_options: tuple[str, ...] = ("fsync", "erasure", *SERVER_OPTIONS)
+    known_options: ClassVar[tuple[str, ...]] = ("fsync", "erasure", *SERVER_OPTIONS)
     ports = f"{MASTER_PORT}-{CHUNKSERVER_PORT + CHUNKSERVERS_FOR_ERASURE - 1}"
     foreground: ClassVar[str] = "-f"
     recovery: ClassVar[Command] = ("-a",)
