@@ -14,7 +14,7 @@ struct walk {
     __u64 used;
 };
 
-static long walk_up(__u32 step, struct walk *walk)
+static __always_inline long step_up(struct walk *walk, char *names)
 {
     const struct dentry *dentry = walk->place.dentry;
     if (dentry == walk->root.dentry && walk->place.mount == walk->root.mount)
@@ -26,7 +26,7 @@ static long walk_up(__u32 step, struct walk *walk)
     barrier_var(used); /* older verifiers lose a bound that is checked on a copy */
     if (used >= PATH_BYTES - NAME_BYTES)
         return 1;
-    long size = bpf_probe_read_kernel_str(walk->names + used, NAME_BYTES, name);
+    long size = bpf_probe_read_kernel_str(names + used, NAME_BYTES, name);
     walk->place.dentry = READ(dentry, d_parent);
     if (size <= 0 || walk->place.dentry == dentry)
         return 1;
@@ -48,13 +48,7 @@ static __always_inline long walk_up_anew(__u32 step, __u32 scratch, __u64 b, __u
 {
     struct walk *kept = bpf_map_lookup_elem(&walks, &scratch);
     char *names = names_of_scratch(scratch);
-    if (!kept || !names)
-        return 1;
-    struct walk walk = {kept->place, kept->root, names, kept->used};
-    long ends = walk_up(step, &walk);
-    kept->place = walk.place;
-    kept->used = walk.used;
-    return ends;
+    return kept && names ? step_up(kept, names) : 1;
 }
 
 DEFINE_LOOP(walk_all_up, walk_up_anew, __u64, MAX_NAMES)
@@ -70,6 +64,11 @@ static __always_inline void walk_to_root(struct walk *walk, __u32 scratch)
 }
 
 #else
+
+static long walk_up(__u32 step, struct walk *walk)
+{
+    return step_up(walk, walk->names);
+}
 
 static __always_inline void walk_to_root(struct walk *walk, __u32 scratch)
 {

@@ -16,8 +16,8 @@ _DIR_ it also finds the client daemon and its servers, and sends them echoes.
 Three lines appear only when something is wrong:
 
 *modules*
-	The kernel has no BTF for its modules, as before Linux 5.11. The packets of a
-	kernel client, and single FUSE requests, cannot be seen.
+	The kernel has no BTF for its modules, as before Linux 5.11. Single FUSE requests
+	cannot be seen, and the packets of a kernel client may not be.
 
 *cgroups*
 	This is a container that sees only its own cgroups, so the packets of a kernel

@@ -49,7 +49,7 @@ static void check_modules(check_listener *listener)
 {
     if (!kernel_describes_modules())
         listener("modules",
-                 "they have no BTF, so the traffic of kernel CephFS and NFS is not followed",
+                 "they have no BTF, so the traffic of a kernel client may not be followed",
                  MODULE_BTF_CURE);
 }
 

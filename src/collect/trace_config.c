@@ -56,7 +56,7 @@ char *trace_describe_filter(const struct trace_config *config, const char *only_
 
 static uint64_t id_of_cgroup(int fd)
 {
-    return fd < 0 ? 0 : descriptor_fact(fd, "ino");
+    return fd < 0 ? 0 : inode_of_descriptor(fd);
 }
 
 struct probe_options trace_probe_options(const struct trace_config *config, int cgroup,

@@ -8,6 +8,7 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -73,7 +74,8 @@ static bool child_hangs(pid_t child)
 bool look_up_hangs(pid_t viewer, const char *path)
 {
     AUTO_CLOSE int cached = open_as_seen_by(viewer, path, RESOLVE_CACHED);
-    pid_t child = cached == -EAGAIN ? fork() : -1;
+    /* Before Linux 5.12 the flag is refused, so any look-up may hang. */
+    pid_t child = cached == -EAGAIN || cached == -EINVAL ? fork() : -1;
     if (child == 0) {
         closefrom(STDIN_FILENO);
         _exit(open_as_seen_by(viewer, path, 0) < 0);
@@ -149,4 +151,12 @@ unsigned long long descriptor_fact(int fd, const char *name)
     read_text_at(AT_FDCWD, path, info, sizeof(info));
     const char *field = strstr(info, line);
     return field ? strtoull(field + strlen(line), NULL, 10) : 0;
+}
+
+unsigned long long inode_of_descriptor(int fd)
+{
+    struct statx status = {.stx_ino = descriptor_fact(fd, "ino")};
+    if (!status.stx_ino) /* before Linux 5.14 */
+        statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status);
+    return status.stx_ino;
 }

@@ -54,3 +54,4 @@ char *mount_statistics(pid_t viewer, const char *mountpoint);
 
 /* A number from /proc/self/fdinfo, which asks nothing of a filesystem that may hang; or 0. */
 unsigned long long descriptor_fact(int fd, const char *name);
+unsigned long long inode_of_descriptor(int fd); /* without asking a server */

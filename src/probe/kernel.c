@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/util.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
@@ -88,16 +89,29 @@ int kernel_open_skeleton(struct btf *kernel, struct bpf_object_skeleton *skeleto
     return bpf_object__open_skeleton(skeleton, NULL);
 }
 
+/* libbpf's own probe goes by the verifier's words, which differ between kernels. */
+static bool may_read_with(enum bpf_func_id helper)
+{
+    const struct bpf_insn reads_nothing[] = {
+        {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10},
+        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, .imm = -8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3},
+        {BPF_JMP | BPF_CALL, .imm = (int)helper},
+        {BPF_JMP | BPF_EXIT},
+    };
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
+                                           reads_nothing, LENGTH(reads_nothing), NULL);
+    return program >= 0;
+}
+
 /*
- * Lockdown hides the helper that reads kernel memory, and the verifier then calls it unknown.
- * Asking for it works also in a container, where /sys/kernel/security is seldom mounted.
+ * Lockdown hides the helper that reads kernel memory. Asking for it works also in a container,
+ * where /sys/kernel/security is seldom mounted.
  */
 static bool is_locked_down(void)
 {
-    return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_user, NULL) ==
-               1 &&
-           libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_kernel,
-                                   NULL) == 0;
+    return may_read_with(BPF_FUNC_probe_read_user) && !may_read_with(BPF_FUNC_probe_read_kernel);
 }
 
 struct refusal kernel_explain_refusal(int code)

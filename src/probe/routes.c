@@ -25,10 +25,12 @@ static void add_routes(const struct routes *routes, pid_t viewer, const char *pa
         AUTO_FREE char *above = format("%.*s/", (int)(slash - path), path);
         /* Only from the cache, since the filesystem under study may hang. */
         AUTO_CLOSE int folder = open_as_seen_by(viewer, above, RESOLVE_CACHED);
+        if (folder == -EINVAL && slash == path) /* before Linux 5.12; the root needs no look-up */
+            folder = open_as_seen_by(viewer, above, 0);
         if (folder < 0)
             continue;
         struct route from = {.mount = (uint32_t)descriptor_fact(folder, "mnt_id"),
-                             .inode = descriptor_fact(folder, "ino")};
+                             .inode = inode_of_descriptor(folder)};
         put_route(routes, from, slash, to);
         put_route(routes, from, slash + 1, to);
     }

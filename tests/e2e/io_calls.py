@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 
-from support import checked, libc
+from libc_calls import checked, libc
 
 HIPRI, DSYNC, SYNC, NOWAIT, APPEND, NOAPPEND, ATOMIC, DONTCACHE = (1 << bit for bit in range(8))
 NUMBERS = {

@@ -1,6 +1,5 @@
 """Running fsprism and reading its reports."""
 
-import ctypes
 import json
 import os
 import pickle
@@ -18,9 +17,9 @@ from fsbench.tracers import thread_names
 from fslab.processes import limited as limited
 from fslab.processes import stopped as stopped
 from fslab.system import mounts_under, wait_for
+from libc_calls import checked, libc
 
 NOBODY = 65534
-libc = ctypes.CDLL(None, use_errno=True)
 
 
 def long(*values):
@@ -137,13 +136,6 @@ def as_user(function, uid=NOBODY, groups=()):
 
 def elsewhere(function):
     return Child(function).result()
-
-
-def checked(result):
-    """For a call through ctypes."""
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result
 
 
 def rename2(old, new, flags):

@@ -107,8 +107,12 @@ def test_a_faster_mds_does_nothing_for_a_wait_on_another_client(cephfs, folder):
 
 @pytest.mark.parametrize("options", [("msgr1", "ipv6"), long(("no-proxy",))], ids="-".join)
 def test_the_clients_traffic_names_the_daemons_without_an_agent(labs, options):
-    report = trace_work(labs.get("cephfs", *options), "new_files", COUNT)
-    assert {"mds.0", "osd.0", "osd.1"} <= {each["name"] for each in report["servers"]}
+    """msgr2 has the name only in a connection's greeting, and the MDS's is over by then."""
+    lab = labs.get("cephfs", *options)
+    lab.mount_again()
+    report = trace_work(lab, "new_files", COUNT)
+    names = {"osd.0", "osd.1", "mds.0" if "msgr1" in options else None}
+    assert names <= {each["name"] for each in report["servers"]}
     assert report["agents"] == report["stages"] == []
 
 

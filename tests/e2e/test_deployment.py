@@ -143,6 +143,7 @@ def run_the_job(kubernetes, path):
 
 def test_a_kubelet_runs_the_manifests_over_volumes_at_the_paths_of_ceph_csi(delayed):
     delayed.unmount()
+    delayed.shell("rm -rf /var/log/fsprism")  # what the units recorded
     with Kubernetes(delayed) as kubernetes:
         kubernetes.kubectl("apply", "-f", str(MANIFESTS / "trace-daemonset.yaml"))
         kubernetes.kubectl("rollout", "status", "daemonset/fsprism-trace", "--timeout=8m")

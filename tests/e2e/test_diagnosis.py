@@ -92,7 +92,9 @@ def test_a_throttled_disk_under_a_chunkserver(labs):
 @pytest.mark.long
 def test_a_second_client_that_holds_capabilities(labs, folder, awake):
     lab = labs.get("cephfs", "no-proxy")
-    other = lab.add_client("other")
+    other = lab.folder / "other"
+    if not other.exists():
+        lab.add_client("other")
     (other / "shared").write_text("held")
     script = f"echo; read go; cat {lab.mount}/shared"
     words = (
@@ -118,6 +120,9 @@ def test_a_second_client_that_holds_capabilities(labs, folder, awake):
                 time.sleep(1)
         assert process.stdout.read() == b"held and dirty"
     slowest = json.loads((folder / "report").read_text())["runs"][0]["slowest"][0]
+    print(
+        json.dumps(slowest), json.loads((folder / "report").read_text())["runs"][0]["verdict"]
+    )  # DBG
     with timing():
         assert slowest["latency_us"] > 500_000
         assert slowest["split_us"]["metadata"] > 0.9 * slowest["latency_us"]

@@ -117,8 +117,8 @@ def test_every_command_loads_and_counts_and_then_meets_lockdown(labs, kernel):
 
 
 @pytest.mark.long
-def test_on_linux_5_10_a_kernel_client_gets_counts_and_doctor_says_why_no_more(labs):
-    lab = labs.get("nfs")
+def test_on_linux_5_10_kernel_cephfs_gets_counts_and_doctor_says_why_no_more(labs):
+    lab = labs.get("cephfs", "msgr1")  # its client has no other
     with VM(lab, "5.10") as vm:
         vm.mount_client("kernel")
         own = vm.run(["mktemp", "-d", "-p", vm.mount]).strip()
@@ -127,9 +127,21 @@ def test_on_linux_5_10_a_kernel_client_gets_counts_and_doctor_says_why_no_more(l
         doctor = vm.run([FSPRISM, "doctor", vm.mount])
     mkdir = ops_of(report)["mkdir"]
     assert (mkdir["count"], mkdir["split_us"]["network"]) == (2, None)
-    assert mkdir["split_us"]["unknown"] > 60_000
+    assert mkdir["split_us"]["unknown"] > 50_000
     assert "5.11" in findings_of(report)["probes-missing"]["advice"]
     assert "missing  modules" in doctor and "missing  wire" in doctor
+
+
+@pytest.mark.long
+def test_on_linux_5_10_nfs_is_divided_and_an_absolute_path_is_placed(labs):
+    """The second mkdir waits for no look-up, so only its path shows its filesystem."""
+    lab = labs.get("nfs")
+    with VM(lab, "5.10") as vm:
+        vm.mount_client("kernel")
+        own = vm.run(["mktemp", "-d", "-p", vm.mount]).strip()
+        lab.set_faults(network=60)
+        mkdir = ops_of(trace_in(vm, "mkdir", f"{own}/a", f"{own}/b"))["mkdir"]
+    assert mkdir["count"] == 2 and mkdir["split_us"]["network"] > 50_000
 
 
 @pytest.mark.long

@@ -238,8 +238,8 @@ class CephFS(Lab):
 
     def kernel_mount(self) -> Command:
         key = (self.folder / "keyring").read_text().split("key = ")[1].split()[0]
-        port, mode = (6789, "legacy") if "msgr1" in self.options else (3300, "crc")
-        options = f"name=admin,secret={key},ms_mode={mode}"
+        port, mode = (6789, "") if "msgr1" in self.options else (3300, ",ms_mode=crc")
+        options = f"name=admin,secret={key}{mode}"
         return ["-t", "ceph", "-o", options, f"{self.address('metadata0')}:{port}:/"]
 
     def is_ready(self) -> bool:
