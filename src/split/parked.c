@@ -91,12 +91,17 @@ static bool stalled_in_server(const struct request *request, struct range life, 
     return MAX(network * MICROSECOND, delay) < elapsed(life.from, life.to) / 2;
 }
 
-/* A failover brings a new map of the data servers too, which bars the old metadata server. */
+/*
+ * A release that comes after the wait may be its effect: a client fetches the map for the read that
+ * follows its open. And a failover brings a new map of the data servers too, which bars the old
+ * metadata server.
+ */
 static const struct span *find_data_release(struct evidence *evidence, struct range life,
                                             struct range end)
 {
     FOR_SPANS (entry, search_all(&evidence->holds, end.from, end.to))
-        if (entry->span.hold.role == ROLE_DATA && entry->span.hold.reason == HOLD_NEW_MAP) {
+        if (entry->span.hold.role == ROLE_DATA && entry->span.hold.reason == HOLD_NEW_MAP &&
+            entry->span.end <= life.to + entry->span.hold.greeting) {
             struct range lately = {elapsed(LONGEST_RETRY, life.from), end.to};
             return find_reconnect(evidence, lately) ? NULL : &entry->span;
         }

@@ -1,5 +1,6 @@
 /* The servers are far away, and calls wait for one round trip after another. */
 #include "analyze/causes/causes.h"
+#include "analyze/words.h"
 
 #include <assert.h>
 #include <math.h>
@@ -27,10 +28,11 @@ void find_round_trips_dominate(struct examination *exam)
             ? format("It was as short as %s at other times, so the path changed or has a queue",
                      show_duration((double)least).text)
             : COPY_TEXT("Faster servers would change little");
+    uint64_t calls = exam->total->latency.count - exam->total->local;
     AUTO_FREE char *count =
         exam->total->round_trips /* which the first release did not record */
-            ? format("%" PRIu64 " calls waited for %" PRIu64 " round trips. ",
-                     exam->total->latency.count - exam->total->local, exam->total->round_trips)
+            ? format("%" PRIu64 " call%s waited for %" PRIu64 " round trip%s. ", calls,
+                     plural(calls), exam->total->round_trips, plural(exam->total->round_trips))
             : COPY_TEXT("");
     name_cause(exam, (struct diagnosis){"round-trips-dominate", GENERAL_CAUSE,
                                         format("each round trip to the servers takes %s",
