@@ -92,16 +92,22 @@ static bool stalled_in_server(const struct request *request, struct range life, 
 }
 
 /*
- * A release that comes after the wait may be its effect: a client fetches the map for the read that
- * follows its open. And a failover brings a new map of the data servers too, which bars the old
- * metadata server.
+ * A release after the wait may be only its effect: a client fetches a map for its first read. That
+ * says something about the wait only if the client was seen to use an older map before it.
  */
+static bool may_have_ended(const struct span *release, struct range life)
+{
+    return release->hold.epochs_since < life.from ||
+           release->end <= life.to + release->hold.greeting;
+}
+
+/* A failover brings a new map of the data servers too, which bars the old metadata server. */
 static const struct span *find_data_release(struct evidence *evidence, struct range life,
                                             struct range end)
 {
     FOR_SPANS (entry, search_all(&evidence->holds, end.from, end.to))
         if (entry->span.hold.role == ROLE_DATA && entry->span.hold.reason == HOLD_NEW_MAP &&
-            entry->span.end <= life.to + entry->span.hold.greeting) {
+            may_have_ended(&entry->span, life)) {
             struct range lately = {elapsed(LONGEST_RETRY, life.from), end.to};
             return find_reconnect(evidence, lately) ? NULL : &entry->span;
         }

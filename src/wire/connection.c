@@ -165,8 +165,10 @@ static uint64_t note_hold(struct connection *connection, const struct meaning *m
         .role = meaning->held == HOLD_REFUSED ? ROLE_DATA : meaning->request.role,
         .reason = why_held(&connection->wire->maps, connection->times, meaning, time),
     };
-    if (hold.reason == HOLD_NEW_MAP)
+    if (hold.reason == HOLD_NEW_MAP) {
         hold.greeting = (uint32_t)time_greeting(connection->times, time);
+        hold.epochs_since = connection->wire->maps.of[meaning->request.role].first;
+    }
     if (hold.reason)
         emit_hold(connection, hold, meaning->held_since, time);
     if (!earlier || meaning->held != HOLD_RESENT)

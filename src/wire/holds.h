@@ -13,6 +13,7 @@ struct maps {
     struct {
         uint32_t epoch;    /* the highest that a request has had */
         uint64_t released; /* when the first such request left, if that was just after a map */
+        uint64_t first;    /* when the first request with any epoch left */
     } of[ROLE_COUNT];
 };
 

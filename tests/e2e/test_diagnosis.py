@@ -120,9 +120,6 @@ def test_a_second_client_that_holds_capabilities(labs, folder, awake):
                 time.sleep(1)
         assert process.stdout.read() == b"held and dirty"
     slowest = json.loads((folder / "report").read_text())["runs"][0]["slowest"][0]
-    print(
-        json.dumps(slowest), json.loads((folder / "report").read_text())["runs"][0]["verdict"]
-    )  # DBG
     with timing():
         assert slowest["latency_us"] > 500_000
         assert slowest["split_us"]["metadata"] > 0.9 * slowest["latency_us"]

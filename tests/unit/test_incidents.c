@@ -138,7 +138,7 @@ TEST(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives)
     assert_int_equal(count_of(SPAN_HOLD), 2);
     const struct span *hold = last(SPAN_HOLD);
     assert_true(hold->hold.reason == HOLD_NEW_MAP && hold->hold.role == ROLE_DATA);
-    assert_int_equal(hold->end, at(4002));
+    assert_true(hold->end == at(4002) && hold->hold.epochs_since == at(0));
 }
 
 TEST(the_time_to_connect_after_a_map_is_told_from_the_hold)
@@ -148,6 +148,7 @@ TEST(the_time_to_connect_after_a_map_is_told_from_the_hold)
     pass_packet(DATA, 1001, (struct packet){.direction = OUTBOUND, .opens = true});
     ask_osd(1131, 1, 20, false);
     assert_int_equal(last(SPAN_HOLD)->hold.greeting, 130 * MILLISECOND);
+    assert_int_equal(last(SPAN_HOLD)->hold.epochs_since, at(1001));
 }
 
 TEST(a_request_that_is_sent_again_after_a_backoff_keeps_its_first_start)

@@ -556,8 +556,15 @@ TEST(an_mds_that_stalls_as_long_as_an_osd_is_waiting_for_it)
 
     parked_call(OP_MKDIR, WAITS_FOR_STORAGE, SIGN_ACKNOWLEDGEMENT, 0);
     hold(HOLD_NEW_MAP, ROLE_DATA, FILE_B, 4012000); /* the next call fetched that map */
+    spans.items[spans.count - 1].hold.epochs_since = spans.items[spans.count - 1].end;
     split_all(remote);
     assert_cause(OP_MKDIR, CAUSE_DATA_HELD_BACK, 0);
+
+    parked_call(OP_MKDIR, WAITS_FOR_STORAGE, SIGN_ACKNOWLEDGEMENT, 0);
+    hold(HOLD_NEW_MAP, ROLE_DATA, FILE_B, 4012000);
+    spans.items[spans.count - 1].hold.epochs_since = 1; /* long before the call */
+    split_all(remote);
+    assert_cause(OP_MKDIR, CAUSE_METADATA, 0);
 }
 
 TEST(the_time_in_which_a_call_waits_for_both_kinds_of_server_is_known)
