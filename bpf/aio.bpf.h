@@ -45,6 +45,7 @@ __u64 aio_cache = 0; /* the slab cache of those records, once it is known */
 struct block_use {
     __u64 call; /* the latest */
     __s64 records;
+    __u64 fulfilled; /* the latest call that was asked for just what a freed record had done */
 };
 
 struct {
@@ -251,12 +252,15 @@ int aio_record_freed(struct bpf_raw_tracepoint_args *context)
     if (!aio_cache)
         aio_cache = cache;
     __u64 key = *(volatile __u64 *)&use->call; /* before the count lets a next call look alone */
-    if (!drop_record(use))
-        return 0;
     const struct pending_call *pending = bpf_map_lookup_elem(&pending_calls, &key);
     long result = BPF_CORE_READ(record, ki_res.res);
-    /* Of two records, the earlier call's can be freed last. */
-    if (pending && (!pending->call.estimated || result == pending->call.result))
+    if (pending && result == pending->call.result)
+        use->fulfilled = key;
+    if (!drop_record(use) || !(pending = bpf_map_lookup_elem(&pending_calls, &key)))
+        return 0;
+    if (!pending->call.estimated)
         finish_pending(key, pending, result, SCRATCH_AIO);
+    else if (use->fulfilled == key) /* of two records, the earlier call's can be freed last */
+        finish_pending(key, pending, pending->call.result, SCRATCH_AIO);
     return 0;
 }
