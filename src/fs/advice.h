@@ -42,3 +42,9 @@ bool has_kernel_client(const struct run *run, const struct trouble *trouble);
 
 bool has_option(const struct run *run, const char *name);
 double option_number(const struct run *run, const char *name, double otherwise);
+
+/* MooseFS and its fork have the same master in this. */
+#define FOR_A_FROZEN_MASTER                                                                        \
+    "On {machine|the master}, read `journalctl -t mfsmaster`, and look in `vmstat 1` for "         \
+    "swapping: all its metadata must fit in RAM. If it is stopped (state T in `ps`), `kill "       \
+    "-CONT` resumes it."

@@ -2,11 +2,7 @@
 #include "fs/advice.h"
 
 const struct advice lizardfs_advice[] = {
-    {TROUBLE_SERVER_FROZE,
-     "On {machine|the master}, read `journalctl -t mfsmaster`, and look in `vmstat 1` for "
-     "swapping: all its metadata must fit in RAM. If it is stopped (state T in `ps`), `kill "
-     "-CONT` resumes it.",
-     .role = ROLE_METADATA},
+    {TROUBLE_SERVER_FROZE, FOR_A_FROZEN_MASTER, .role = ROLE_METADATA},
     {TROUBLE_SERVER_AWAY,
      "On {machine|the master}, read `journalctl -t mfsmaster` for why it went. After a crash, copy "
      "its data folder, and start it with `mfsmaster -o auto-recovery`, which replays its change "

@@ -45,11 +45,7 @@ static bool hides_options(const struct run *run, const struct trouble *trouble)
     "chunk with no other copy is unreadable until it is back."
 
 const struct advice moosefs_advice[] = {
-    {TROUBLE_SERVER_FROZE,
-     "On {machine|the master}, read `journalctl -t mfsmaster`, and look in `vmstat 1` for "
-     "swapping: all its metadata must fit in RAM. If it is stopped (state T in `ps`), `kill "
-     "-CONT` resumes it.",
-     .role = ROLE_METADATA},
+    {TROUBLE_SERVER_FROZE, FOR_A_FROZEN_MASTER, .role = ROLE_METADATA},
     {TROUBLE_SERVER_AWAY,
      "On {machine|the master}, read `journalctl -t mfsmaster` for why it went. After a crash, "
      "start it with `mfsmaster -a`, which replays its change logs; copy its data folder first.",
