@@ -269,5 +269,7 @@ struct judgement condition_judge(const struct condition *condition, const struct
             snprintf(judgement.obstacle, sizeof(judgement.obstacle), "%.400s has no such figure%s",
                      subject, condition->relative ? " in one of the two runs" : "");
     }
+    if (!judgement.cases && run->incomplete) /* its subject may be in the part that is missing */
+        check_calls(&judgement, run, OP_NONE, "");
     return judgement;
 }

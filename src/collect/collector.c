@@ -350,6 +350,7 @@ static void finish(struct collector *collector)
     collector->lost_events += span_reader_stranded(&collector->parts.layer_spans);
     release(collector, clock_now() + SECOND); /* all, even where clocks differ a little */
     collector->finishing = true;
+    record_run(collector, false); /* so that the last figures never precede their phases' names */
     close_interval(collector, end);
     record_run(collector, true);
 }

@@ -102,6 +102,16 @@ static enum outcome apply_chunk(FILE *file, struct reading *reading)
     return outcome;
 }
 
+static void mark_partial(struct run *run, enum outcome outcome)
+{
+    if (run->incomplete && outcome != CHUNK_DAMAGED)
+        return;
+    free(run->incomplete);
+    run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
+                                    ? "the recording is damaged, and was read up to the damage"
+                                    : "the recording is still being written, or was cut short");
+}
+
 static enum outcome read_run(FILE *file, struct reading reading)
 {
     struct allowance *allowance = reading.allowance;
@@ -118,12 +128,9 @@ static enum outcome read_run(FILE *file, struct reading reading)
     run->unexamined &= !run->profile.symptoms.count;
     if (!allow_report(allowance, run))
         outcome = CHUNK_DAMAGED;
-    if (outcome == CHUNK_DAMAGED || (!reading.finished && !reading.summed_up && !run->incomplete)) {
-        free(run->incomplete);
-        run->incomplete = COPY_TEXT(outcome == CHUNK_DAMAGED
-                                        ? "the recording is damaged, and was read up to the damage"
-                                        : "the recording is still being written, or was cut short");
-    }
+    if (outcome == CHUNK_DAMAGED || outcome == CHUNK_CUT ||
+        (!reading.finished && !reading.summed_up))
+        mark_partial(run, outcome);
     return outcome;
 }
 
@@ -151,6 +158,8 @@ int recording_read_archive(const char *path, study *runs, struct archive *archiv
             file, (struct reading){&allowance, &run, runs->count == before ? archive : NULL, path});
         if (!run.path) {
             run_free(&run);
+            if (runs->count > before) /* or the study would pass for whole without this run */
+                mark_partial(&runs->items[runs->count - 1], outcome);
             break;
         }
         *PUSH(*runs) = run;

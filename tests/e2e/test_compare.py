@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from crafted import HEADER, chunk, chunks_of
 from fsbench.common import FSPRISM
 from fsbench.tracers import thread_names
 from fslab.system import wait_for
@@ -123,6 +124,18 @@ def test_a_condition_does_not_pass_on_what_was_not_measured(memory, folder):
         (("compare", both, both, one, "--fail-if", "stat.p99>1h"), 2, "about nothing"),
     ):
         assert message in fsprism(*words, status=status).stderr
+
+
+def test_a_recording_is_partial_wherever_it_is_cut(memory, folder):
+    whole, cut = folder / "whole", folder / "cut"
+    fsprism("bench", memory, *QUICK, "--no-probes", "--record", whole)
+    *earlier, _ = chunks_of(whole)
+    for count in range(1, len(earlier) + 1):
+        cut.write_bytes(HEADER + b"".join(map(chunk, earlier[:count])))
+        for condition in ("p99>1h", "stat.p99>1h"):
+            said = fsprism("report", cut, "--fail-if", condition, status=1).stderr
+            assert "results are partial" in said
+    assert ops_of(report_of("report", cut), "stat")["stat"]["count"] == 20
 
 
 def test_samples_take_turns(source, memory, folder):

@@ -170,7 +170,12 @@ TEST(a_condition_is_not_judged_where_calls_may_be_missing)
 
     CLEANUP(run_free) struct run generated = invent_run(0, 1, &(uint64_t){1});
     generated.profile.lost_events = 1;
-    assert_true(can_judge("p99>1s", &generated));
+    assert_true(can_judge("p99>1s", &generated) && can_judge("later-phase.p99>1s", &generated));
+    generated.incomplete = COPY_TEXT("it was cut short");
+    assert_false(can_judge("later-phase.p99>1s", &generated));
+
+    CLEANUP(run_free) struct run without_phases = {.incomplete = COPY_TEXT("it was cut short")};
+    assert_false(can_judge("p99>1s", &without_phases));
 }
 
 static bool finds(const struct run *run, const char *id)

@@ -172,6 +172,31 @@ TEST(a_study_comes_back_run_by_run)
     }
 }
 
+static off_t write_study(const study *runs)
+{
+    struct recorder *recorder = NULL;
+    assert_int_equal(recorder_open(&recorder, path, &(struct error){0}), 0);
+    assert_int_equal(recorder_write_study(recorder, runs, NULL, true), 0);
+    assert_int_equal(recorder_close(recorder), 0);
+    return size_on_disk();
+}
+
+TEST(a_study_that_is_cut_at_the_start_of_a_run_is_partial)
+{
+    CLEANUP(study_free) study written = {0};
+    *PUSH(written) = record_run();
+    off_t first_run = write_study(&written);
+    *PUSH(written) = record_run();
+    write_study(&written);
+    for (off_t size = first_run + 100; size > first_run; size--) {
+        CLEANUP(study_free) study found = {0};
+        assert_int_equal(truncate(path, size), 0);
+        assert_int_equal(recording_read_study(path, &found, &(struct error){0}), 0);
+        assert_int_equal(found.count, 1);
+        assert_non_null(found.items[0].incomplete);
+    }
+}
+
 TEST(the_page_of_a_busy_hour_is_under_two_megabytes)
 {
     CLEANUP(run_free) struct run run = record_run();
@@ -475,6 +500,7 @@ int main(void)
     const struct CMUnitTest tests[] = {CASE(a_recording_reports_what_the_live_run_did),
                                        CASE(damage_is_never_taken_for_data),
                                        CASE(a_study_comes_back_run_by_run),
+                                       CASE(a_study_that_is_cut_at_the_start_of_a_run_is_partial),
                                        CASE(the_page_of_a_busy_hour_is_under_two_megabytes),
                                        CASE(any_profile_is_decoded_exactly_as_it_was),
                                        CASE(a_client_that_cannot_be_read_is_left_out),
