@@ -91,10 +91,18 @@ def held_lock(stage: Stage) -> None:
         stage.work(f"flock job.lock sleep {SPELL_SECONDS} & sleep 2; flock job.lock true; wait")
 
 
+@contextmanager
+def _pause_known_to_osds(lab: CephFS) -> Iterator[None]:
+    with lab.paused():
+        lab.spread_map()
+        yield
+
+
 def paused_cluster(stage: Stage) -> None:
+    """Only clients obey a pause, and this one learns of it from the reply to its first write."""
     assert isinstance(stage.vm.lab, CephFS)
     write = "dd if=/dev/zero of=paused bs=4k count=9 oflag=direct status=none"
-    stage.work_through(stage.vm.lab.paused(), f"sleep 1; {write}")
+    stage.work_through(_pause_known_to_osds(stage.vm.lab), write)
 
 
 def writer_elsewhere(stage: Stage) -> None:

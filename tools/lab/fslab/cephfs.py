@@ -176,6 +176,16 @@ class CephFS(Lab):
         finally:
             self.ceph("osd", "unpause")
 
+    def spread_map(self) -> None:
+        """A client hears of a new map from the OSDs, and an idle OSD may not for many seconds."""
+        epoch = json.loads(self.ceph("osd", "stat", "--format=json"))["epoch"]
+        for server in self._osds:
+            self.ask(server, "get_latest_osdmap")
+        self.wait_for(
+            "the new map on every OSD",
+            lambda: all(self.ask(server, "status")["newest_map"] >= epoch for server in self._osds),
+        )
+
     @contextmanager
     def inactive(self) -> Iterator[None]:
         """The data pool wants more copies than there are OSDs, so they tell clients to back off."""
