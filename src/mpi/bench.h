@@ -10,10 +10,10 @@
 
 struct mpi_bench {
     struct rank rank;
+    int covered; /* at a leader: the folder of all, through its layer; or -1 */
 
     /* At rank 0: */
     struct workdir shared;     /* which holds a folder for each rank */
-    int covered;               /* at a leader: that folder through its layer, or -1 */
     struct recorder *recorder; /* or NULL; no rank's session has a recording of its own */
     study runs;                /* the result: one run, or none if nothing was measured */
 };

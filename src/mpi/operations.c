@@ -52,7 +52,7 @@ struct renumbering {
     void *context;
 };
 
-/* Hosts that are alike give out the same ids, so each client's get its leader's rank on top. */
+/* Hosts that are alike give out the same ids, so each client's get its number on top. */
 static int visit_renumbered(void *context, const struct operation *found)
 {
     const struct renumbering *renumbering = context;
@@ -62,6 +62,15 @@ static int visit_renumbered(void *context, const struct operation *found)
     return renumbering->visit(renumbering->context, &operation);
 }
 
+/* Not its leader's rank, which can need more than the 10 bits that an id leaves. */
+static uint32_t number_of_client(const struct gathered_operations *gathered, int leader)
+{
+    uint32_t number = 0;
+    FOR_EACH (recording, gathered->recordings)
+        number += recording->rank < leader;
+    return number;
+}
+
 static int read_all(void *source, operation_visitor *visit, void *context)
 {
     const struct gathered_operations *gathered = source;
@@ -69,7 +78,8 @@ static int read_all(void *source, operation_visitor *visit, void *context)
     FOR_EACH (recording, gathered->recordings) {
         AUTO_FREE char *path = format("/proc/self/fd/%d", recording->fd);
         struct operation_source own = recording_operations(path);
-        struct renumbering renumbering = {(uint32_t)recording->rank << ID_BITS, visit, context};
+        struct renumbering renumbering = {number_of_client(gathered, recording->rank) << ID_BITS,
+                                          visit, context};
         result = result ?: own.read(own.source, visit_renumbered, &renumbering);
     }
     return result;

@@ -147,10 +147,10 @@ int rank_share_folder(struct rank *rank, const char *name, struct error *error)
 }
 
 /* The layer may be in a mount namespace of the leader's own, and a descriptor leads there. */
-int rank_share_layer(struct rank *rank, int covered, struct error *error)
+int rank_share_layer(struct rank *rank, int leaders_fd, struct error *error)
 {
     struct world *world = &rank->world;
-    AUTO_FREE char *path = format("/proc/%d/fd/%d", getpid(), covered);
+    AUTO_FREE char *path = format("/proc/%d/fd/%d", getpid(), leaders_fd);
     for (int other = 0; other < world->size; other++)
         if (world->members[other].leader == world->rank)
             world_send(world, other, TAG_LAYER, path, strlen(path));

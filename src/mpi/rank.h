@@ -39,8 +39,7 @@ void rank_take(void *context, const struct message_in *message);
 
 /* These are collective: all ranks call them, and all get the same result. */
 int rank_share_folder(struct rank *rank, const char *name, struct error *error);
-int rank_share_layer(struct rank *rank, int covered,
-                     struct error *error); /* the leader's descriptor */
+int rank_share_layer(struct rank *rank, int leaders_fd, struct error *error);
 int rank_run_stage(struct rank *rank, struct error *error);
 
 /* Tells the others if `result` is a failure, and then waits for them at a barrier. */
