@@ -54,8 +54,8 @@ __u32 own_process = 0, layer_process = 0, client_process = 0, recorder_process =
 /* User space changes these while the probes run. */
 __u32 target_device = 0; /* where the application's calls go: the layer, or the backing mount */
 __u32 layer_device = 0;
-bool stopped =
-    false; /* no new call is counted, but those under way are still known as the target's */
+/* No new call is counted, but those under way are still known as the target's. */
+bool stopped = false;
 __u64 slow_threshold = 0;
 __u64 hints[HINT_SLOTS] = {};
 

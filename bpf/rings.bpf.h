@@ -22,8 +22,8 @@ struct {
     __array(values, struct ring);
 } thread_rings SEC(".maps");
 
-bool reader_dozes =
-    false; /* with --all and no mount in use, so that the next call has to wake it */
+/* With --all and no mount in use, so that the next call has to wake it. */
+bool reader_dozes = false;
 
 /* One call in 2 ^ this is sent. User space sets it back to 0 when it has emptied the ring. */
 __u8 sampling_shifts[MOST_THREAD_RINGS] = {};
