@@ -19,6 +19,9 @@
  * 6. Few requests have such an echo. But echoes leave at times that have nothing to do with the
  *    requests, so those few are a fair sample of the overdue time, and the others are divided as
  *    the sample was. The sample's margin of error is left undivided.
+ *
+ * Neither the shortest echo nor the sample describes a path whose round trip has just jumped. So
+ * the server gets nothing that the longer of the old and the new round trip could explain.
  */
 #include "split/network.h"
 
@@ -250,6 +253,43 @@ static void add_way_down(struct round_trip_estimate *estimate, const struct requ
     estimate->doubt += late - estimate->delay + request->unplaced * MICROSECOND;
 }
 
+/* Returns the length of a recent request that was over before this one began, or 0. */
+static uint64_t note_sequence(struct host_path *path, const struct span *span)
+{
+    if (span->start >= path->in_sequence.end) {
+        path->in_sequence.length_before = path->in_sequence.length;
+        path->in_sequence.length = span_length(span);
+        path->in_sequence.end = span->end;
+    }
+    return path->in_sequence.length_before;
+}
+
+/* The round trip that several echoes agree on, or 0. */
+static uint64_t level_of(struct sorted_round_trips echoes)
+{
+    uint64_t least = echoes.lengths[0];
+    return echoes.count > 1 && echoes.lengths[echoes.count - 1] - least <= noise_of(least) ? least
+                                                                                           : 0;
+}
+
+/* `most` is the longest that the request can have been on its way. */
+static void allow_for_jump(struct round_trip_estimate *estimate, struct host_path *path,
+                           const struct span *span, uint64_t most)
+{
+    struct sorted_round_trips later = round_trips_beside(&path->active, span->end, SIDE_AFTER);
+    uint64_t levels[] = {level_of(round_trips_beside(&path->active, span->end, SIDE_BEFORE)),
+                         level_of(later)};
+    /* Among many hosts just one later echo may be known. A spike would not last two requests. */
+    uint64_t request_before = note_sequence(path, span);
+    if (later.count == 1 && later.lengths[0] <= request_before + noise_of(request_before))
+        levels[1] = later.lengths[0];
+    for (const uint64_t *level = levels; level < levels + LENGTH(levels); level++) {
+        uint64_t known = estimate->length + estimate->delay + estimate->doubt;
+        if (*level > known + noise_of(known) && *level <= most + noise_of(*level))
+            estimate->doubt += *level - known;
+    }
+}
+
 struct round_trip_estimate network_judge(struct network *network, uint32_t host,
                                          const struct span *span)
 {
@@ -289,6 +329,7 @@ struct round_trip_estimate network_judge(struct network *network, uint32_t host,
     note_delays(path, span->end, request->late * MICROSECOND, overdue.length);
     if (overdue.length > noise_of(estimate.length))
         divide_overdue(path, &overdue, &estimate, true);
+    allow_for_jump(&estimate, path, span, MIN(known + up_to_ack, waited));
     return estimate;
 }
 

@@ -13,6 +13,9 @@ struct host_path {
     /* Sums over its requests, which fade with time: their number, and how long each was either. */
     double requests, late, overdue;
     uint64_t last_request;
+    struct {
+        uint64_t end, length, length_before;
+    } in_sequence;    /* the last two of a series of requests that do not overlap */
     uint64_t awaited; /* the splitter adds up how long calls waited for its requests */
     /* The sum of the recent echoes' votes, as of this many echoes; or of 0 if one has been cast
      * since. */

@@ -72,3 +72,18 @@ struct sorted_round_trips round_trips_nearest(struct round_trips *trips, uint64_
     }
     return nearest;
 }
+
+struct sorted_round_trips round_trips_beside(struct round_trips *trips, uint64_t time,
+                                             enum side side)
+{
+    struct sorted_round_trips beside = {0};
+    uint64_t after = round_trips_after(trips, time);
+    for (uint64_t i = 0; i < ECHOES_OF_A_LEVEL; i++) {
+        const struct round_trip_sample *sample =
+            round_trip_at(trips, side == SIDE_AFTER ? after + i : after - 1 - i);
+        if (!sample || MAX(elapsed(sample->end, time), elapsed(time, sample->end)) > FRESH_SAMPLE)
+            break;
+        keep_if_short(&beside, sample->length);
+    }
+    return beside;
+}

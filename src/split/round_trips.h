@@ -48,3 +48,9 @@ struct sorted_round_trips {
 
 struct sorted_round_trips round_trips_nearest(struct round_trips *trips, uint64_t time,
                                               uint64_t reach);
+
+enum side { SIDE_BEFORE, SIDE_AFTER };
+
+/* The next few fresh ones on that side of `time`, as far as they are known. */
+struct sorted_round_trips round_trips_beside(struct round_trips *trips, uint64_t time,
+                                             enum side side);

@@ -125,6 +125,9 @@
 /* The median of this many samples follows a change after three of them, and ignores two spikes. */
 #define NEAREST_SAMPLES 5
 
+/* This many echoes in a row seldom agree by chance, where the network has spikes or jitter. */
+#define ECHOES_OF_A_LEVEL 3
+
 /* Fewer samples cannot outvote a first handshake, which may have waited for ARP as well. */
 #define FEWEST_SAMPLES 3
 

@@ -33,8 +33,6 @@ WITHHELD, WITHHELD_UNSTEADY = 0.1, 0.35
 BLUR_IN_VM_US = 5_000
 # A kind of call that takes less of a run has too few, too short calls for its times to be judged.
 LEAST_SHARE = 0.02
-# docs/method.md: after a change, the round trip takes three echoes to follow.
-ECHO_LAG_US = 3 * 50_000
 
 
 def resplit(name, *words):
@@ -200,13 +198,19 @@ def test_each_part_gets_its_true_time(case):
     for kind in filter(case.matters, case.truth["waits"]):
         spent = case.spent(kind)
         slack = TOLERANCE * spent.total() + case.blur_us * case.count(kind)
-        slack += ECHO_LAG_US * case.incident[0].startswith("network=")
         waits = true_waits(case, kind)
         for part, (_, most) in waits.items():
             assert most is None or spent[part] <= most + slack, (kind, part, most, spent)
         shortfall = sum(max(least - spent[part], 0) for part, (least, _) in waits.items())
         assert shortfall <= spent["unknown"] + slack, (kind, waits, spent)
         assert spent["disk"] == 0
+
+
+@each_case(lambda case: case.incident[0].startswith("network="))
+def test_the_server_gets_nothing_of_a_jump_of_the_round_trip(case):
+    for kind in filter(case.matters, case.truth["waits"]):
+        _, most = case.truth["waits"][kind]["metadata"]
+        assert case.spent(kind)["metadata"] <= most + case.blur_us * case.count(kind)
 
 
 # Without echoes or packets, the split must not guess how a wait divides.
@@ -387,7 +391,7 @@ def expected_findings(case):
         "server-stalled": had_hiccup,
         "network-jitter": had_hiccup,
         "packet-loss": "megabits" in faults and case.truth["resent"] >= 3,  # its queue overflows
-        "network-or-server": "megabits" in faults or case.loses_packets,
+        "network-or-server": "megabits" in faults or case.loses_packets or "network=" in action,
         "round-trips-dominate": most_network > 0.5 - TOLERANCE,
         "probes-missing": vm_client,
         "lost-events": case.preempts_probes,

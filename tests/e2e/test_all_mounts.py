@@ -59,7 +59,7 @@ def test_two_filesystems_get_their_own_calls_requests_and_delays(labs, folder):
     with MooseFS(folder=HOME / f"second-{os.getpid()}") as moosefs, Node() as node:
         node.mount(cephfs, first)
         with TraceOfAll(node, folder) as trace:
-            moosefs.set_faults(network=10)  # from the first, since the split lags behind a step
+            moosefs.set_faults(network=10)  # from the first, since time near a jump is withheld
             node.mount(moosefs, second)
             trace.wait_for(f"following {second} (moosefs)")
             cephfs.set_faults(metadata=20)

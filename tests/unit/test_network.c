@@ -6,27 +6,32 @@
 
 #define US MICROSECOND
 #define MS MILLISECOND
-#define ECHO_SPACING (52 * MS)
+#define ECHO_SPACING (52 * MS) /* times the number of hosts */
 #define SEGMENT 1448
 
 /* A delay line that keeps its order. One packet in 16 is held for `spike`. */
 struct line {
     uint64_t steady, jitter, spike, free_at;
+    uint64_t step, step_from, step_to; /* between those times, every packet takes `step` longer */
 };
 
 static uint64_t pass(struct line *line, uint64_t *seed, uint64_t time)
 {
     uint64_t delay = line->steady + random_below(seed, line->jitter + 1) +
-                     (random_below(seed, 16) ? 0 : line->spike);
+                     (random_below(seed, 16) ? 0 : line->spike) +
+                     (time >= line->step_from && time < line->step_to ? line->step : 0);
     return line->free_at = MAX(line->free_at, time + delay);
 }
 
 struct path {
     struct line up, server, down;
+    unsigned other_hosts; /* which share the echoes */
+    uint64_t busy_from;   /* until then, the thread pauses for 200 ms after each request */
 };
 
 struct simulation {
     VECTOR(struct span) echoes, requests;
+    VECTOR(uint64_t) in_server; /* for each request */
     uint64_t true_network, true_server;
 };
 
@@ -35,16 +40,16 @@ static struct simulation simulate(struct path path, uint64_t seed)
 {
     struct simulation run = {0};
     struct peer_clock clock = {0};
-    uint64_t next_echo = SECOND;
+    uint64_t next_echo = SECOND, spacing = ECHO_SPACING * (1 + path.other_hosts);
     for (uint64_t sent = SECOND; sent < 11 * SECOND;) {
-        for (; next_echo <= sent; next_echo += ECHO_SPACING) {
+        for (; next_echo <= sent; next_echo += spacing) {
             uint64_t back = pass(&path.down, &seed, pass(&path.up, &seed, next_echo));
             *PUSH(run.echoes) = (struct span){next_echo, back, .kind = SPAN_ROUND_TRIP};
         }
         uint64_t arrived = pass(&path.up, &seed, sent),
                  answered = pass(&path.server, &seed, arrived);
         /* Echoes that reach the server before the reply leaves come back ahead of it. */
-        for (; next_echo < answered; next_echo += ECHO_SPACING) {
+        for (; next_echo < answered; next_echo += spacing) {
             struct line ahead = path.up;
             uint64_t there = pass(&ahead, &seed, next_echo);
             if (there > answered)
@@ -59,38 +64,54 @@ static struct simulation simulate(struct path path, uint64_t seed)
         *span = (struct span){sent, reply.time, .kind = SPAN_REQUEST};
         span->request = (struct request){"mkdir", .late = late / US,
                                          .acknowledged = (reply.time - late - sent) / US};
+        *PUSH(run.in_server) = answered - arrived;
         run.true_server += answered - arrived;
         run.true_network += span_length(span) - (answered - arrived);
-        sent = reply.time + 100 * US;
+        sent = reply.time + (reply.time < path.busy_from ? 200 * MS : 100 * US);
     }
     return run;
 }
 
+struct judged {
+    struct split sum;
+    uint64_t wrong;          /* by the sums */
+    uint64_t against_server; /* what the server got too much, request by request */
+};
+
 /* As in a live run, the echoes are known 300 ms ahead of the requests. */
+static struct judged judge(struct path path, uint64_t seed)
+{
+    struct simulation run = simulate(path, seed << 32);
+    AUTO_FREE struct network *network = NEW(struct network);
+    struct judged judged = {0};
+    size_t known = 0;
+    FOR_EACH (span, run.requests) {
+        while (known < run.echoes.count && run.echoes.items[known].end < span->end + 300 * MS)
+            network_add(network, &run.echoes.items[known++]);
+        struct round_trip_estimate estimate = network_judge(network, 0, span);
+        struct split split =
+            divide_request(&span->request, span_length(span), &estimate, CAUSE_METADATA);
+        assert_int_equal(split_total(&split), span_length(span));
+        split_add(&judged.sum, &split);
+        judged.against_server +=
+            elapsed(run.in_server.items[span - run.requests.items] + MS, split.ns[CAUSE_METADATA]);
+    }
+    judged.wrong = elapsed(run.true_network, split_part(&judged.sum, PART_NETWORK)) +
+                   elapsed(run.true_server, judged.sum.ns[CAUSE_METADATA]);
+    network_free(network);
+    free(run.echoes.items);
+    free(run.requests.items);
+    free(run.in_server.items);
+    return judged;
+}
+
 static void expect_within(struct path path, double most_wrong, double most_withheld)
 {
     for (uint64_t seed = 1; seed <= 5; seed++) {
-        struct simulation run = simulate(path, seed << 32);
-        AUTO_FREE struct network *network = NEW(struct network);
-        struct split sum = {0};
-        size_t known = 0;
-        FOR_EACH (span, run.requests) {
-            while (known < run.echoes.count && run.echoes.items[known].end < span->end + 300 * MS)
-                network_add(network, &run.echoes.items[known++]);
-            struct round_trip_estimate estimate = network_judge(network, 0, span);
-            struct split split =
-                divide_request(&span->request, span_length(span), &estimate, CAUSE_METADATA);
-            assert_int_equal(split_total(&split), span_length(span));
-            split_add(&sum, &split);
-        }
-        uint64_t wrong = elapsed(run.true_network, split_part(&sum, PART_NETWORK)) +
-                         elapsed(run.true_server, sum.ns[CAUSE_METADATA]);
-        assert_in_range(wrong, 0, (uint64_t)(most_wrong * (double)split_total(&sum)));
-        assert_in_range(sum.ns[CAUSE_UNDIVIDED], 0,
-                        (uint64_t)(most_withheld * (double)split_total(&sum)));
-        network_free(network);
-        free(run.echoes.items);
-        free(run.requests.items);
+        struct judged judged = judge(path, seed);
+        double total = (double)split_total(&judged.sum);
+        assert_in_range(judged.wrong, 0, (uint64_t)(most_wrong * total));
+        assert_in_range(judged.sum.ns[CAUSE_UNDIVIDED], 0, (uint64_t)(most_withheld * total));
     }
 }
 
@@ -123,6 +144,28 @@ TEST(spikes_in_both_the_network_and_the_server_go_to_each)
 {
     const struct line spiky = {LAN, .spike = 20 * MS};
     expect_within((struct path){spiky, {QUICK, .spike = 20 * MS}, spiky}, 0.05, 0.25);
+}
+
+/* The load rises with the round trip, so that the requests before say little of those after. */
+TEST(a_jump_of_the_round_trip_is_not_the_servers)
+{
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        uint64_t from = 4 * SECOND + seed * 17 * MS, to = from + 4 * SECOND + seed * 5 * MS;
+        const struct line jumping = {LAN, .step = 10 * MS, .step_from = from, .step_to = to};
+        const struct line downs[] = {{LAN}, jumping};
+        for (const struct line *down = downs; down < downs + LENGTH(downs); down++)
+            for (unsigned others = 0; others < 3; others++) {
+                struct path path = {jumping, {5 * MS, 100 * US}, *down, others, from};
+                assert_in_range(judge(path, seed).against_server, 0, 20 * MS);
+            }
+    }
+}
+
+TEST(a_jump_of_the_servers_time_is_the_servers)
+{
+    const struct line server = {QUICK, .step = 20 * MS, .step_from = 4 * SECOND,
+                                .step_to = 8 * SECOND};
+    expect_within((struct path){{LAN}, server, {LAN}, 2, 4 * SECOND}, 0.01, 0);
 }
 
 static const uint64_t queued[] = {100, 9000, 20000, 100, 30000, 10000, 20000, 5000};
@@ -265,6 +308,8 @@ TEST(a_gap_in_ip_ids_is_no_loss_after_a_packet_that_a_card_merged)
 RUN(CASE(a_steady_network_leaves_the_server_all_the_rest),
     CASE(spikes_and_jitter_are_the_networks_in_either_direction),
     CASE(spikes_in_both_the_network_and_the_server_go_to_each),
+    CASE(a_jump_of_the_round_trip_is_not_the_servers),
+    CASE(a_jump_of_the_servers_time_is_the_servers),
     CASE(what_a_queue_could_account_for_is_left_undivided),
     CASE(an_echo_behind_a_request_or_an_early_ack_settles_it),
     CASE(a_request_that_its_host_did_not_acknowledge_is_not_the_servers_without_an_echo),
