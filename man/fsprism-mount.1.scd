@@ -13,7 +13,8 @@ fsprism-mount - mount the measuring layer
 Mounts the layer and goes into the background, where its messages go to syslog.
 Without _MOUNTPOINT_ it covers _SOURCE_ itself. End it with *umount*(8),
 *fusermount3 -u* or SIGTERM. After SIGTERM it serves open files until they are
-closed, or until a second signal.
+closed, or until a second signal. A container that was started while the layer
+was mounted may have a copy of the mount, which is served until the container ends.
 
 The process that you start serves the filesystem and does nothing else. Its
 child, *fsprism-measure*, holds the probes, the recording and the metrics, and

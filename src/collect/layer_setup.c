@@ -37,8 +37,8 @@ bool layer_unmount(struct layer *layer)
         layer_detach(layer);
     struct wakeup wakeup = wait_for(ended, 1000);
     if (!wakeup.ready && !wakeup.signal)
-        log_line("processes still have files open through the layer; serving them until they "
-                 "close, or until Ctrl-C");
+        log_line("processes still have files open through the layer, or a container has a copy of "
+                 "its mount; serving them until they let go, or until Ctrl-C");
     while (!wakeup.ready && !wakeup.signal)
         wakeup = wait_for(ended, -1);
     return wakeup.ready;

@@ -13,13 +13,23 @@ from fsbench.common import FSPRISM, cpus_awake, mounted_filesystem
 from fslab import CLUSTERS
 from fslab.lab import HOME
 from fslab.system import mounts_under
-from support import NOBODY, Mount
+from support import NOBODY, Mount, checked, libc
+
+CLONE_NEWNS = 0x20000
+
+
+def keep_mounts_apart():
+    """A lab that copies the mounts would keep another worker's layer alive after its unmount."""
+    checked(libc.unshare(CLONE_NEWNS))
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
 
 
 def pytest_sessionstart(session):
     if os.geteuid():
         pytest.exit("the end-to-end tests mount filesystems; run `sudo tools/check`", 1)
     os.umask(0o022)
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        keep_mounts_apart()
     for ending in signal.SIGINT, signal.SIGTERM:  # so that the lab is taken down
         signal.signal(ending, signal.default_int_handler)
 

@@ -86,6 +86,9 @@ class Mount:
         self.daemon.send_signal(signal.SIGKILL if failure else signal.SIGTERM)
         try:
             output, self.messages = self.daemon.communicate(timeout=30)
+        except subprocess.TimeoutExpired as late:
+            late.add_note((late.stderr or b"").decode())
+            raise
         finally:
             self.daemon.kill()
         if failure and self.source != self.point:  # a killed layer keeps the mount point covered

@@ -169,3 +169,16 @@ def test_cached_inodes_are_small_and_are_given_back(point, folder):
             subprocess.run(remount, check=True)  # drops the kernel's unused names
             wait_for("the memory", lambda: memory_of(layer.daemon.pid) - before < grown / 5, 10)
             print(f"{grown / count:.0f} bytes for each of {count} inodes")
+
+
+def test_a_copy_of_the_mount_is_served_until_its_namespace_ends(source, point):
+    (source / "file").write_text("kept")
+    container = ["unshare", "--mount", "sh", "-c", f"echo; read line; cat {point}/file"]
+    with Mount(source, point) as layer:
+        with subprocess.Popen(container, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as copy:
+            copy.stdout.readline()
+            layer.daemon.terminate()
+            assert any(b"a container has a copy" in line for line in layer.daemon.stderr)
+            assert copy.communicate(b"\n")[0] == b"kept"
+        layer.daemon.communicate(timeout=30)
+    assert layer.daemon.returncode == 0
