@@ -1,4 +1,4 @@
-/* When recovery is the verdict, and when the disk is. Calls wait 10 s in all, in a run of 10 s. */
+/* Which cause inside a data server is the verdict. Calls wait 10 s in all, in a run of 10 s. */
 #include "analyze/findings.h"
 #include "base/units.h"
 
@@ -139,7 +139,27 @@ TEST(another_daemon_of_the_cluster_is_not_blamed_for_a_queue)
     assert_string_not_equal(verdict_id(&run), "server-busy");
 }
 
-RUN(CASE(another_daemon_of_the_cluster_is_not_blamed_for_a_queue),
+TEST(a_starved_osd_is_named_though_most_calls_wait_for_it_through_the_journal)
+{
+    CLEANUP(run_free) struct run run = run_of_writes();
+    add_osd(&run, "osd.3", SECOND / 10);
+    struct symptom queue = {SYMPTOM_QUEUE,     .address = "10.0.0.3:6800",
+                            .daemon = "osd.3", .host = "host",
+                            .calls = 5,        .waited = 2 * SECOND};
+    struct symptom journal = {SYMPTOM_JOURNAL, .address = queue.address, .daemon = "osd.3",
+                              .calls = 20, .waited = 5 * SECOND};
+    struct server_stats *server = profile_server(&run.profile, queue.address);
+    server->role = ROLE_DATA;
+    SET_TEXT(server->host, "host");
+    symptoms_add(&run.profile.symptoms, &queue);
+    symptoms_add(&run.profile.symptoms, &journal);
+    assert_string_equal(verdict_id(&run), "slow-journal");
+    run.profile.loads.items->run_queue = RUN_TIME;
+    assert_string_equal(verdict_id(&run), "slow-server");
+}
+
+RUN(CASE(a_starved_osd_is_named_though_most_calls_wait_for_it_through_the_journal),
+    CASE(another_daemon_of_the_cluster_is_not_blamed_for_a_queue),
     CASE(heavy_work_explains_the_slow_disk_and_a_trickle_does_not),
     CASE(many_small_objects_are_heavy_too),
     CASE(work_that_is_small_beside_the_clients_load_is_no_cause),

@@ -129,29 +129,31 @@ static struct slowness judge_spell(const struct examination *exam, symptom_set k
         has_peers ? "is slower than its peers" : "was slow for a spell"};
 }
 
+/* The metadata server's journal waits for a starved server too. */
+static struct symptom waits_of_journal(const struct examination *exam,
+                                       const struct suspect *suspect)
+{
+    struct symptom sum = {0};
+    FOR_EACH (row, exam->symptoms)
+        if (row->kind == SYMPTOM_JOURNAL && !row->object &&
+            equal(row->address ?: "", suspect->address ?: ""))
+            symptom_merge(&sum, row);
+    return sum;
+}
+
 /* With no peer to go by, an agent can still see that a daemon gets too little CPU. */
 static struct slowness judge_cpu(const struct examination *exam)
 {
     struct symptom queued = worst_of(exam, OF(QUEUE), TEXT_ADDRESS);
     struct suspect suspect = suspect_of(exam, &queued);
-    if (queued.calls < ENOUGH_SAMPLES || !is_worth_naming(exam, queued.waited) ||
-        mean_wait(&queued) < SHORTEST_STARVED_WAIT || !is_short_of_cpu(load_of(exam, &suspect)))
+    struct symptom journal = waits_of_journal(exam, &suspect);
+    if (queued.calls < FEWEST_SUFFERERS || queued.calls + journal.calls < ENOUGH_SAMPLES ||
+        !is_worth_naming(exam, queued.waited) || mean_wait(&queued) < SHORTEST_STARVED_WAIT ||
+        !is_short_of_cpu(load_of(exam, &suspect)))
         return (struct slowness){0};
     AUTO_FREE char *waits = describe_waits(&queued);
     return (struct slowness){queued, format("%s for it to get to their requests.", waits),
                              "is slow"};
-}
-
-/* The metadata server's journal waits for a starved server too. */
-static uint64_t waited_for_its_journal(const struct examination *exam,
-                                       const struct suspect *suspect)
-{
-    uint64_t ns = 0;
-    FOR_EACH (row, exam->symptoms)
-        if (row->kind == SYMPTOM_JOURNAL && !row->object &&
-            equal(row->address ?: "", suspect->address ?: ""))
-            ns += row->waited;
-    return ns;
 }
 
 static void name_slow_server(struct examination *exam, struct slowness slowness)
@@ -160,7 +162,7 @@ static void name_slow_server(struct examination *exam, struct slowness slowness)
     struct suspect suspect = suspect_of(exam, &slowness.sum);
     AUTO_FREE char *server = describe_suspect(exam, &suspect);
     bool starved = is_short_of_cpu(load_of(exam, &suspect));
-    slowness.sum.waited += starved ? waited_for_its_journal(exam, &suspect) : 0;
+    slowness.sum.waited += starved ? waits_of_journal(exam, &suspect).waited : 0;
     AUTO_FREE char *agent = starved ? COPY_TEXT(" It spends longer waiting for a CPU than on one.")
                                     : suggest_agent(&suspect, "why");
     name_cause(exam,
