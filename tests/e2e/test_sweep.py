@@ -13,7 +13,7 @@ import pytest
 
 from fsbench.common import FSPRISM
 from fslab.system import run, wait_for
-from support import chunks_uncached, disk_of, fsprism, limited, ops_of
+from support import disk_of, fsprism, limited, ops_of
 from timing import timing
 
 BARE = ("--via", "direct", "--no-probes")
@@ -262,11 +262,17 @@ def test_sizing_finds_the_disk_limit_of_a_chunkserver(labs, folder):
         {"blkio.throttle.read_bps_device": f"{disk} {limit}"},
         {"io.max": f"{disk} rbps={limit}"},
     )
-    words = ("--process", ",".join(map(str, pids)), "--disk", lab.folder, "--via", "direct")
+    (own := lab.mount / folder.name).mkdir()
+    lab.tool("mfssetsclass", "1", own)  # or the client reads from both copies, as chance has it
+    (folder / "job.fio").write_text("[seq-read]\nrw=read\nbs=1m\nsize=24m\ndirect=1\n")
+    load = ("--job", folder / "job.fio", "--keep", "--via", "direct")
+    fsprism("bench", own, *load, "--no-probes", prefix=lab.network.inside("wire", []))
+    chunks = f"{lab.folder}/data*/disk/*/*.mfs"
+    evict = f"sync {chunks}; for f in {chunks}; do dd if=$f iflag=nocache count=0 status=none; done"
+    words = ("--process", ",".join(map(str, pids)), "--disk", lab.folder, "--before", evict)
     words += ("--vary", "disk-bandwidth=2M,4M,8M,32M", "--record", folder / "r")
-    words += ("--workload", "direct", "--phases", "seq-read", "--file-size", "16M")
-    with limited(pids, "blkio", *hidden), chunks_uncached(lab):
-        study = sweep(lab.mount, *words, prefix=lab.network.inside("wire", []))
+    with limited(pids, "blkio", *hidden):
+        study = sweep(own, *load, *words, prefix=lab.network.inside("wire", []))
     (knee,) = study["sweep"]["knees"]
     rates = [each["phases"][0]["iops"] for each in study["runs"]]
     need = ("--need", f"seq-read.iops>={0.75 * rates[2]}", "--price", "disk-bandwidth=2/1M")
