@@ -22,7 +22,7 @@ GROUPS = 4
 OBJECT_MEGABYTES = 4
 CHUNK_MEGABYTES = 8
 
-# The work has begun within a second of its return.
+# The work has begun within a second of its return. MooseFS 4 may then slow it to a trickle.
 Start = Callable[[], None]
 
 
