@@ -190,6 +190,7 @@ struct request_hold {
     uint32_t greeting; /* its last nanoseconds, in which the client was free and was connecting */
     enum role role;    /* of the servers that could not take it */
     enum hold_reason reason;
+    bool skipped_map; /* the client sent nothing under the map before the one that released it */
     uint64_t epochs_since; /* from when on the requests have shown which map the client had */
 };
 

@@ -92,13 +92,14 @@ static bool stalled_in_server(const struct request *request, struct range life, 
 }
 
 /*
+ * A pause takes one map to begin and another to end, and the client sends nothing under the first.
  * A release after the wait may be only its effect: a client fetches a map for its first read. That
  * says something about the wait only if the client was seen to use an older map before it.
  */
 static bool may_have_ended(const struct span *release, struct range life)
 {
-    return release->hold.epochs_since < life.from ||
-           release->end <= life.to + release->hold.greeting;
+    return release->hold.skipped_map && (release->hold.epochs_since < life.from ||
+                                         release->end <= life.to + release->hold.greeting);
 }
 
 /* A failover brings a new map of the data servers too, which bars the old metadata server. */

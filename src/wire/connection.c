@@ -168,6 +168,7 @@ static uint64_t note_hold(struct connection *connection, const struct meaning *m
     if (hold.reason == HOLD_NEW_MAP) {
         hold.greeting = (uint32_t)time_greeting(connection->times, time);
         hold.epochs_since = connection->wire->maps.of[meaning->request.role].first;
+        hold.skipped_map = connection->wire->maps.of[meaning->request.role].skipped;
     }
     if (hold.reason)
         emit_hold(connection, hold, meaning->held_since, time);

@@ -19,6 +19,7 @@ static bool was_released_by_map(struct maps *maps, const struct meaning *request
     __auto_type known = &maps->of[request->request.role];
     if (request->epoch > known->epoch) {
         known->first = known->first ?: ready;
+        known->skipped = request->epoch - known->epoch > 1;
         known->epoch = request->epoch;
         known->released = follows_soon(maps->arrived, ready) ? ready : 0;
     }

@@ -12,6 +12,7 @@ struct maps {
     uint64_t arrived; /* the last that may have been one: a monitor's traffic is often encrypted */
     struct {
         uint32_t epoch;    /* the highest that a request has had */
+        bool skipped;      /* no request had the epoch just before that */
         uint64_t released; /* when the first such request left, if that was just after a map */
         uint64_t first;    /* when the first request with any epoch left */
     } of[ROLE_COUNT];

@@ -139,6 +139,10 @@ TEST(a_request_was_held_if_it_has_a_new_epoch_and_leaves_as_the_map_arrives)
     const struct span *hold = last(SPAN_HOLD);
     assert_true(hold->hold.reason == HOLD_NEW_MAP && hold->hold.role == ROLE_DATA);
     assert_true(hold->end == at(4002) && hold->hold.epochs_since == at(0));
+    assert_false(hold->hold.skipped_map);
+    encrypted_map(6000);
+    ask_osd(6001, 7, 24, false);
+    assert_true(last(SPAN_HOLD)->hold.skipped_map);
 }
 
 TEST(the_time_to_connect_after_a_map_is_told_from_the_hold)

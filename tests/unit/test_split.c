@@ -385,7 +385,8 @@ static void hold(enum hold_reason reason, enum role held, uint64_t inode, uint64
 {
     struct span *span = add(SPAN_HOLD, 0, time, time);
     span->start = 0;
-    span->hold = (struct request_hold){.inode = inode, .role = held, .reason = reason};
+    span->hold =
+        (struct request_hold){.inode = inode, .role = held, .reason = reason, .skipped_map = true};
 }
 
 /* A long request to the chunkserver, as the wire reports it. */
@@ -565,6 +566,12 @@ TEST(an_mds_that_stalls_as_long_as_an_osd_is_waiting_for_it)
     spans.items[spans.count - 1].hold.epochs_since = 1; /* long before the call */
     split_all(remote);
     assert_cause(OP_MKDIR, CAUSE_METADATA, 0);
+
+    parked_call(OP_MKDIR, WAITS_FOR_STORAGE, SIGN_ACKNOWLEDGEMENT, 0);
+    hold(HOLD_NEW_MAP, ROLE_DATA, FILE_B, 4000000);
+    spans.items[spans.count - 1].hold.skipped_map = false; /* one new map is no pause */
+    split_all(remote);
+    assert_cause(OP_MKDIR, CAUSE_DATA_HELD_BACK, 0);
 }
 
 TEST(the_time_in_which_a_call_waits_for_both_kinds_of_server_is_known)
